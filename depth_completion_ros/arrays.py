@@ -1,0 +1,19 @@
+"""Array types, and the one definition of a measured pixel."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+# OpenCV's and NumPy 1's and 2's stubs disagree on dtypes, so docstrings state them instead.
+Array = NDArray[Any]
+
+
+def is_measured(depth_m: Array) -> Array:
+    """False for holes (0, negative, NaN) and for REP 117's -Inf and +Inf."""
+    return np.asarray((depth_m > 0) & (depth_m < np.inf))
+
+
+def zero_holes(depth_m: Array) -> Array:
+    """A float32 copy with 0 wherever nothing was measured."""
+    return np.where(is_measured(depth_m), depth_m, np.float32(0)).astype(np.float32, copy=False)

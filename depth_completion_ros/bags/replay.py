@@ -1,0 +1,117 @@
+"""A bag through the assembler that the nodes use, on the bag's own clock."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from tqdm import tqdm
+
+from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.messages.encoding import TRANSFORMS
+from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.pipeline.assembler import Assembler
+from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.lidar import LidarAssembler
+from depth_completion_ros.pipeline.rgbd import RgbdAssembler
+from depth_completion_ros.settings import LidarSettings, RgbdSettings
+
+log = logging.getLogger(__name__)
+
+
+class Replay:
+    """`topics` are by role. `start_s` and `duration_s` count from the first message of the main input."""
+
+    def __init__(
+        self,
+        bag: Bag,
+        topics: dict[str, str],
+        settings: LidarSettings | RgbdSettings,
+        start_s: float = 0.0,
+        duration_s: float = float("inf"),
+    ) -> None:
+        self.bag, self.topics, self.settings, self.health = bag, topics, settings, Health()
+        self._start_s, self._end_s = start_s, start_s + duration_s
+        self.is_lidar = isinstance(settings, LidarSettings)
+        self.node_name = "/siunet" if self.is_lidar else "/den"
+        self.main_topic = topics["points" if self.is_lidar else "depth"]
+        self.time_ns = 0
+        """The bag's time at the last frame."""
+        self._roles: dict[str, list[str]] = defaultdict(list)
+        for role, topic in topics.items():
+            if topic in bag.topics:
+                self._roles[topic].append(role)
+        for name, found in bag.topics.items():
+            if found.type == TRANSFORMS and (role := name.rpartition("/")[2]) in ("tf", "tf_static"):
+                self._roles[name].append(role)
+
+    @property
+    def length(self) -> int:
+        return self.bag.topics[self.main_topic].count
+
+    def _assembler(self) -> Assembler[Any]:
+        kind: Any = LidarAssembler if self.is_lidar else RgbdAssembler
+        assembler: Assembler[Any] = kind(self.settings, self.node_name, self.topics, self.health)
+        assembler.offered = {role for roles in self._roles.values() for role in roles}
+        return assembler
+
+    def _messages(self, topics: list[str]) -> Iterator[tuple[str, int, Message]]:
+        for record in self.bag.records(topics):
+            try:
+                message = self.bag.decode(record)
+            except BadInputError as error:
+                (self.health.refuse if record.topic == self.main_topic else self.health.note)(str(error))
+                continue
+            for role in self._roles[record.topic]:
+                yield role, record.time_ns, message
+
+    def frames(
+        self, activity: str | None, on_transforms: Callable[[str, int, Message], None] | None = None
+    ) -> Iterator[Frame]:
+        """Raises if there is none. `activity` labels the progress bar; None shows none."""
+        assembler, count, first_ns = self._assembler(), 0, None
+        # A live node finds static TF and calibration waiting for it, wherever the recorder put them.
+        static = [topic for topic, roles in self._roles.items() if "tf_static" in roles]
+        for role, time_ns, message in reversed(list(self._messages(static))):
+            assembler.receive(role, message, -float("inf"))
+            if on_transforms:
+                on_transforms(role, time_ns, message)
+        for role, topic in self.topics.items():
+            if role.endswith("camera_info") and topic in self.bag.topics and (info := self.bag.first(topic)):
+                assembler.receive(role, info, -float("inf"))
+
+        with tqdm(total=self.length, desc=activity, unit="frame", disable=None if activity else True) as progress:
+            for role, self.time_ns, message in self._messages(list(self._roles)):
+                if role == assembler.main_role:
+                    progress.update()
+                    first_ns = self.time_ns if first_ns is None else first_ns
+                    if not self._start_s <= (self.time_ns - first_ns) / 1e9 < self._end_s:
+                        if (self.time_ns - first_ns) / 1e9 > self._end_s and not assembler.is_waiting:
+                            break
+                        continue
+                elif on_transforms and role.startswith("tf"):
+                    on_transforms(role, self.time_ns, message)
+                assembler.receive(role, message, self.time_ns / 1e9)
+                for frame in assembler.in_order(self.time_ns / 1e9):
+                    count += 1
+                    yield self._noted(frame)
+            for frame in assembler.in_order(self.time_ns / 1e9 + self.settings.max_wait_s + 1e-3):
+                count += 1
+                yield self._noted(frame)
+        if not count:
+            reason = self.health.last_error or "None lies between --start and the end of --duration."
+            raise BadInputError(f"No frame of {self.main_topic} could be used. {reason}")
+        if self.health.refused:
+            log.warning(
+                "%d frames of %s were refused. The last reason: %s",
+                self.health.refused,
+                self.main_topic,
+                self.health.last_error,
+            )
+
+    def _noted(self, frame: Frame) -> Frame:
+        for note in frame.notes:
+            self.health.note(note)
+        return frame

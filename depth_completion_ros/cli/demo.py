@@ -1,0 +1,67 @@
+"""`depth-completion demo`."""
+
+import argparse
+import shlex
+from itertools import count
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.bags.discovery import discover
+from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.cli.options import add_settings, given, user_path
+from depth_completion_ros.demo.recording import record_bags
+from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.pictures import depth_span, encoded, panels, tiled
+from depth_completion_ros.settings import LidarSettings, RgbdSettings
+
+PICTURE_WIDTH_PX = 1600
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", type=user_path, metavar="FOLDER", help="(default: a new depth_completion_demo)"
+    )
+    add_settings(parser, ["model", "device"])
+
+
+def unused_folder() -> Path:
+    candidates = (Path("depth_completion_demo" + (f"_{number}" if number > 1 else "")) for number in count(1))
+    return next(path for path in candidates if not path.exists())
+
+
+def picture_of(path: Path, completer: Completer) -> Array:
+    with Bag(path) as bag:
+        settings = RgbdSettings() if completer.uses_colour else LidarSettings(use_camera_info=True)
+        frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
+    pictures = panels(frame.measured, completer.complete(frame.measured, frame.rgb), depth_span(frame.measured))
+    if frame.rgb is not None:
+        pictures = {"Colour": frame.rgb, **dict(list(pictures.items())[:3])}
+    columns = 4 if completer.uses_colour else 2
+    width = PICTURE_WIDTH_PX // columns - 2
+    size = width, round(width * frame.measured.shape[0] / frame.measured.shape[1])
+    return tiled(
+        {caption: cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for caption, picture in pictures.items()},
+        columns,
+    )
+
+
+def execute(options: argparse.Namespace) -> None:
+    folder = options.output or unused_folder()
+    completers = [
+        Completer(model, **given(options, ["device"]))
+        for model in ([options.model] if options.model else ["lidar", "rgbd"])
+    ]
+    with whole_or_absent(folder) as draft:
+        bags = record_bags(draft)
+        rows = [picture_of(bags["rgbd" if completer.uses_colour else "lidar"], completer) for completer in completers]
+        (draft / "demo.png").write_bytes(encoded(np.vstack(rows), ".png"))
+    print(f"Wrote {folder / 'demo.png'} and two bags. With ROS 2, play them through the nodes:")
+    for node, bag in zip(("siunet", "den"), bags.values(), strict=True):
+        print(
+            f"  ros2 launch depth_completion_ros {node}.launch.py bag:={shlex.quote(str(folder / bag.name))} rviz:=true"
+        )

@@ -1,0 +1,88 @@
+"""`depth-completion evaluate`."""
+
+import argparse
+import json
+from collections.abc import Iterable
+from functools import partial
+from importlib.metadata import version
+from itertools import islice
+from pathlib import Path
+
+from depth_completion_ros.cli.options import natural, positive, user_path
+from depth_completion_ros.cli.sources import add_source_arguments, open_source
+from depth_completion_ros.datasets.kitti import submission_png
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.evaluation.comparison import Comparison
+from depth_completion_ros.evaluation.methods import baseline_methods, by_model
+from depth_completion_ros.evaluation.tables import as_text, tables, verdict
+from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.files import refuse_existing, whole_or_absent
+from depth_completion_ros.inference.completer import Completer
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--model", dest="models", action="append", metavar="MODEL", help="Repeat it to compare several."
+    )
+    parser.add_argument("--json", type=user_path, metavar="FILE", help="Write every figure and setting.")
+    parser.add_argument("--report", type=user_path, metavar="FILE.html", help="Write a report with plots and pictures.")
+    parser.add_argument("--frames", type=positive, metavar="N", help="Stop after this many frames.")
+    parser.add_argument(
+        "--sweep-frames", type=natural, default=5, metavar="N", help="Frames in the sweeps (default: 5)."
+    )
+    parser.add_argument(
+        "--kitti-png", type=user_path, metavar="FOLDER", help="Write PNGs for KITTI's server, and score nothing."
+    )
+    add_source_arguments(parser, without=("model",))
+
+
+def write_submission(folder: Path, trials: Iterable[Trial], completer: Completer) -> None:
+    with whole_or_absent(folder) as draft:
+        draft.mkdir()
+        for trial in trials:
+            (draft / f"{trial.name}.png").write_bytes(
+                submission_png(completer.complete(trial.measured, trial.rgb).dense)
+            )
+    print(f"Wrote {folder}.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_or_absent(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+    print(f"Wrote {path}.")
+
+
+def execute(options: argparse.Namespace) -> None:
+    refuse_existing(options.json, options.report, options.kitti_png)
+    if options.kitti_png and (options.json or options.report or len(options.models or ()) > 1):
+        raise BadInputError("--kitti-png takes one model and scores nothing. Leave out --json and --report.")
+    with open_source(options, options.models and options.models[0], "test" if options.kitti_png else None) as source:
+        names = options.models or [source.settings.model]
+        completers = {
+            name: Completer.from_settings(source.settings.model_copy(update={"model": name})) for name in names
+        }
+        trials = islice(source.trials, options.frames)
+        if options.kitti_png:
+            write_submission(options.kitti_png, trials, completers[names[0]])
+            return
+        methods = {name: partial(by_model, completer) for name, completer in completers.items()}
+        comparison = Comparison({**methods, **baseline_methods()}, options.sweep_frames, options.seed)
+        for trial in trials:
+            comparison.add(trial)
+
+    settings = source.settings.model_dump(exclude={"model"}) | {
+        "models": {name: completer.backend.description for name, completer in completers.items()},
+        "topics": source.topics,
+        "package_version": version("depth_completion_ros"),
+        **{name: getattr(options, name) for name in ("seed", "frames", "split", "start")},
+        "duration": options.duration if options.duration < float("inf") else None,
+    }
+    results = {**comparison.result(), "source": str(options.path), "settings": settings}
+    print(f"\n{results['frames']} frames of {options.path}, scored on {results['scored_on']}.\n")
+    print(*map(as_text, tables(results)), verdict(results, list(completers)), sep="\n")
+    if options.json:
+        write_text(options.json, json.dumps(results, indent=2) + "\n")
+    if options.report:
+        from depth_completion_ros.evaluation.report import render_report  # matplotlib is slow to import
+
+        write_text(options.report, render_report(results, list(completers), comparison.shown))

@@ -1,0 +1,61 @@
+"""`depth-completion finetune`."""
+
+import argparse
+from pathlib import Path
+
+from depth_completion_ros.cli.options import positive, user_path
+from depth_completion_ros.cli.sources import add_source_arguments, open_source
+from depth_completion_ros.files import refuse_existing, whole_or_absent
+from depth_completion_ros.inference.backend import require_torch
+from depth_completion_ros.inference.catalogue import trainable_weights
+from depth_completion_ros.inference.completer import Completer
+
+# A smaller gain than this is within the noise of a few frames.
+LEAST_GAIN = 0.01
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=user_path,
+        default=Path("runs/finetuned"),
+        metavar="FOLDER",
+        help="(default: runs/finetuned)",
+    )
+    parser.add_argument("--steps", type=positive, default=600, help="(default: 600)")
+    parser.add_argument("--learning-rate", type=float, default=1e-4, help="(default: 0.0001)")
+    add_source_arguments(parser)
+
+
+def execute(options: argparse.Namespace) -> None:
+    require_torch("Fine-tuning")
+    from depth_completion_ros.networks.export import export_onnx
+    from depth_completion_ros.training import finetuning
+    from depth_completion_ros.training.device import training_device
+    from depth_completion_ros.training.loop import WEIGHTS_NAME, train
+    from depth_completion_ros.training.samples import Samples
+
+    refuse_existing(options.output)
+    with open_source(options, options.model, "train") as source:
+        settings, start = source.settings, trainable_weights(source.settings.model)
+        device, original = training_device(settings.device), Completer.from_settings(settings)
+        architecture = original.backend.architecture
+        recipe = finetuning.finetuning_recipe(start, architecture, options.steps, options.learning_rate, options.seed)
+        with finetuning.stored_frames(source.trials, source.length) as parts, whole_or_absent(options.output) as draft:
+            training, validation = (
+                Samples(finetuning.examples_for(part, architecture), recipe, endless=False) for part in parts
+            )
+            weights = train(recipe, training, validation, draft, device)
+            export_onnx(weights, weights.with_suffix(".onnx"))
+            tuned = Completer.from_settings(settings.model_copy(update={"model": str(weights), "engine": "auto"}))
+            before, after = (finetuning.mean_error_m(completer, parts[1]) for completer in (original, tuned))
+
+    print(
+        f"Trained on {len(parts[0])} frames. MAE on {len(parts[1])} others: {1000 * before:.1f} mm before, {1000 * after:.1f} mm after."
+    )
+    result = (options.output / WEIGHTS_NAME).with_suffix(".onnx")
+    if after < before * (1 - LEAST_GAIN):
+        print(f"That is {100 * (1 - after / before):.0f} % better. Use it with model:={result.resolve()}")
+    else:
+        print(f"That is no better: keep '{settings.model}'. The weights are in {options.output} all the same.")

@@ -1,0 +1,47 @@
+"""The entry point: it turns expected failures into a message and exit code 1."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from depth_completion_ros.errors import DepthCompletionError
+
+# Each is a module here, imported only when it is asked for.
+COMMANDS = {
+    "demo": "Complete a built-in scene, and write a picture and bags for the launch files.",
+    "run": "Write what the node would have published, for every frame of a bag.",
+    "evaluate": "Score models beside classical fills, on a bag or a dataset.",
+    "train": "Train a model from a recipe.",
+    "finetune": "Adapt a model to your sensor, from a bag or a dataset.",
+    "export": "Write weights as ONNX, checked against torch.",
+    "bench": "Measure speed and memory on this machine.",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser = argparse.ArgumentParser(prog="depth-completion", description="Dense depth from a LiDAR or a depth camera.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in arguments[:1]:
+            module = import_module(f"depth_completion_ros.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(execute=module.execute)
+    options = parser.parse_args(arguments)
+
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("depth_completion_ros").setLevel(logging.INFO)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill cleans up as Ctrl-C does
+    try:
+        options.execute(options)
+    except (DepthCompletionError, OSError, MemoryError) as error:
+        print(f"error: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("Interrupted. No unfinished file was kept.", file=sys.stderr)
+        return 130
+    return 0

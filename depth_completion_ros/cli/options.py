@@ -1,0 +1,111 @@
+"""The options that the commands on bags share, and what they come to."""
+
+import argparse
+import logging
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, get_args
+
+from depth_completion_ros.bags.discovery import ROLE_TYPES, discover, main_input, option
+from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.settings import (
+    NODE_ONLY,
+    CompletionSettings,
+    LidarSettings,
+    RgbdSettings,
+    make_settings,
+    read_parameter_file,
+)
+
+FIELDS = {
+    name: field
+    for kind in (RgbdSettings, LidarSettings)
+    for name, field in kind.model_fields.items()
+    if name not in NODE_ONLY
+}
+MODEL_INPUTS = {"lidar": "points", "siunet": "points", "rgbd": "depth", "den": "depth"}
+
+log = logging.getLogger(__name__)
+
+
+def user_path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text} is not 1 or more")
+    return int(text)
+
+
+def natural(text: str) -> int:
+    if int(text) < 0:
+        raise argparse.ArgumentTypeError(f"{text} is negative")
+    return int(text)
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    group = parser.add_argument_group("settings")
+    for name in names:
+        field = FIELDS[name]
+        default = "by the input" if name == "model" else field.default if field.default != "" else "none"
+        choices = get_args(field.annotation) or None
+        metavar = None if choices else "true|false" if field.annotation is bool else "VALUE"
+        group.add_argument(
+            option(name), choices=choices, metavar=metavar, help=f"{field.description} (default: {default})"
+        )
+
+
+def add_bag_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()) -> None:
+    group = parser.add_argument_group(
+        "inputs", "Needed only where the bag leaves a choice. 'none' turns a camera or colour off."
+    )
+    for role in ROLE_TYPES:
+        group.add_argument(option(role), metavar="TOPIC")
+    group.add_argument("--start", type=float, default=0.0, metavar="SECONDS", help="Skip this much of the bag.")
+    group.add_argument("--duration", type=float, default=math.inf, metavar="SECONDS", help="Stop after this much.")
+    group.add_argument(
+        "--params-file", type=user_path, metavar="FILE", help="The node's YAML parameters; options win over it."
+    )
+    add_settings(parser, [name for name in FIELDS if name not in without])
+
+
+def given(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(options, name, None)) is not None}
+
+
+def completion_settings(options: argparse.Namespace, default_model: str) -> CompletionSettings:
+    """For input that is already an image, to which only the model's own settings apply."""
+    names = CompletionSettings.model_fields
+    if misplaced := given(options, [*ROLE_TYPES, *(FIELDS.keys() - names.keys())]):
+        raise BadInputError(f"{', '.join(map(option, misplaced))} is for a bag of sensor messages. Leave it out.")
+    from_file = (
+        read_parameter_file(options.params_file, "den" if default_model == "rgbd" else "siunet")
+        if options.params_file
+        else {}
+    )
+    kept = {name: value for name, value in from_file.items() if name in names}
+    return make_settings(CompletionSettings, {"model": default_model, **kept, **given(options, names)})
+
+
+def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Replay:
+    """`model` breaks the tie in a bag that has both a cloud and a depth image."""
+    asked, prefer = given(options, ROLE_TYPES), MODEL_INPUTS.get(model or "", "")
+    from_files = {}
+    if options.params_file:
+        role = main_input(bag, asked, prefer)[0]
+        from_files = read_parameter_file(options.params_file, "siunet" if role == "points" else "den")
+        if from_files.get("use_color") is False:
+            asked.setdefault("color", "none")
+    topics = discover(bag, asked, prefer)
+    values = from_files | given(options, FIELDS)
+    settings: LidarSettings | RgbdSettings
+    if "points" in topics:
+        settings = make_settings(LidarSettings, values | {"use_camera_info": "camera_info" in topics})
+    else:
+        settings = make_settings(RgbdSettings, values | {"use_color": "color" in topics})
+    log.info("Reading %s.", ", ".join(f"{role} from {topic}" for role, topic in topics.items() if topic in bag.topics))
+    return Replay(bag, topics, settings, options.start, options.duration)

@@ -1,0 +1,119 @@
+"""BAG_OR_DATASET, as the trials that `evaluate` and `finetune` work on."""
+
+import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from depth_completion_ros.bags.discovery import IMAGES, checked, image_topics, recorded_nodes, sensor_topics
+from depth_completion_ros.bags.reading import Bag, bag_files
+from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, open_replay, user_path
+from depth_completion_ros.datasets.discovery import choose_split, find_dataset
+from depth_completion_ros.datasets.example import Examples
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.evaluation import bag_trials
+from depth_completion_ros.evaluation.dataset_trials import dataset_trials
+from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.inference.backend import require_torch
+from depth_completion_ros.messages.encoding import POINT_CLOUD
+from depth_completion_ros.settings import CompletionSettings
+
+# Sensor, image size and share of streets.
+PROCEDURAL: dict[str, tuple[Any, tuple[int, int], float]] = {
+    "procedural-lidar": ("lidar", (256, 640), 0.75),
+    "procedural-rgbd": ("depth_camera", (480, 640), 0.1),
+}
+PROCEDURAL_FRAMES = 100
+
+
+@dataclass(frozen=True)
+class Source:
+    """`length` is at least the number of trials."""
+
+    trials: Iterator[Trial]
+    length: int
+    settings: CompletionSettings
+    topics: dict[str, str]
+
+
+def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
+    parser.add_argument("path", type=user_path, metavar="BAG_OR_DATASET", help=f"Or one of {', '.join(PROCEDURAL)}.")
+    parser.add_argument("--truth", metavar="TOPIC", help="A bag's ground truth: a depth image in the output's camera.")
+    parser.add_argument("--split", choices=["train", "val", "test"], help="Of a dataset.")
+    parser.add_argument(
+        "--holes", choices=["patches", "borrowed"], help="What a depth camera's bag hides (default: patches)."
+    )
+    parser.add_argument(
+        "--swap-color", action="store_true", help="With borrowed holes, take the other frame's colour too."
+    )
+    parser.add_argument("--seed", type=natural, default=0, help="Seeds what is hidden (default: 0).")
+    add_bag_options(parser, ("depth_encoding", *without))
+
+
+def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
+    if options.truth or options.holes or options.swap_color:
+        raise BadInputError("--truth, --holes and --swap-color are for bags. Leave them out.")
+    examples: Examples
+    if (kind := str(options.path)) in PROCEDURAL:
+        require_torch("Rendering procedural scenes")
+        from depth_completion_ros.training.procedural.examples import ProceduralExamples
+
+        sensor, size, outdoor_share = PROCEDURAL[kind]
+        examples = ProceduralExamples(
+            sensor, size, seed=f"test {options.seed}", length=PROCEDURAL_FRAMES, outdoor_share=outdoor_share
+        )
+    else:
+        kind, splits = find_dataset(options.path)
+        examples = choose_split(splits, options.split or (split if split in splits else None))
+    settings = completion_settings(options, "rgbd" if kind in ("scannet", "procedural-rgbd") else "lidar")
+    return Source(dataset_trials(kind, examples, options.seed), len(examples), settings, {})
+
+
+def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Source:
+    truth = checked(bag, "truth", options.truth, IMAGES) if options.truth else None
+    nodes = recorded_nodes(bag)
+    recorded = next((topic for node in nodes if (topic := f"{node}/depth/image") in bag.topics), None)
+    sensors = set(sensor_topics(bag, [POINT_CLOUD]) + image_topics(bag)[0]) - {truth}
+    with_inputs = [node for node in nodes if f"{node}/sparse/image" in bag.topics]
+    if with_inputs and not sensors:
+        node = with_inputs[0]
+        first = next(bag_trials.recorded_inputs(bag, node))
+        from_lidar = np.count_nonzero(first.measured) < first.measured.size / 4 and not node.endswith("/den")
+        frames, length = bag_trials.recorded_inputs(bag, node), bag.topics[f"{node}/sparse/image"].count
+        settings, topics = (
+            completion_settings(options, "lidar" if from_lidar else "rgbd"),
+            {"input": f"{node}/sparse/image"},
+        )
+    else:
+        bag.not_inputs = {truth} if truth else set()
+        replay = open_replay(bag, options, model)
+        frames, from_lidar, length = replay.frames("Evaluating"), replay.is_lidar, replay.length
+        settings, topics = replay.settings, replay.topics
+        if options.holes == "borrowed" and not from_lidar and not truth:
+            lender = Replay(bag, replay.topics, replay.settings)
+            return Source(bag_trials.with_borrowed_holes(replay, lender, options.swap_color), length, settings, topics)
+    if options.holes == "borrowed" or options.swap_color:
+        raise BadInputError(
+            "--holes borrowed is for a depth camera's bag without --truth, and --swap-color goes with it."
+        )
+    trials = (
+        bag_trials.against_truth(frames, bag, truth, recorded)
+        if truth
+        else bag_trials.held_out(frames, from_lidar, options.seed)
+    )
+    return Source(trials, length, settings, topics)
+
+
+@contextmanager
+def open_source(options: argparse.Namespace, model: str | None, split: str | None = None) -> Iterator[Source]:
+    """`split` is taken if the dataset has it and the user names none."""
+    path = options.path
+    if bag_files(path) or path.name == "metadata.yaml":
+        with Bag(path) as bag:
+            yield bag_source(bag, options, model)
+    else:
+        yield dataset_source(options, split)

@@ -1,0 +1,1 @@
+"""Readers for public datasets, as they are distributed."""

@@ -1,0 +1,1 @@
+"""Scoring models beside classical fills."""

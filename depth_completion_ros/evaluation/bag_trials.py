@@ -1,0 +1,105 @@
+"""Trials from a bag, one frame at a time."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array, zero_holes
+from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.evaluation.rings import ring_numbers
+from depth_completion_ros.evaluation.trial import Trial, hide_pixels, hold_out, thinned_scans
+from depth_completion_ros.messages.headers import Message, stamp_ns
+from depth_completion_ros.messages.images import decode_depth
+from depth_completion_ros.pipeline.frame import Frame
+
+TRUTH_TOLERANCE_NS = 20 * 10**6
+# A frame in which the borrowed holes cover fewer measurements than this says nothing.
+FEWEST_BORROWED_PIXELS = 1000
+
+
+class DepthTrack:
+    """A topic of depth images, read once from start to end in step with the frames."""
+
+    def __init__(self, bag: Bag, topic: str, tolerance_ns: int) -> None:
+        self.topic, self._tolerance_ns = topic, tolerance_ns
+        self._messages = map(bag.decode, bag.records([topic]))
+        self._current: Message | None = next(self._messages, None)
+        self._next: Message | None = next(self._messages, None)
+
+    def at(self, frame: Frame) -> Array | None:
+        def offset(message: Message) -> int:
+            return abs(stamp_ns(message) - frame.stamp)
+
+        # Of equal stamps the first serves, unless the frames have moved on: a looped bag repeats them.
+        while self._next is not None and offset(self._current) > 0 and offset(self._next) <= offset(self._current):
+            self._current, self._next = self._next, next(self._messages, None)
+        if self._current is None or offset(self._current) > self._tolerance_ns:
+            return None
+        depth = decode_depth(self._current)
+        if depth.shape != frame.measured.shape:
+            raise BadInputError(
+                f"{self.topic} is {depth.shape[1]}x{depth.shape[0]}, and the output {frame.measured.shape[1]}x"
+                f"{frame.measured.shape[0]}. Give the --camera-info that it was made for."
+            )
+        return zero_holes(depth)
+
+
+def frame_name(frame: Frame) -> str:
+    return f"{frame.stamp // 10**9}.{frame.stamp % 10**9 // 10**6:03}"
+
+
+def held_out(frames: Iterator[Frame], from_lidar: bool, seed: int) -> Iterator[Trial]:
+    for index, frame in enumerate(frames):
+        yield hold_out(frame_name(frame), frame, from_lidar, np.random.default_rng([seed, index]))
+
+
+def against_truth(frames: Iterator[Frame], bag: Bag, truth_topic: str, recorded_topic: str | None) -> Iterator[Trial]:
+    truths = DepthTrack(bag, truth_topic, TRUTH_TOLERANCE_NS)
+    recordings = DepthTrack(bag, recorded_topic, 0) if recorded_topic else None
+    for frame in frames:
+        if (truth := truths.at(frame)) is None:
+            continue
+        recorded = recordings.at(frame) if recordings else None
+        # Every method is scored on the same frames, so those that the node dropped are left out.
+        if recordings and recorded is None:
+            continue
+        measured, thinned = zero_holes(frame.measured), {}
+        if frame.cloud and frame.returns and (rings := ring_numbers(frame.cloud)) is not None:
+            ring = rings[frame.returns.point]
+            thinned = thinned_scans(frame, ring, int(rings.max()) + 1, np.ones(len(ring), bool))
+        regions = {} if frame.cloud else {"N: holes": measured == 0}
+        yield Trial(
+            frame_name(frame),
+            f"the truth on {truth_topic}",
+            measured,
+            truth,
+            frame.rgb,
+            None,
+            recorded,
+            regions,
+            thinned,
+        )
+
+
+def with_borrowed_holes(replay: Replay, other: Replay, swap_colour: bool) -> Iterator[Trial]:
+    """Real holes: those of the frame half a bag away, turned by 180 degrees. `other` replays the same bag."""
+    lenders = islice(chain(other.frames(None), other.frames(None)), replay.length // 2, None)
+    protocol = "another frame's holes, cut into the input" + ", with that frame's colour" * swap_colour
+    for frame, lender in zip(replay.frames("Evaluating"), lenders, strict=False):
+        size = frame.measured.shape[::-1]
+        holes = cv2.resize(zero_holes(lender.measured), size, interpolation=cv2.INTER_NEAREST)[::-1, ::-1] == 0
+        rgb = cv2.resize(lender.rgb, size) if swap_colour and lender.rgb is not None else frame.rgb
+        trial = hide_pixels(frame_name(frame), protocol, frame.measured, holes, rgb)
+        if np.count_nonzero(trial.truth) >= FEWEST_BORROWED_PIXELS:
+            yield trial
+
+
+def recorded_inputs(bag: Bag, node: str) -> Iterator[Frame]:
+    """The inputs as a node published them, for a bag that lacks the sensor's own topics."""
+    for record in bag.records([f"{node}/sparse/image"]):
+        message = bag.decode(record)
+        yield Frame(stamp_ns(message), message.header.frame_id, None, decode_depth(message), ())

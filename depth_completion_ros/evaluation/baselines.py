@@ -1,0 +1,50 @@
+"""The classical fills that a model must beat. Each takes metres with 0 in holes, and fills every pixel."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from scipy.interpolate import LinearNDInterpolator
+from scipy.ndimage import distance_transform_edt
+from scipy.spatial import QhullError
+
+from depth_completion_ros.arrays import Array
+
+
+def nearest_fill(measured_m: Array) -> Array:
+    return np.asarray(
+        measured_m[tuple(distance_transform_edt(measured_m == 0, return_distances=False, return_indices=True))]
+    )
+
+
+def linear_fill(measured_m: Array) -> Array:
+    """Over a Delaunay triangulation, and by the nearest measurement outside it."""
+    hole, dense = measured_m == 0, nearest_fill(measured_m)
+    # Measurements inside a solid patch are no corner of any triangle that spans a hole.
+    rim = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    try:
+        values = LinearNDInterpolator(np.argwhere(rim), measured_m[rim])(np.argwhere(hole))
+    except (QhullError, ValueError):  # fewer than three points, or all on one line
+        return dense
+    dense[hole] = np.where(np.isnan(values), dense[hole], values)
+    return dense
+
+
+def morphological_fill(measured_m: Array) -> Array:
+    """In the manner of IP-Basic (Ku et al. 2018): grow near surfaces over far ones, close, and smooth.
+
+    It works on inverse depth, so that it needs no maximum range and planes stay planes.
+    """
+    measured = measured_m > 0
+    inverse = np.divide(1, measured_m, out=np.zeros_like(measured_m), where=measured)
+    grown = cv2.dilate(inverse, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    grown = cv2.morphologyEx(grown, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
+    smooth = 1 / cv2.GaussianBlur(cv2.medianBlur(nearest_fill(grown), 5), (7, 7), 0)
+    return np.where(measured & (smooth > 0.9 * measured_m), measured_m, smooth)
+
+
+BASELINES: dict[str, Callable[[Array], Array]] = {
+    "nearest fill": nearest_fill,
+    "linear": linear_fill,
+    "morphological": morphological_fill,
+}

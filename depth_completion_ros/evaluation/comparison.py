@@ -1,0 +1,102 @@
+"""Several methods on the same trials, with the sweeps."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.evaluation import metrics
+from depth_completion_ros.evaluation.methods import RECORDED, Answer, Method, as_recorded
+from depth_completion_ros.evaluation.scorecard import Means, Scorecard
+from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.inference.spacing import typical_gap_px
+
+RESULTS_FORMAT_VERSION = 1
+DROPPED_PERCENTS = (0, 25, 50, 75, 90, 95, 99)
+ALL = "all"
+SHOWN_FRAMES = 2
+
+
+class Shown(NamedTuple):
+    rel: float
+    trial: Trial
+    answer: Answer
+
+
+class Comparison:
+    """The first method's best and worst frames are kept. The first `sweep_frames` frames are swept."""
+
+    def __init__(self, methods: Mapping[str, Method], sweep_frames: int = 0, seed: int = 0) -> None:
+        self._methods, self._sweep_frames, self._seed = dict(methods), sweep_frames, seed
+        self._cards: dict[str, dict[str, Scorecard]] = defaultdict(lambda: defaultdict(Scorecard))
+        self._sweeps: dict[tuple[str, str, int], Means] = defaultdict(Means)
+        self._protocols: dict[str, None] = {}
+        self.frames = self.unscored = 0
+        self.shown: list[Shown] = []
+
+    def add(self, trial: Trial) -> None:
+        scored = trial.truth > 0
+        if not (scored.any() and trial.measured.any()):
+            self.unscored += 1
+            return
+        self._protocols[trial.protocol] = None
+        gap_px = typical_gap_px((trial.measured > 0).view(np.uint8))
+        around = metrics.surfaces_around(trial.truth, trial.measured, int(np.clip(round(gap_px), 2, 32)))
+        methods = self._methods | ({} if trial.recorded is None else {RECORDED: as_recorded})
+        for index, (name, method) in enumerate(methods.items()):
+            if not self.frames:
+                method(trial)  # the first call pays for imports and allocations
+            began = time.perf_counter()
+            answer = method(trial)
+            seconds = None if name == RECORDED else time.perf_counter() - began
+            figures = self._cards[ALL][name].add(answer, trial.truth, scored, around, seconds)
+            for region, mask in trial.regions.items():
+                if (scored & mask).any():
+                    self._cards[region][name].add(answer, trial.truth, scored & mask, around, seconds)
+            if trial.contour is not None:
+                self._cards[ALL][name].add_contours(answer.contour_mask() & scored, trial.contour & scored)
+            if index == 0:
+                self.shown = sorted([*self.shown, Shown(figures["rel"], trial, answer)], key=lambda shown: shown.rel)
+                del self.shown[SHOWN_FRAMES:-SHOWN_FRAMES]
+        if self.frames < self._sweep_frames:
+            self._sweep(trial, scored)
+        self.frames += 1
+
+    def _sweep(self, trial: Trial, scored: Array) -> None:
+        draw = np.random.default_rng([self._seed, self.frames, 1]).random(trial.measured.shape)
+        inputs = {
+            ("dropped_percent", percent): trial.measured * (draw >= percent / 100) for percent in DROPPED_PERCENTS
+        }
+        inputs |= {("rings", count): measured for count, measured in trial.fewer_rings.items()}
+        for (sweep, level), measured in inputs.items():
+            for name, method in self._methods.items() if measured.any() else ():
+                dense = method(replace(trial, measured=measured)).dense
+                figures = metrics.accuracy(dense[scored].astype(np.float64), trial.truth[scored])
+                self._sweeps[sweep, name, level].add({key: figures[key] for key in ("mae_m", "rmse_m", "rel")})
+
+    def result(self) -> dict[str, Any]:
+        if not self.frames:
+            raise BadInputError(
+                "No frame has both an input and something to score on. A truth topic's stamps must lie within "
+                "20 ms of the frames', and KITTI's test set has no truth: use --kitti-png for it."
+            )
+        sweeps: dict[str, Any] = {}
+        for (sweep, name, level), means in self._sweeps.items():
+            sweeps.setdefault(sweep, {}).setdefault(name, {})[str(level)] = means.result()
+        return {
+            "format_version": RESULTS_FORMAT_VERSION,
+            "scored_on": "; ".join(self._protocols),
+            "frames": self.frames,
+            "frames_without_data": self.unscored,
+            "swept_frames": min(self._sweep_frames, self.frames),
+            "uncertainty_dropped_shares": list(metrics.DROPPED_SHARES),
+            "scores": {
+                region: {name: card.result() for name, card in cards.items()} for region, cards in self._cards.items()
+            },
+            "sweeps": sweeps,
+        }

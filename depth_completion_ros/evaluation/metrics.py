@@ -1,0 +1,70 @@
+"""The scores of one frame. Errors are in metres, inverse errors in 1/km, and the rest are shares."""
+
+import math
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+
+RANGE_EDGES_M = (0, 1, 2, 5, 10, 20, 40, 80, math.inf)
+RANGE_NAMES = tuple(f"{near}-{far} m" if far < math.inf else f"over {near} m" for near, far in pairwise(RANGE_EDGES_M))
+# Two depths are different surfaces when they differ by this ratio, and one is wrong when off by that.
+EDGE_RATIO, WRONG_RATIO = 1.25, 1.1
+DROPPED_SHARES = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
+CONTOUR_TOLERANCE_PX = 2
+
+
+def rms(values: Array) -> float:
+    return float(np.sqrt(np.mean(np.square(values))))
+
+
+def accuracy(predicted: Array, truth: Array) -> dict[str, float]:
+    """The figures of KITTI's devkit and of NYU, over flat arrays."""
+    error, inverse_error = predicted - truth, 1000 / predicted - 1000 / truth
+    ratio = np.maximum(predicted / truth, truth / predicted)
+    return {
+        "mae_m": float(np.abs(error).mean()),
+        "rmse_m": rms(error),
+        "imae_per_km": float(np.abs(inverse_error).mean()),
+        "irmse_per_km": rms(inverse_error),
+        "rel": float((np.abs(error) / truth).mean()),
+        **{f"delta{power}": float((ratio < 1.25**power).mean()) for power in (1, 2, 3)},
+        "too_far_share": float((predicted > truth * WRONG_RATIO).mean()),
+    }
+
+
+def surfaces_around(truth: Array, measured: Array, reach_px: int) -> tuple[Array, Array]:
+    """The nearest and the farthest depth that is known within reach of each pixel."""
+    known, square = np.where(truth > 0, truth, measured), np.ones((2 * reach_px + 1,) * 2, np.uint8)
+    return cv2.erode(np.where(known > 0, known, np.float32(np.inf)), square), cv2.dilate(known, square)
+
+
+def at_edges(predicted: Array, truth: Array, nearest: Array, farthest: Array) -> dict[str, float]:
+    """A mixed pixel is wrong, and lies in the empty space between the two surfaces. NaN is not mixed."""
+    edge = farthest > nearest * EDGE_RATIO
+    if not edge.any():
+        return {}
+    predicted, truth, nearest, farthest = (values[edge] for values in (predicted, truth, nearest, farthest))
+    wrong = (predicted > truth * WRONG_RATIO) | (predicted * WRONG_RATIO < truth)
+    mixed = wrong & (predicted > nearest * WRONG_RATIO) & (predicted * WRONG_RATIO < farthest)
+    return {"edge_mae_m": float(np.abs(predicted - truth).mean()), "mixed_share": float(mixed.mean())}
+
+
+def rmse_when_dropping(error: Array, doubt: Array) -> list[float]:
+    """The RMSE that is left as each of `DROPPED_SHARES` of the most doubted pixels goes."""
+    ranked = error[np.argsort(doubt, kind="stable")]
+    return [rms(ranked[: max(1, round(len(ranked) * (1 - share)))]) for share in DROPPED_SHARES]
+
+
+def contour_counts(found: Array, truth: Array) -> Array:
+    """Found pixels near a true one, all found, true pixels near a found one, and all true."""
+    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * CONTOUR_TOLERANCE_PX + 1,) * 2)
+    near_truth, near_found = (cv2.dilate(mask.astype(np.uint8), disc) > 0 for mask in (truth, found))
+    return np.array([(found & near_truth).sum(), found.sum(), (truth & near_found).sum(), truth.sum()])
+
+
+def f_score(counts: Array) -> float:
+    precision, recall = counts[0] / max(counts[1], 1), counts[2] / max(counts[3], 1)
+    return float(2 * precision * recall / max(precision + recall, 1e-12))

@@ -1,0 +1,104 @@
+"""The results as one HTML file that needs nothing else."""
+
+import base64
+import io
+import json
+from collections.abc import Mapping, Sequence
+from importlib.resources import files
+from typing import Any
+
+import cv2
+import jinja2
+import numpy as np
+from matplotlib.figure import Figure
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.evaluation.comparison import ALL, Shown
+from depth_completion_ros.evaluation.tables import SWEEP_TITLES, range_mae, sweep_mae, tables, verdict
+from depth_completion_ros.pictures import depth_picture, depth_span, encoded, error_picture, thickened
+
+WIDEST_PICTURE_PX = 900
+
+
+def data_url(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def plot(curves_m: Mapping[str, Mapping[str, float]], x_label: str, y_label: str) -> str:
+    figure = Figure(figsize=(5.6, 3.6), dpi=130, layout="constrained")
+    axes = figure.subplots()
+    lines = [
+        axes.plot(list(curve), [1000 * value for value in curve.values()], "o-", markersize=4)[0]
+        for curve in curves_m.values()
+    ]
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.set_ylim(bottom=0)
+    axes.grid(alpha=0.3)
+    axes.tick_params(labelsize=8)
+    # A model's path is the user's text, which matplotlib would otherwise read as mathematics.
+    axes.legend(lines, [name.replace("$", r"\$") for name in curves_m], fontsize=8)
+    figure.savefig(buffer := io.BytesIO(), format="png")
+    return data_url(buffer.getvalue(), "png")
+
+
+def plots(results: dict[str, Any]) -> dict[str, str]:
+    made = {"Error by range": plot(range_mae(results), "true depth", "MAE, mm")}
+    percents = [f"{100 * share:.0f}" for share in results["uncertainty_dropped_shares"]]
+    curves = {
+        f"{name}, {order}": dict(zip(percents, figures[key], strict=True))
+        for name, figures in results["scores"][ALL].items()
+        for key, order in (
+            ("rmse_by_uncertainty_m", "by its uncertainty"),
+            ("rmse_by_true_error_m", "by the true error"),
+        )
+        if key in figures
+    }
+    made["Does the uncertainty rank the errors?"] = plot(
+        curves, "share of the pixels dropped, %", "RMSE of the rest, mm"
+    )
+    for name, sweep in results["sweeps"].items():
+        made[f"Error by {SWEEP_TITLES[name]}"] = plot(sweep_mae(sweep), SWEEP_TITLES[name], "MAE, mm")
+    return made
+
+
+def frame_pictures(shown: Shown) -> dict[str, str]:
+    trial, answer = shown.trial, shown.answer
+    assert answer.contour is not None and answer.uncertainty is not None
+    span = depth_span(trial.measured)
+    error = np.divide(
+        np.abs(answer.dense - trial.truth) + 1e-6, trial.truth, out=np.zeros_like(trial.truth), where=trial.truth > 0
+    )
+
+    def url(picture: Array) -> str:
+        shrink = min(1, WIDEST_PICTURE_PX / picture.shape[1])
+        return data_url(
+            encoded(cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), ".png"), "png"
+        )
+
+    return {
+        f"Input: red {span[0]:.1f} m, blue {span[1]:.1f} m": url(depth_picture(thickened(trial.measured), span)),
+        "Result: black is withheld": url(depth_picture(answer.depth, span)),
+        "Contour": url(depth_picture(answer.contour, span)),
+        "Uncertainty: dark 0.3 %, bright 30 %": url(error_picture(answer.uncertainty)),
+        "Error, on the same scale": url(error_picture(thickened(error))),
+    }
+
+
+def render_report(results: dict[str, Any], models: list[str], shown: Sequence[Shown]) -> str:
+    frames = [
+        ("Best" if index < len(shown) / 2 else "Worst", one.trial.name, 100 * one.rel, frame_pictures(one))
+        for index, one in enumerate(shown)
+    ]
+    template = jinja2.Template(
+        (files("depth_completion_ros.evaluation") / "report.html").read_text("utf-8"), autoescape=True
+    )
+    settings = json.dumps(results["settings"], indent=2, ensure_ascii=False)
+    return template.render(
+        results=results,
+        verdict=verdict(results, models),
+        model=models[0],
+        tables=tables(results),
+        plots=plots(results),
+        frames=frames,
+        settings=settings,
+    )

@@ -1,0 +1,1 @@
+"""Camera models, projection and transforms over time."""

@@ -1,0 +1,73 @@
+"""A camera in its optical frame: x right, y down, z forward. Points are [3, N]."""
+
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.geometry.lens import Lens
+
+# The pose of an optical frame in a body frame (x forward, y left, z up) at the same place.
+BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+
+
+def same_aspect(a: tuple[int, int], b: tuple[int, int]) -> bool:
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < 0.01
+
+
+@dataclass(frozen=True)
+class Camera:
+    width: int
+    height: int
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    lens: Lens = Lens()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    def resized(self, width: int, height: int) -> "Camera":
+        """The camera of a rescaled image, by image_geometry's convention."""
+        if not same_aspect((width, height), (self.width, self.height)):
+            raise BadInputError(
+                f"The image is {width}x{height} but its CameraInfo says {self.width}x{self.height}, another "
+                "aspect. Publish the CameraInfo of this resolution, or set its roi."
+            )
+        across, down = width / self.width, height / self.height
+        return replace(
+            self,
+            width=width,
+            height=height,
+            fx=self.fx * across,
+            fy=self.fy * down,
+            cx=self.cx * across,
+            cy=self.cy * down,
+        )
+
+    def project(self, points: Array) -> tuple[Array, Array]:
+        """Column and row of points in front of the camera; NaN for those that the lens cannot see."""
+        x, y = self.lens.distort(points[0] / points[2], points[1] / points[2])
+        return x * self.fx + self.cx, y * self.fy + self.cy
+
+    def rays(self) -> tuple[Array, Array]:
+        """x and y at z = 1 for every pixel, as arrays that broadcast to [H, W]."""
+        return _rays(self)
+
+    def back_project(self, depth_m: Array) -> Array:
+        """[3, H, W]."""
+        x, y = self.rays()
+        return np.stack([x * depth_m, y * depth_m, depth_m])
+
+
+@lru_cache(maxsize=4)
+def _rays(camera: Camera) -> tuple[Array, Array]:
+    x = (np.arange(camera.width)[None] - camera.cx) / camera.fx
+    y = (np.arange(camera.height)[:, None] - camera.cy) / camera.fy
+    if not camera.lens.is_ideal:
+        x, y = camera.lens.undistort(*np.broadcast_arrays(x, y))
+    return x.astype(np.float32), y.astype(np.float32)

@@ -1,0 +1,1 @@
+"""From an image of measurements to a result that is safe to use."""

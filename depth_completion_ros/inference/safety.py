@@ -1,0 +1,55 @@
+"""The rules by which no guess passes as a measurement."""
+
+import math
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.inference.spacing import occupied_cells
+
+# A return is taken to be seen through a surface when the network puts its pixel this much nearer.
+SEEN_THROUGH = 0.9
+LARGEST_FALSE_MATCH_PX = 12
+SQUARE_3 = np.ones((3, 3), np.uint8)
+
+
+def trusted_returns(measured_m: Array, predicted_m: Array) -> Array:
+    """Of a LiDAR's returns, those that keep their value. The others can only come nearer."""
+    return np.asarray(predicted_m >= SEEN_THROUGH * measured_m)
+
+
+def trusted_pixels(measured_m: Array, predicted_m: Array) -> Array:
+    """Of a depth camera's image, all but the tiny islands that the network contradicts."""
+    steps = (np.log(np.maximum(measured_m, np.float32(1e-4))) * np.float32(500)).astype(np.int16)
+    island = np.iinfo(np.int16).min
+    steps[measured_m == 0] = island
+    cv2.filterSpeckles(steps, island, LARGEST_FALSE_MATCH_PX, 25)  # neighbours within 5 % are one surface
+    contradicted = cv2.absdiff(predicted_m, measured_m) > (1 - SEEN_THROUGH) * measured_m
+    return np.asarray((measured_m > 0) & ~(contradicted & (steps == island)))
+
+
+def between_surfaces(depth_m: Array, jump: float) -> Array:
+    """Pixels that lie more than the share `jump` from both their nearest and their farthest neighbour."""
+    nearest, farthest = cv2.erode(depth_m, SQUARE_3), cv2.dilate(depth_m, SQUARE_3)
+    return np.asarray((depth_m > nearest * (1 + jump)) & (depth_m * (1 + jump) < farthest))
+
+
+def without_flying_pixels(depth_m: Array) -> Array:
+    """A depth camera measures some pixels between two surfaces itself. Infinities become NaN too."""
+    finite = np.isfinite(depth_m)
+    nearest = cv2.erode(np.where(finite, depth_m, np.float32(np.inf)), SQUARE_3)
+    farthest = cv2.dilate(np.where(finite, depth_m, np.float32(0)), SQUARE_3)
+    flying = (depth_m * 0.96 > nearest) & (depth_m < farthest * 0.96)
+    return np.where(finite & ~flying, depth_m, np.float32(np.nan))
+
+
+def supported(mask: Array, widest_hole_px: float, cell_px: int) -> Array:
+    """The measurements and the holes between them up to this width, as uint8 of the mask's size.
+
+    A closing leaves a larger hole empty right up to its rim, and adds nothing beyond the outermost data.
+    """
+    size = 2 * math.ceil(widest_hole_px / cell_px / 2) + 1
+    closed = cv2.morphologyEx(occupied_cells(mask, cell_px, cell_px), cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
+    enlarged = cv2.resize(closed, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST)
+    return enlarged[: mask.shape[0], : mask.shape[1]]

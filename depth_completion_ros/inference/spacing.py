@@ -1,0 +1,37 @@
+"""How far apart the measurements in an image lie, and which way its scan lines run."""
+
+import math
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+
+
+def occupied_cells(mask: Array, height: int, width: int) -> Array:
+    """Which cells of this size hold anything, of a uint8 mask."""
+    spread = cv2.dilate(mask, np.ones((height, width), np.uint8), anchor=(0, 0))
+    return np.ascontiguousarray(spread[::height, ::width])
+
+
+def typical_gap_px(mask: Array) -> float:
+    """About the distance between scan lines, or between scattered points.
+
+    Cells smaller than the gap cover more area each time that they double; larger ones no longer do.
+    """
+    size, count, growth = 1, cv2.countNonZero(mask), 4.0
+    while count > 1 and min(mask.shape) > 2:
+        mask = occupied_cells(mask, 2, 2)
+        coarser = cv2.countNonZero(mask)
+        earlier, growth = growth, 4 * coarser / count
+        if growth < 1.35:
+            return float(size * math.pow(2, -(1.35 - growth) / (earlier - growth)) * 1.35)
+        size, count = 2 * size, coarser
+    return float(size)
+
+
+def lines_run_down(mask: Array, gap_px: float) -> bool:
+    """Cells that lie along the scan lines cover them with fewer than cells that lie across."""
+    long, short = max(4, round(gap_px)), max(1, round(gap_px / 4))
+    tall, wide = (cv2.countNonZero(occupied_cells(mask, *cell)) for cell in ((long, short), (short, long)))
+    return tall * 1.2 < wide

@@ -1,0 +1,98 @@
+"""The payloads of image_transport's `compressed` and `compressedDepth`."""
+
+import io
+import struct
+import warnings
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.limits import MAX_PIXELS, check_image_size
+
+# compressedDepth's header: a format number, and the two parameters of its inverse-depth quantisation.
+DEPTH_HEADER = struct.Struct("<iff")
+RVL_HEADER = struct.Struct("<II")
+PNG_START = b"\x89PNG"
+
+
+def decode_file(data: Array, flags: int, what: str = "The compressed image") -> Array:
+    """OpenCV allocates whatever a file claims, so Pillow reads its header first."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            size = Image.open(io.BytesIO(data.tobytes()), formats=["PNG", "JPEG", "TIFF"]).size
+    except Image.DecompressionBombError as error:
+        raise BadInputError(
+            f"{what} claims more than the limit of {MAX_PIXELS:,} pixels. Lower the resolution."
+        ) from error
+    except (OSError, ValueError) as error:
+        raise BadInputError(f"{what} is no readable PNG, JPEG or TIFF. Use the raw image, or one of these.") from error
+    check_image_size(*size, what)
+    image = cv2.imdecode(data, flags)
+    if image is None:
+        raise BadInputError(f"{what} is damaged: its {len(data)} bytes do not decode. Check its source.")
+    return image
+
+
+def decompress_colour(format_name: str, data: Array) -> Array:
+    image = decode_file(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+    # The format's last word names the order in which the channels went to OpenCV's encoder.
+    return image if format_name.strip().endswith("compressed rgb8") else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+
+def decompress_depth(format_name: str, data: Array) -> Array:
+    """uint16 units or float32 metres, as in the image before it was compressed."""
+    has_header = "compressedDepth" in format_name and data[:4].tobytes() != PNG_START
+    body = data[DEPTH_HEADER.size :] if has_header else data
+    values = decode_rvl(body) if "rvl" in format_name else decode_file(body, cv2.IMREAD_UNCHANGED)
+    if values.ndim != 2 or values.dtype not in (np.uint16, np.float32):
+        raise BadInputError(
+            f"Depth in the format '{format_name}' holds {values.dtype} pictures, not 16-bit depth. "
+            "Use the raw or the compressedDepth topic."
+        )
+    if not format_name.startswith("32F") or values.dtype == np.float32:
+        return values
+    if not has_header:
+        raise BadInputError(f"Depth in the format '{format_name}' has lost its scale. Use the compressedDepth topic.")
+    _, scale, offset = DEPTH_HEADER.unpack(data[: DEPTH_HEADER.size].tobytes())
+    with np.errstate(all="ignore"):
+        return np.where(values > 0, scale / (values.astype(np.float32) - offset), 0).astype(np.float32)
+
+
+def decode_rvl(data: Array) -> Array:
+    """Wilson's run-length, variable-length code: counts of holes and of values, then the values' differences."""
+    damaged = BadInputError("The RVL depth image is damaged. Check its publisher, or set its format to png.")
+    if len(data) < RVL_HEADER.size + 4:
+        raise damaged
+    width, height = RVL_HEADER.unpack(data[: RVL_HEADER.size].tobytes())
+    check_image_size(width, height, "The RVL depth image")
+    # No pixel takes more than four bytes, so the rest cannot belong to this image.
+    words = data[RVL_HEADER.size : len(data) // 4 * 4][: 4 * width * height + 8].view("<u4")
+    octets = words.astype(">u4").view(np.uint8)
+    nibbles = np.stack([octets >> 4, octets & 15], 1).ravel()
+    # Each number is three bits a nibble, lowest first; the fourth bit says that more follow.
+    ends = np.flatnonzero(nibbles < 8)
+    lengths = np.diff(ends, prepend=-1)
+    if not len(ends) or lengths.max() > 9:
+        raise damaged
+    numbers = np.zeros(len(ends), np.int32)
+    for place in range(lengths.max()):
+        numbers = np.where(lengths > place, numbers << 3 | nibbles[np.maximum(ends - place, 0)] & 7, numbers)
+
+    filled, is_difference = np.zeros(width * height, bool), np.zeros(len(numbers), bool)
+    pixel = read = 0
+    while pixel < len(filled):
+        if read + 2 > len(numbers):
+            raise damaged
+        pixel, count, read = pixel + int(numbers[read]), int(numbers[read + 1]), read + 2
+        if pixel + count > len(filled) or read + count > len(numbers):
+            raise damaged
+        filled[pixel : pixel + count] = is_difference[read : read + count] = True
+        pixel, read = pixel + count, read + count
+    zigzag = numbers[is_difference]
+    image = np.zeros(width * height, np.uint16)
+    image[filled] = np.cumsum((zigzag >> 1) ^ -(zigzag & 1)).astype(np.uint16)
+    return image.reshape(height, width)

@@ -1,0 +1,44 @@
+"""DEN's general depth coefficients: a depth as three weights on spacing-increasing (SID) bins."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class DepthBins:
+    """Centre `i` lies at `nearest_m * (farthest_m / nearest_m) ** (i / (count - 1))`."""
+
+    count: int
+    nearest_m: float
+    farthest_m: float
+
+    @property
+    def ratio(self) -> float:
+        return float((self.farthest_m / self.nearest_m) ** (1 / (self.count - 1)))
+
+    @property
+    def range_m(self) -> tuple[float, float]:
+        """The end bins only serve as neighbours, so this is what can be encoded."""
+        return self.nearest_m * self.ratio, self.farthest_m / self.ratio
+
+    def centre(self, index: Tensor) -> Tensor:
+        return self.nearest_m * (index * math.log(self.ratio)).exp()
+
+    def encode(self, depth: Tensor) -> Tensor:
+        """[B, 1, H, W] metres to [B, count, H, W]: alpha, 0.5, beta round the nearest centre; 0 in holes."""
+        inside = depth.clamp(*self.range_m)
+        from_midpoints = (inside / self.nearest_m * 2 / (1 + self.ratio)).log() / math.log(self.ratio)
+        peak = from_midpoints.ceil().clamp(1, self.count - 2)
+        below, at, above = (self.centre(peak + step) for step in (-1, 0, 1))
+        alpha = (inside - 0.5 * (at + above)) / (below - above)
+        offset = torch.arange(self.count, device=depth.device).view(1, -1, 1, 1) - peak
+        return ((offset == -1) * alpha + (offset == 0) * 0.5 + (offset == 1) * (0.5 - alpha)) * (depth > 0)
+
+    def decode(self, logits: Tensor) -> Tensor:
+        """Only the peak and its two neighbours count, so that no pixel lands between two surfaces."""
+        steps = torch.arange(-1, 2, device=logits.device).view(1, 3, 1, 1)
+        bins = logits.argmax(1, keepdim=True).clamp(1, self.count - 2) + steps
+        return (logits.gather(1, bins).float().softmax(1) * self.centre(bins.float())).sum(1, keepdim=True)

@@ -1,0 +1,1 @@
+"""The ROS 2 nodes: the only part that imports rclpy."""

@@ -1,0 +1,109 @@
+"""A subscription that matches its publishers' QoS, and can say why it is silent."""
+
+import time
+from collections.abc import Callable
+from typing import Any
+
+from rclpy.node import Node
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+
+# Its home module differs between Humble and later releases, and all of them import it here.
+from rclpy.subscription import SubscriptionEventCallbacks
+
+from depth_completion_ros.messages.encoding import CAMERA_INFO
+from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.nodes.ros_types import message_class
+from depth_completion_ros.nodes.transport import LARGE_MESSAGE_REMEDY
+from depth_completion_ros.pipeline.health import Health
+
+# Discovery alone can take 2.5 s.
+STALL_S = 3.0
+RELIABILITIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
+
+
+class Input:
+    """A reliable reader hears nothing from a best-effort writer, and a best-effort one loses large messages."""
+
+    def __init__(
+        self, node: Node, topic: str, kind: str, reliability: str, on_message: Callable[[Message], None], health: Health
+    ) -> None:
+        self._node, self.kind, self._on_message, self._health = node, kind, on_message, health
+        # Subscribing remaps a name, and asking the graph about one does not.
+        self._unmapped, self.topic = topic, node.resolve_topic_name(topic)
+        self._forced = RELIABILITIES.get(reliability)
+        self._subscription: Any = None
+        self._policies: tuple[ReliabilityPolicy, DurabilityPolicy] | None = None
+        self._publishers: list[Any] = []
+        self._heard_s, self.has_heard = time.monotonic(), False
+        self.match_publishers()
+
+    @property
+    def is_offered(self) -> bool:
+        return bool(self._publishers)
+
+    def match_publishers(self) -> None:
+        found = self._node.get_publishers_info_by_topic(self.topic)
+        publishers = [info.qos_profile for info in found if info.topic_type == self.kind]
+        if publishers and not self._publishers:
+            self._heard_s = max(self._heard_s, time.monotonic() - STALL_S / 2)
+        self._publishers = publishers
+        if self._policies and not publishers:
+            return
+        any_best_effort = any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in publishers)
+        matching = ReliabilityPolicy.BEST_EFFORT if any_best_effort else ReliabilityPolicy.RELIABLE
+        latched = publishers and all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in publishers)
+        policies = self._forced or matching, DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+        if policies != self._policies:
+            self.close()
+            self._policies = policies
+            # CameraInfos are small, and pairing by stamp needs each of them.
+            qos = QoSProfile(
+                depth=10 if self.kind == CAMERA_INFO else 1, reliability=policies[0], durability=policies[1]
+            )
+            events = SubscriptionEventCallbacks(
+                message_lost=self._on_lost if any_best_effort else None, use_default_callbacks=False
+            )
+            self._subscription = self._node.create_subscription(
+                message_class(self.kind), self._unmapped, self._receive, qos, event_callbacks=events
+            )
+
+    def close(self) -> None:
+        if self._subscription is not None:
+            self._node.destroy_subscription(self._subscription)
+            self._subscription = None
+
+    def _receive(self, message: Message) -> None:
+        self._heard_s, self.has_heard = time.monotonic(), True
+        self._on_message(message)
+
+    def _on_lost(self, event: Any) -> None:
+        if self.kind != CAMERA_INFO:
+            self._health.lost += event.total_count_change
+            self._health.note(
+                f"{event.total_count} messages on {self.topic} were lost in transport. {LARGE_MESSAGE_REMEDY}"
+            )
+
+    def stall(self) -> str:
+        """What keeps this input silent, or nothing if it is not."""
+        silent_s = time.monotonic() - self._heard_s
+        if silent_s < STALL_S or (self.kind == CAMERA_INFO and self.has_heard):
+            return ""
+        silence = f"Nothing has come on {self.topic} for {silent_s:.0f} s"
+        if any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in self._publishers):
+            if self._forced == ReliabilityPolicy.RELIABLE:
+                return f"{silence}: its publisher's QoS is best effort, and input_reliability is reliable. Set that to auto."
+            return f"{silence}, though it has a best-effort publisher. Either that is idle, or all is lost. {LARGE_MESSAGE_REMEDY}"
+        if self._publishers:
+            return f"{silence}, though it has a publisher. Check the driver, or whether the bag is paused."
+        if others := {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}:
+            livox = " Set the Livox driver's xfer_format to 0." if any("CustomMsg" in kind for kind in others) else ""
+            return f"{silence}: it carries {', '.join(sorted(others))}, not {self.kind}.{livox}"
+        own = f"{self._node.get_fully_qualified_name()}/"
+        live = [
+            topic
+            for topic, kinds in self._node.get_topic_names_and_types()
+            if self.kind in kinds and not topic.startswith(own) and self._node.count_publishers(topic)
+        ]
+        return (
+            f"{silence}: it has no publisher. Live {self.kind.rpartition('/')[2]} topics: {', '.join(live) or 'none'}."
+        )

@@ -1,0 +1,19 @@
+"""`siunet_node`: dense depth from a LiDAR."""
+
+from depth_completion_ros.messages.encoding import CAMERA_INFO, POINT_CLOUD
+from depth_completion_ros.nodes.base import CompletionNode
+from depth_completion_ros.nodes.process import run
+from depth_completion_ros.pipeline.lidar import LidarAssembler
+from depth_completion_ros.settings import LidarSettings
+
+
+class LidarNode(CompletionNode):
+    settings_class, assembler_class = LidarSettings, LidarAssembler
+
+    def input_topics(self) -> dict[str, tuple[str, str]]:
+        camera = {"camera_info": ("camera_info", CAMERA_INFO)} if self.parameters.settings.use_camera_info else {}
+        return {**camera, "points": ("points", POINT_CLOUD)}
+
+
+def main() -> None:
+    run(lambda: LidarNode("siunet"))

@@ -1,0 +1,72 @@
+"""Depth, error and uncertainty as RGB pictures."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array, is_measured, zero_holes
+from depth_completion_ros.inference.completion import Completion
+
+Span = tuple[float, float]
+ERROR_SPAN: Span = (0.003, 0.3)
+
+
+def depth_span(depth_m: Array) -> Span:
+    """The depths that the two ends of the colour scale stand for."""
+    values = depth_m[is_measured(depth_m)]
+    if not len(values):
+        return 1.0, 10.0
+    near, far = np.percentile(values, [1, 99])
+    return float(near), float(max(far, near * 1.2))
+
+
+def on_log_scale(values: Array, span: Span, colour_map: int) -> Array:
+    """Black where there is no value."""
+    level = np.log(np.maximum(zero_holes(values), span[0]) / span[0]) / np.log(span[1] / span[0])
+    bgr = cv2.applyColorMap((8 + 239 * np.clip(level, 0, 1)).astype(np.uint8), colour_map)
+    return np.asarray(bgr[..., ::-1] * is_measured(values)[..., None])
+
+
+def depth_picture(depth_m: Array, span: Span) -> Array:
+    """Near is red and far is blue."""
+    return on_log_scale(span[0] * span[1] / np.where(is_measured(depth_m), depth_m, np.nan), span, cv2.COLORMAP_TURBO)
+
+
+def error_picture(relative_error: Array) -> Array:
+    return on_log_scale(relative_error, ERROR_SPAN, cv2.COLORMAP_PLASMA)
+
+
+def thickened(sparse: Array) -> Array:
+    """Single pixels grown until they can be seen; an image that is mostly filled stays as it is."""
+    values = zero_holes(sparse)
+    if np.count_nonzero(values) > values.size / 4:
+        return values
+    size = max(2, max(values.shape) // 500)
+    return np.where(values > 0, values, cv2.dilate(values, np.ones((size, size), np.uint8)))
+
+
+def captioned(picture: Array, caption: str) -> Array:
+    bar = np.full((26, picture.shape[1], 3), 24, np.uint8)
+    cv2.putText(bar, caption, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (235, 235, 235), 1, cv2.LINE_AA)
+    return np.vstack([bar, picture])
+
+
+def panels(measured_m: Array, result: Completion, span: Span) -> dict[str, Array]:
+    """Input, depth, contour and uncertainty, by caption."""
+    return {
+        "Input": depth_picture(thickened(measured_m), span),
+        f"Depth: red {span[0]:.1f} m, blue {span[1]:.1f} m, black unknown": depth_picture(result.depth, span),
+        "Contour": depth_picture(result.contour, span),
+        "Uncertainty: dark 0.3 %, bright 30 %": error_picture(result.uncertainty),
+    }
+
+
+def tiled(pictures: dict[str, Array], columns: int) -> Array:
+    tiles = [
+        np.pad(captioned(picture, caption), ((0, 0), (1, 1), (0, 0)), constant_values=24)
+        for caption, picture in pictures.items()
+    ]
+    return np.vstack([np.hstack(tiles[first : first + columns]) for first in range(0, len(tiles), columns)])
+
+
+def encoded(picture: Array, suffix: str) -> bytes:
+    return cv2.imencode(suffix, np.ascontiguousarray(picture[..., ::-1]))[1].tobytes()

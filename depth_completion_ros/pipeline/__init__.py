@@ -1,0 +1,1 @@
+"""From input messages to output messages: the one way through for nodes and bags."""

@@ -1,0 +1,144 @@
+"""Holding the main input until its transforms, calibration and colour are there."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
+from depth_completion_ros.limits import MAX_WAITING_FRAMES
+from depth_completion_ros.messages.headers import Message, link_of, stamp_ns
+from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.settings import PipelineSettings
+
+# An input that has been silent for this long is no longer waited for.
+SILENCE_S = 1.0
+
+Settings = TypeVar("Settings", bound=PipelineSettings)
+
+
+class Recent:
+    """The last messages of a side input, in their order of arrival."""
+
+    def __init__(self, length: int) -> None:
+        self.messages: deque[Message] = deque(maxlen=length)
+        self.heard_s = -float("inf")
+
+    def add(self, message: Message, now_s: float) -> None:
+        self.messages.append(message)
+        self.heard_s = now_s
+
+    def nearest(self, stamp: int) -> Message | None:
+        """By stamp; but the last to arrive if none is near, as when their clocks differ."""
+        best = min(reversed(self.messages), key=lambda message: abs(stamp_ns(message) - stamp), default=None)
+        return best if best is None or abs(stamp_ns(best) - stamp) <= CLOCK_JUMP_NS else self.messages[-1]
+
+    def is_flowing(self, now_s: float) -> bool:
+        return now_s - self.heard_s < SILENCE_S
+
+    def may_improve(self, stamp: int, now_s: float) -> bool:
+        """Whether a message that is nearer to the stamp is likely to be on its way."""
+        return self.is_flowing(now_s) and 0 < stamp - stamp_ns(self.messages[-1]) <= CLOCK_JUMP_NS
+
+    def clock_jumped_to(self, stamp: int) -> None:
+        # The last stays, because a latched CameraInfo never comes again.
+        while len(self.messages) > 1 and stamp_ns(self.messages[0]) > stamp + CLOCK_JUMP_NS:
+            self.messages.popleft()
+
+
+@dataclass(eq=False)
+class Waiting:
+    message: Message
+    arrived_s: float
+    decoded: Any = None
+
+
+class Assembler(Generic[Settings]):
+    """Takes messages by role, and gives frames. `now_s` is any steady time: the wall's or the bag's."""
+
+    main_role: str
+
+    def __init__(self, settings: Settings, node_name: str, topics: dict[str, str], health: Health) -> None:
+        self.settings, self.node_name, self.topics, self.health = settings, node_name, topics, health
+        self.tf = TransformBuffer()
+        self.recent: dict[str, Recent] = {}
+        self.offered: set[str] = set()
+        """The roles that are known to have a publisher, and so are worth waiting for."""
+        self._waiting: deque[Waiting] = deque()
+        self._last_stamp: int | None = None
+        self._blocker = ""
+
+    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
+        """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
+        raise NotImplementedError
+
+    def receive(self, role: str, message: Message, now_s: float) -> None:
+        if role == self.main_role:
+            self._receive_main(message, now_s)
+        elif role in self.recent:
+            self.recent[role].add(message, now_s)
+        else:
+            for stamped in message.transforms:
+                try:
+                    self.tf.add(link_of(stamped), None if role == "tf_static" else stamp_ns(stamped))
+                except BadInputError as error:
+                    self.health.note(str(error))
+
+    def _receive_main(self, message: Message, now_s: float) -> None:
+        stamp = stamp_ns(message)
+        if self._last_stamp is not None and stamp < self._last_stamp - CLOCK_JUMP_NS:
+            for _ in self._waiting:
+                self.health.refuse("The clock jumped back while a frame was waiting for TF, calibration or colour.")
+            self._waiting.clear()
+            self.tf.clock_jumped_to(stamp)
+            for recent in self.recent.values():
+                recent.clock_jumped_to(stamp)
+        self._last_stamp = stamp
+        if len(self._waiting) == MAX_WAITING_FRAMES:
+            self._waiting.popleft()
+            self.health.refuse(self._blocker or "More frames arrived than can wait.")
+        self._waiting.append(Waiting(message, now_s))
+
+    def _attempt(self, waiting: Waiting, now_s: float) -> Frame | None:
+        """The frame, or None. It stays in the queue only while waiting may help."""
+        crowded = len(self._waiting) == MAX_WAITING_FRAMES and waiting is self._waiting[0]
+        patient = now_s - waiting.arrived_s < self.settings.max_wait_s and not crowded
+        keep = False
+        try:
+            return self.build(waiting, now_s, patient)
+        except NotReadyError as error:
+            self._blocker, keep = str(error), patient
+            if not keep:
+                self.health.refuse(str(error))
+        except BadInputError as error:
+            self.health.refuse(str(error))
+        finally:
+            if not keep:
+                self._waiting.remove(waiting)
+        return None
+
+    def newest(self, now_s: float) -> Frame | None:
+        """For a live node: the newest frame that is ready. Older ones are dropped."""
+        queue = list(self._waiting)
+        while queue:
+            if frame := self._attempt(queue.pop(), now_s):
+                for overtaken in queue:
+                    self._waiting.remove(overtaken)
+                self.health.skip(len(queue))
+                return frame
+        return None
+
+    def in_order(self, now_s: float) -> Iterator[Frame]:
+        """For a bag: every frame, oldest first, up to one that must still wait."""
+        while self._waiting:
+            first = self._waiting[0]
+            if frame := self._attempt(first, now_s):
+                yield frame
+            elif self._waiting and self._waiting[0] is first:
+                return
+
+    @property
+    def is_waiting(self) -> bool:
+        return bool(self._waiting)

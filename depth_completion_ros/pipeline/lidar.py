@@ -1,0 +1,139 @@
+"""A point cloud, TF and perhaps a CameraInfo, into a frame."""
+
+import logging
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from depth_completion_ros.geometry.motion import deskewed
+from depth_completion_ros.geometry.projection import project, transformed
+from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, frame_name
+from depth_completion_ros.geometry.virtual_camera import VirtualCamera, cloud_from_virtual
+from depth_completion_ros.limits import MAX_CAMERA_INFOS
+from depth_completion_ros.messages.calibration import decode_calibration
+from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.messages.headers import Message, stamp_ns
+from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
+from depth_completion_ros.pipeline.frame import Frame, output_frames
+from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.settings import LidarSettings
+
+log = logging.getLogger(__name__)
+
+
+class LidarAssembler(Assembler[LidarSettings]):
+    main_role = "points"
+
+    def __init__(self, settings: LidarSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
+        super().__init__(settings, node_name, topics, health)
+        self._infos = self.recent["camera_info"] = Recent(MAX_CAMERA_INFOS)
+        self._virtual: tuple[object, VirtualCamera] | None = None
+        self._announced: object = None
+        self._said_no_deskew = False
+
+    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
+        settings = self.settings
+        cloud = waiting.decoded = waiting.decoded or Cloud(waiting.message, settings.min_range_m, settings.max_range_m)
+        if settings.use_camera_info:
+            info, stamp = self._paired_info(cloud, now_s, patient)
+            camera, parent, parent_from_camera = self._real_camera(info, cloud, stamp)
+        else:
+            stamp, parent = cloud.stamp, cloud.frame
+            camera, parent_from_camera = self._virtual_camera(cloud)
+        returns = project(self._in_camera(cloud, parent, np.linalg.inv(parent_from_camera), stamp), camera)
+        frame_id, links = output_frames(self.node_name, parent, parent_from_camera)
+
+        in_view, count = len(returns.point), cloud.points.shape[1]
+        if count and self._announced != (camera.shape, frame_id):
+            self._announced = camera.shape, frame_id
+            log.info(
+                "%.0f %% of the points are in view of %s, %dx%d.",
+                100 * in_view / count,
+                frame_id,
+                camera.width,
+                camera.height,
+            )
+        remedy = (
+            "Check the transform to the camera."
+            if settings.use_camera_info
+            else "Turn the camera with virtual_yaw_deg."
+        )
+        notes = () if in_view else (f"None of the cloud's {count} points is in view. {remedy}",)
+        return Frame(stamp, frame_id, camera, returns.image(camera.shape), links, notes, cloud=cloud, returns=returns)
+
+    def _paired_info(self, cloud: Cloud, now_s: float, patient: bool) -> tuple[Message, int]:
+        """The CameraInfo, and the stamp that the output is to hold at."""
+        info = self._infos.nearest(cloud.stamp)
+        if info is None:
+            raise NotReadyError(
+                f"No calibration has come on {self.topics['camera_info']}. Name the camera's CameraInfo topic, "
+                "or leave camera_info out to use a virtual camera."
+            )
+        # A CameraInfo that is latched, or never stamped anew, marks no exposure to move to.
+        exposures = {stamp_ns(message) for message in self._infos.messages}
+        if not self.settings.fixed_frame:
+            return info, cloud.stamp
+        if patient and self._infos.may_improve(cloud.stamp, now_s):
+            raise NotReadyError("Waiting for the camera's next stamp.")
+        offset = stamp_ns(info) - cloud.stamp
+        if abs(offset) <= CLOCK_JUMP_NS:
+            return info, stamp_ns(info)
+        if len(exposures) > 1 and self._infos.is_flowing(now_s):
+            raise NotReadyError(
+                f"The camera's stamps are {offset / 1e9:+.3f} s from the LiDAR's, so the cloud cannot be moved to "
+                "them. Put both drivers on one clock, or clear fixed_frame."
+            )
+        return info, cloud.stamp
+
+    def _real_camera(self, info: Message, cloud: Cloud, stamp: int) -> tuple[Camera, str, Array]:
+        settings = self.settings
+        camera, frame, pose = decode_calibration(info, rectified=settings.image_geometry != "raw")
+        frame = frame_name(settings.camera_frame) or frame
+        if not frame:
+            raise BadInputError("The CameraInfo has no frame_id. Set camera_frame to the camera's optical frame.")
+        if settings.camera_axes == "body":
+            return camera, frame, BODY_FROM_OPTICAL @ pose
+        if settings.camera_axes == "auto" and "optical" not in frame:
+            self._refuse_body_frame(camera, frame, cloud, stamp)
+        return camera, frame, pose
+
+    def _refuse_body_frame(self, camera: Camera, frame: str, cloud: Cloud, stamp: int) -> None:
+        """Its z axis points up, and the camera would see far more along its x."""
+        frame_from_cloud = self.tf.lookup(frame, cloud.frame, stamp)
+        cloud_from_base = self.tf.lookup_static(cloud.frame, frame_name(self.settings.base_frame))
+        if (frame_from_cloud if cloud_from_base is None else frame_from_cloud @ cloud_from_base)[2, 2] < 0.7:
+            return
+        points = transformed(frame_from_cloud, cloud.points)
+        as_optical, as_body = (
+            len(project(seen, camera).point) for seen in (points, transformed(BODY_FROM_OPTICAL.T, points))
+        )
+        if as_body > 2 * as_optical:
+            raise BadInputError(
+                f"The CameraInfo's frame '{frame}' is not optical: its z axis points up, not forward. Set camera_frame "
+                "to the optical frame, or camera_axes to body (or to optical, if the camera does look up)."
+            )
+
+    def _virtual_camera(self, cloud: Cloud) -> tuple[Camera, Array]:
+        settings = self.settings
+        if not cloud.frame:
+            raise BadInputError("The cloud has no frame_id. Set one in the driver.")
+        pose = cloud_from_virtual(settings, self.tf.lookup_static(cloud.frame, frame_name(settings.base_frame)))
+        key = cloud.frame, pose.tobytes(), settings.virtual_fov_deg, settings.virtual_width, settings.virtual_height
+        if self._virtual is None or self._virtual[0] != key:
+            self._virtual = key, VirtualCamera(settings, pose)
+        return self._virtual[1].fit(cloud.points), pose
+
+    def _in_camera(self, cloud: Cloud, parent: str, camera_from_parent: Array, stamp: int) -> Array:
+        fixed = frame_name(self.settings.fixed_frame)
+        if not fixed:
+            return transformed(camera_from_parent @ self.tf.lookup(parent, cloud.frame, cloud.stamp), cloud.points)
+        camera_from_fixed = camera_from_parent @ self.tf.lookup(parent, fixed, stamp)
+        if self.settings.deskew and cloud.points.size:
+            if (offsets_s := cloud.time_offsets_s()) is not None:
+                return deskewed(cloud.points, offsets_s, cloud.frame, cloud.stamp, fixed, camera_from_fixed, self.tf)
+            if not self._said_no_deskew:
+                self._said_no_deskew = True
+                log.warning("No de-skew: the points have no times, or times that are all equal or span over a second.")
+        return transformed(camera_from_fixed @ self.tf.lookup(fixed, cloud.frame, cloud.stamp), cloud.points)

@@ -1,0 +1,151 @@
+"""A depth image, its colour and their calibrations, into a frame."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.geometry.camera import Camera, same_aspect
+from depth_completion_ros.geometry.projection import register
+from depth_completion_ros.geometry.transforms import is_identity
+from depth_completion_ros.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
+from depth_completion_ros.messages.calibration import Calibration, decode_calibration, numbers
+from depth_completion_ros.messages.headers import Message, frame_of, stamp_ns
+from depth_completion_ros.messages.images import decode_colour, decode_depth
+from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
+from depth_completion_ros.pipeline.frame import Frame, output_frames
+from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.settings import RgbdSettings
+
+DEPTH_ALONE = "Use the driver's aligned depth, or work from depth alone (use_color false, or --color none)."
+# Closer stamps than this are one exposure, so no better colour image can follow.
+SAME_EXPOSURE_NS = 5 * 10**6
+
+
+def same_rays(a: Camera, b: Camera) -> bool:
+    """Whether two images show the same view, to about a pixel, whatever their resolutions."""
+    if not same_aspect(a.shape, b.shape):
+        return False
+    b = b.resized(a.width, a.height)
+    same_lens = a.lens == b.lens or (a.lens.is_ideal and b.lens.is_ideal)
+    return same_lens and np.allclose([a.fx, a.fy, a.cx, a.cy], [b.fx, b.fy, b.cx, b.cy], rtol=0, atol=1)
+
+
+class RgbdAssembler(Assembler[RgbdSettings]):
+    main_role = "depth"
+
+    def __init__(self, settings: RgbdSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
+        super().__init__(settings, node_name, topics, health)
+        self._colours = self.recent["color"] = Recent(MAX_COLOUR_IMAGES)
+        self.recent |= {"depth_camera_info": Recent(MAX_CAMERA_INFOS), "color_camera_info": Recent(MAX_CAMERA_INFOS)}
+        self._first_s: float | None = None
+        # The frame and size of the last good colour image: the output keeps them when colour stops.
+        self._colour_layout: tuple[str, tuple[int, ...]] | None = None
+
+    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
+        message, stamp = waiting.message, stamp_ns(waiting.message)
+        self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
+        if patient:
+            self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < self.settings.max_wait_s)
+        if waiting.decoded is None:
+            waiting.decoded = decode_depth(message, self.settings.depth_unit_m)
+        depth, notes = waiting.decoded, list[str]()
+        calibration = self._calibration("depth", stamp, depth.shape)
+        parent = (calibration and calibration.frame) or frame_of(message)
+
+        rgb = self._colour(stamp, now_s, notes) if self.settings.use_color else None
+        if self._colour_layout:
+            depth, calibration, parent = self._registered(depth, calibration, parent, stamp)
+        if rgb is not None and rgb.shape[:2] != depth.shape:
+            rgb = cv2.resize(rgb, depth.shape[::-1], interpolation=cv2.INTER_AREA)
+        if calibration is None:
+            notes.append(
+                f"No calibration has come on {self.topics['depth_camera_info']}, so there is no cloud. "
+                "Publish a CameraInfo there, or name its topic with depth_camera_info."
+            )
+        frame_id, links = output_frames(
+            self.node_name, parent, calibration.frame_from_camera if calibration else np.eye(4)
+        )
+        return Frame(stamp, frame_id, calibration.camera if calibration else None, depth, links, tuple(notes), rgb)
+
+    def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:
+        for role, recent in self.recent.items():
+            if role in self.offered and not recent.messages and (starting or role != "color"):
+                raise NotReadyError(f"Nothing has come on {self.topics[role]} yet.")
+        if self._colours.may_improve(stamp - min(SAME_EXPOSURE_NS, int(self.settings.sync_tolerance_s * 1e9)), now_s):
+            raise NotReadyError("Waiting for colour.")
+
+    def _calibration(self, image_role: str, stamp: int, shape: tuple[int, ...]) -> Calibration | None:
+        info = self.recent[f"{image_role}_camera_info"].nearest(stamp)
+        if info is None or (image_role == "depth" and self._is_unset(info)):
+            return None
+        geometry = self.settings.image_geometry
+        named_rectified = "rect" in self.topics[image_role].replace("direct", "").replace("correct", "")
+        calibration = decode_calibration(info, geometry == "rectified" or (geometry == "auto" and named_rectified))
+        return calibration._replace(camera=calibration.camera.resized(shape[1], shape[0]))
+
+    def _is_unset(self, depth_info: Message) -> bool:
+        """Some drivers leave the aligned depth's CameraInfo empty, and fill in only the colour's."""
+        return not numbers(depth_info, "k").any() and bool(self.recent["color_camera_info"].messages)
+
+    def _colour(self, stamp: int, now_s: float, notes: list[str]) -> Array | None:
+        message, topic = self._colours.nearest(stamp), self.topics["color"]
+        offset_s = np.inf if message is None else (stamp_ns(message) - stamp) / 1e9
+        paired = abs(offset_s) <= self.settings.sync_tolerance_s
+        if message is not None and (paired or self._colour_layout is None):
+            try:
+                rgb = decode_colour(message)
+            except BadInputError as error:
+                notes.append(f"Working from depth alone. {error}")
+                return None
+            self._colour_layout = frame_of(message), rgb.shape[:2]
+            if paired:
+                return rgb
+        if self._colours.is_flowing(now_s):
+            notes.append(
+                f"Working from depth alone: the nearest colour on {topic} is stamped {offset_s:+.3f} s from the depth. "
+                "Synchronise them in the driver, or raise sync_tolerance_s."
+            )
+        else:
+            notes.append(f"Working from depth alone: no colour is coming on {topic}.")
+        return None
+
+    def _registered(
+        self, depth: Array, own: Calibration | None, own_frame: str, stamp: int
+    ) -> tuple[Array, Calibration | None, str]:
+        """The depth as the colour camera sees it, with that image's calibration and frame."""
+        assert self._colour_layout
+        colour_frame, colour_shape = self._colour_layout
+        colour = self._calibration("color", stamp, colour_shape)
+        colour_frame = (colour and colour.frame) or colour_frame
+        if own is None or colour is None:
+            missing = " and ".join(
+                self.topics[f"{role}_camera_info"] for role, has in (("depth", own), ("color", colour)) if not has
+            )
+            # Without both calibrations, only one size in one place shows that the two are registered.
+            try:
+                coincide = depth.shape == colour_shape and is_identity(self.tf.lookup(colour_frame, own_frame, stamp))
+            except NotReadyError:
+                coincide = False
+            if not coincide:
+                raise NotReadyError(
+                    f"Depth ({depth.shape[1]}x{depth.shape[0]}, frame '{own_frame}') is not registered to colour "
+                    f"({colour_shape[1]}x{colour_shape[0]}, frame '{colour_frame}'). Registering it needs a CameraInfo "
+                    f"on {missing}, and TF between the frames. {DEPTH_ALONE}"
+                )
+            return depth, own or colour, own_frame
+
+        same_view = same_rays(own.camera, colour.camera)
+        if not same_view and not (own.frame and colour.frame):
+            raise BadInputError(
+                f"Depth (focal length {own.camera.fx:.0f}) is not registered to colour ({colour.camera.fx:.0f}), and "
+                f"their CameraInfos have no frame_id, so no TF can say where the two cameras are. {DEPTH_ALONE}"
+            )
+        pose = (
+            np.linalg.inv(colour.frame_from_camera)
+            @ self.tf.lookup(colour_frame, own_frame, stamp)
+            @ own.frame_from_camera
+        )
+        if same_view and is_identity(pose):
+            return depth, own, own_frame
+        return register(depth, own.camera, colour.camera, pose), colour, colour_frame

@@ -1,0 +1,137 @@
+"""The settings. These classes feed the ROS parameters, the command options and the reference page."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic.fields import FieldInfo
+
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.validation import Strict, explain, read_yaml
+
+# These shape the model or the subscriptions, so a node takes them only while it is unconfigured.
+FIXED_ONCE_CONFIGURED = frozenset(
+    {
+        "format_version",
+        "model",
+        "device",
+        "engine",
+        "threads",
+        "autostart",
+        "input_reliability",
+        "use_camera_info",
+        "use_color",
+    }
+)
+NODE_ONLY = frozenset({"format_version", "autostart", "input_reliability", "use_camera_info", "use_color"})
+
+
+class CompletionSettings(Strict):
+    # A frame may well be named 0, which YAML reads as a number.
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    model: str = Field("lidar", description="lidar, rgbd, siunet, den, or the path of a .onnx or .safetensors file.")
+    device: str = Field(
+        "auto", pattern=r"^(auto|cpu|cuda(:\d+)?|tensorrt)$", description="auto, cpu, cuda, cuda:N or tensorrt."
+    )
+    engine: Literal["auto", "onnxruntime", "torch"] = Field(
+        "auto", description="What runs the network. auto prefers ONNX Runtime on the CPU and torch on CUDA."
+    )
+    threads: int = Field(0, ge=0, le=256, description="CPU threads for the network; 0 takes up to four cores.")
+    max_uncertainty: float = Field(
+        0.1, ge=0.001, le=10, description="Depth is NaN where the expected relative error is higher."
+    )
+    max_hole_fraction: float = Field(
+        0.08, ge=0, le=1, description="Holes wider than this share of the image's longer side stay NaN."
+    )
+    contour_threshold: float = Field(0.3, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
+
+
+class PipelineSettings(CompletionSettings):
+    format_version: Literal[1] = Field(1, description="The format of a parameter file.")
+    autostart: bool = Field(True, description="Configure and activate at start; false waits for a lifecycle manager.")
+    input_reliability: Literal["auto", "reliable", "best_effort"] = Field(
+        "auto", description="QoS of the inputs; auto matches their publishers."
+    )
+    depth_encoding: Literal["32FC1", "16UC1"] = Field(
+        "32FC1", description="Of the depth output: metres, or millimetres."
+    )
+    image_geometry: Literal["auto", "rectified", "raw"] = Field(
+        "auto",
+        description="rectified uses R and P of the CameraInfo, raw K and D. auto is rectified for a LiDAR "
+        "and for images with 'rect' in their topic, else raw.",
+    )
+    max_wait_s: float = Field(0.3, ge=0, le=10, description="How long a frame waits for TF, calibration or colour.")
+
+
+class LidarSettings(PipelineSettings):
+    use_camera_info: bool = Field(False, description="Project into the camera on camera_info, not a virtual one.")
+    camera_frame: str = Field("", description="Use this frame in place of the CameraInfo's.")
+    camera_axes: Literal["auto", "optical", "body"] = Field(
+        "auto", description="optical is z forward, body x forward. auto is optical, and refuses what looks like body."
+    )
+    fixed_frame: str = Field("", description="A frame such as odom, through which the sensor's motion is undone.")
+    deskew: bool = Field(True, description="With a fixed_frame, correct each point for its own time.")
+    min_range_m: float = Field(0.05, ge=0, le=1000, description="Returns nearer to the LiDAR are dropped.")
+    max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="Returns farther from it are dropped.")
+    base_frame: str = Field(
+        "base_link", description="The virtual camera looks along this frame's x, if static TF has it."
+    )
+    virtual_yaw_deg: float = Field(0.0, ge=-360, le=360, description="Turns the virtual camera to the left.")
+    virtual_pitch_deg: float = Field(0.0, ge=-90, le=90, description="Turns it downwards.")
+    virtual_fov_deg: float = Field(90.0, ge=5, le=150, description="Its horizontal field of view.")
+    virtual_width: int = Field(960, ge=32, le=4096, description="Its image's width.")
+    virtual_height: int = Field(0, ge=0, le=4096, description="Its image's height; 0 fits the scan.")
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> "LidarSettings":
+        if self.min_range_m >= self.max_range_m:
+            raise ValueError("min_range_m must be below max_range_m")
+        return self
+
+
+class RgbdSettings(PipelineSettings):
+    model: str = Field("rgbd", description=CompletionSettings.model_fields["model"].description)
+    use_color: bool = Field(True, description="false works from depth alone.")
+    depth_unit_m: float = Field(
+        0.001, ge=1e-6, le=1, description="Metres in one unit of 16-bit depth; 0.00025 for an L515."
+    )
+    sync_tolerance_s: float = Field(
+        0.035, ge=0, le=1, description="How far colour's stamp may lie from depth's; 0 is exact."
+    )
+
+
+Settings = TypeVar("Settings", bound=CompletionSettings)
+
+
+def make_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+    try:
+        return kind.model_validate(dict(values))
+    except ValidationError as error:
+        raise BadInputError(f"Bad setting: {explain(error)}.") from error
+
+
+def bounds(field: FieldInfo) -> tuple[Any, Any] | None:
+    """The least and the greatest value of a number."""
+    limits = {name: getattr(rule, name) for rule in field.metadata for name in ("ge", "le") if hasattr(rule, name)}
+    return (limits["ge"], limits["le"]) if len(limits) == 2 else None
+
+
+def read_parameter_file(path: Path, node_name: str) -> dict[str, Any]:
+    """The values that a ROS 2 parameter file holds for a node of this name, in any namespace."""
+
+    def sections(tree: dict[Any, Any], name: str) -> list[tuple[str, Any]]:
+        if "ros__parameters" in tree:
+            return [(name.rsplit("/", 1)[-1], tree["ros__parameters"])]
+        return [
+            found for key, branch in tree.items() if isinstance(branch, dict) for found in sections(branch, str(key))
+        ]
+
+    ours = [values for name, values in sections(read_yaml(path), "") if name in ("**", "*", node_name)]
+    if not ours or not all(isinstance(values, dict) for values in ours):
+        raise BadInputError(f"{path} needs `/**:` or `{node_name}:`, then `ros__parameters:` with the values under it.")
+    for_ros_itself = ("use_sim_time", "qos_overrides")
+    return {
+        name: value for values in ours for name, value in values.items() if not str(name).startswith(for_ros_itself)
+    }

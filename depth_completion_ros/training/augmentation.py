@@ -1,0 +1,107 @@
+"""From a dataset's example to a training sample: sparsify, disturb, crop and flip."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from torch import Tensor, from_numpy
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.datasets.example import Example
+from depth_completion_ros.datasets.holes import ragged_patches, smooth_noise
+from depth_completion_ros.datasets.nyu import sample_points
+from depth_completion_ros.training.config import Augmentation
+
+NO_COLOUR = 128
+
+
+class Sample(NamedTuple):
+    """Tensors of [C, H, W], or [B, C, H, W] in a batch. `rgb` is in 0..1."""
+
+    measured: Tensor
+    truth: Tensor
+    contour: Tensor
+    rgb: Tensor
+    focal_px: Tensor
+
+
+def lidar_pattern(shape: tuple[int, ...], focal_px: float, row_step_deg: float, column_step_deg: float) -> Array:
+    """The pixels in which a grid of azimuths and elevations round the camera's centre falls."""
+    height, width = shape
+    half_width, half_height = math.atan(width / 2 / focal_px), math.atan(height / 2 / focal_px)
+    azimuth = np.arange(-half_width, half_width, math.radians(column_step_deg))
+    elevation = np.arange(-half_height, half_height, math.radians(row_step_deg))[:, None]
+    row = np.rint(height / 2 + focal_px * np.tan(elevation) / np.cos(azimuth)).astype(int)
+    column = np.broadcast_to(np.rint(width / 2 + focal_px * np.tan(azimuth)).astype(int), row.shape)
+    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
+    pattern = np.zeros(shape, bool)
+    pattern[row[inside], column[inside]] = True
+    return pattern
+
+
+def sparsify(example: Example, settings: Augmentation, rng: np.random.Generator) -> Array:
+    truth = example.truth
+    if settings.sparsify == "points":
+        return sample_points(truth, settings.points, rng)
+    if settings.sparsify == "bernoulli" or (settings.sparsify == "either" and rng.random() < 0.5):
+        return np.asarray(truth * (rng.random(truth.shape) < rng.uniform(0.02, 0.1)))
+    steps_deg = rng.choice([0.2, 0.4, 0.4, 0.7, 1.33, 2.0]), rng.uniform(0.1, 0.35)
+    return np.asarray(truth * lidar_pattern(truth.shape, example.focal_px, *steps_deg))
+
+
+def disturb(measured: Array, settings: Augmentation, rng: np.random.Generator) -> Array:
+    """Drop-out, intensity drop-off and noise, on the measured pixels alone."""
+    pixels = np.flatnonzero(measured)
+    depth = measured.ravel()[pixels]
+    kept = np.ones(len(depth))
+    if rng.random() < settings.dropout_chance:
+        least = 1 - settings.dropout_max
+        kept *= rng.uniform(least, 1) if settings.dropout_spread == "uniform" else least ** rng.random()
+    if settings.intensity_drop_off:
+        # CARLA's model: intensity fades by 0.004 a metre, and returns under 0.8 may be lost.
+        kept *= 1 - settings.intensity_drop_off * np.maximum(1 - np.exp(-0.004 * depth) / 0.8, 0)
+    if settings.depth_noise or settings.uniform_noise_m:
+        depth = depth * (1 + settings.depth_noise * rng.standard_normal(len(depth)))
+        depth = np.maximum(depth + settings.uniform_noise_m * rng.uniform(-1, 1, len(depth)), 0)
+    disturbed = np.zeros(measured.size, np.float32)
+    disturbed[pixels] = depth * (rng.random(len(depth)) < kept)
+    return disturbed.reshape(measured.shape)
+
+
+def random_holes(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """Patches of all sizes, thin streaks, and the empty borders that registration leaves."""
+    hole = ragged_patches(shape, rng.uniform(0.01, 0.3), math.exp(rng.uniform(math.log(12), math.log(110))), rng)
+    if rng.random() < 0.5:
+        streaks = np.abs(smooth_noise(shape, rng.uniform(25, 70), rng) + 0.1 * smooth_noise(shape, 4, rng))
+        hole |= streaks < rng.uniform(0.1, 0.3) * smooth_noise(shape, 40, rng)
+    for turned in (hole, hole[::-1], hole.T, hole.T[::-1]):
+        if rng.random() < 0.35:
+            turned[: int(rng.uniform(0.1, 1) ** 2 * 0.25 * min(shape))] = True
+    return hole
+
+
+def make_sample(
+    example: Example, crop: tuple[int, int], settings: Augmentation, rng: np.random.Generator, self_target: bool = False
+) -> Sample:
+    """With `self_target`, the undisturbed input stands in for the truth."""
+    measured = sparsify(example, settings, rng) if example.measured is None else example.measured
+    truth = measured if self_target else example.truth
+    top, left = (int(rng.integers(max(have - want, 0) + 1)) for have, want in zip(truth.shape, crop, strict=True))
+    mirror = -1 if settings.flip and rng.random() < 0.5 else 1
+
+    def cut(image: Array) -> Array:
+        part = image[top : top + crop[0], left : left + crop[1]][:, ::mirror]
+        full = np.zeros((*crop, *image.shape[2:]), np.float32)
+        full[: part.shape[0], : part.shape[1]] = part
+        return full
+
+    measured = disturb(cut(measured), settings, rng)
+    if rng.random() < settings.holes_chance:
+        measured[random_holes(crop, rng)] = 0
+    contour = np.zeros(crop, np.float32) if example.contour is None else cut(example.contour)
+    if example.rgb is None or rng.random() < settings.no_colour_chance:
+        rgb = np.full((*crop, 3), NO_COLOUR, np.float32)
+    else:
+        rgb = cut(example.rgb)
+    planes = (measured[None], cut(truth)[None], contour[None], rgb.transpose(2, 0, 1) / np.float32(255))
+    return Sample(*map(from_numpy, (*planes, np.full((1, 1, 1), example.focal_px, np.float32))))

@@ -1,0 +1,134 @@
+"""A training recipe, as its YAML file states it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, model_validator
+from ruamel.yaml import YAML, YAMLError
+
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.inference.architecture import Anchored, Architecture, Siunet, size_multiple
+from depth_completion_ros.validation import Strict, explain, read_yaml
+
+RECIPES_FOLDER = Path(__file__).resolve().parent / "recipes"
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Side = Annotated[int, Field(ge=32, le=2048)]
+
+
+class Data(Strict):
+    kind: Literal["procedural", "kitti", "synthia", "nyu", "scannet"] = Field("procedural", description="The dataset.")
+    path: Path | None = Field(None, description="Its folder.")
+    target: Literal["truth", "input"] = Field("truth", description="`input` trains on the sensor's own scan.")
+    scenes: int = Field(6000, ge=1, description="Procedural scenes to draw views from.")
+    outdoor_share: Share = Field(0.75, description="Streets among them.")
+    reuse: int = Field(1, ge=1, le=16, description="Samples drawn from each procedural view, on average.")
+    workers: int = Field(0, ge=0, description="Loader processes; 0 loads in the training process.")
+
+
+class Augmentation(Strict):
+    sparsify: Literal["bernoulli", "lidar", "either", "points"] = Field(
+        "either", description="How to make an input where the dataset has only dense depth."
+    )
+    points: int = Field(500, ge=1, description="Points kept by `sparsify: points`.")
+    dropout_chance: Share = Field(0.0, description="Share of samples that lose input points.")
+    dropout_max: float = Field(0.99, ge=0, lt=1, description="They lose from 0 up to this share.")
+    dropout_spread: Literal["uniform", "logarithmic"] = Field(
+        "uniform", description="`logarithmic` visits very sparse inputs more often."
+    )
+    depth_noise: float = Field(0.0, ge=0, description="Gaussian noise, as a share of the depth.")
+    uniform_noise_m: float = Field(0.0, ge=0, description="Half the width of uniform noise.")
+    intensity_drop_off: Share = Field(0.0, description="Chance of losing a return of no intensity.")
+    holes_chance: Share = Field(0.0, description="Share of samples with holes cut in.")
+    no_colour_chance: Share = Field(0.0, description="Share of samples with flat grey for colour.")
+    flip: bool = Field(True, description="Mirror half of the samples.")
+
+
+class Loss(Strict):
+    norm: Literal["l1", "l2"] = Field("l1", description="SIUNet's error: MAE or RMSE.")
+    depth_weight: float = Field(1.0, ge=0, description="SIUNet's w_d.")
+    contour_weight: float = Field(1.0, ge=0, description="SIUNet's w_c; 0 turns auxiliary learning off.")
+    squared_weight: float = Field(0.0, ge=0, description="The anchored network's squared-error term.")
+    side_share: float = Field(1.0, gt=0, le=1, description="Share of DEN's batch in its self and cycle passes.")
+
+
+class Recipe(Strict):
+    format_version: Literal[1] = Field(1, description="This file's format.")
+    network: Architecture = Field(Anchored(), description="`kind` (anchored, siunet, den) and its sizes.")
+    start: str = Field("kaiming", description="`kaiming`, `interpolator` (SIUNet), or a model to go on from.")
+    layers: Literal["all", "last_three"] = Field("all", description="What is trained.")
+    seed: int = Field(0, ge=0, description="Seeds weights, scenes and augmentation.")
+    steps: int | None = Field(None, ge=1, description="Length of the run, or:")
+    epochs: int | None = Field(None, ge=1, description="passes over a dataset on disk.")
+    batch: int = Field(4, ge=1, description="Samples a step, in each process.")
+    crop: tuple[Side, Side] = Field((160, 224), description="Height and width of a sample.")
+    optimiser: Literal["adam", "muon"] = Field("muon", description="Muon leaves heads and biases to Adam.")
+    learning_rate: float = Field(2e-3, gt=0, description="The peak rate.")
+    warm_up_steps: int = Field(100, ge=0, description="Steps up to the peak.")
+    decay_share: Share = Field(0.6, description="The last share of the run, over which the rate falls to 0.")
+    precision: Literal["auto", "float32", "bfloat16"] = Field("auto", description="`auto` is mixed on CUDA only.")
+    compile: bool = Field(False, description="Use torch.compile, which needs a C++ compiler.")
+    checkpoint_every: int = Field(500, ge=1, description="Steps between checkpoints, each with a validation.")
+    validation_frames: int = Field(32, ge=1, description="Frames in a validation.")
+    data: Data = Data()
+    augmentation: Augmentation = Augmentation()
+    loss: Loss = Loss()
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Recipe":
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give either steps or epochs")
+        if self.epochs and self.data.kind == "procedural":
+            raise ValueError("procedural scenes never end: give steps, and `epochs: null`")
+        if any(side % size_multiple(self.network) for side in self.crop):
+            raise ValueError(f"this network needs a crop in multiples of {size_multiple(self.network)}")
+        if (self.layers == "last_three" or self.start == "interpolator") and not isinstance(self.network, Siunet):
+            raise ValueError("`layers: last_three` and `start: interpolator` are for SIUNet")
+        return self
+
+
+def shipped_recipes() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(RECIPES_FOLDER.glob("*.yaml"))}
+
+
+def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    nested = {
+        name: merged(base[name], value)
+        for name, value in changes.items()
+        if isinstance(value, dict) and isinstance(base.get(name), dict)
+    }
+    return {**base, **changes, **nested}
+
+
+def read_layers(name: str, folder: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
+    """A recipe's values on top of those of the recipe that it `extends`."""
+    path = folder / name if (folder / name).is_file() else shipped_recipes().get(name)
+    if path is None:
+        raise BadInputError(f"There is no recipe '{name}'. Give a YAML file, or one of {', '.join(shipped_recipes())}.")
+    if path.resolve() in seen:
+        raise BadInputError(f"{path} extends itself. Remove one `extends` line.")
+    values = read_yaml(path)
+    if "extends" not in values:
+        return values
+    return merged(read_layers(str(values.pop("extends")), path.parent, (*seen, path.resolve())), values)
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """`name` is a file or a shipped recipe; each override is like `data.path=/data/kitti`."""
+    values = read_layers(name, Path())
+    for override in overrides:
+        dotted, equals, text = override.partition("=")
+        try:
+            change = YAML(typ="safe", pure=True).load(text)
+        except YAMLError:
+            equals = ""
+        if not equals:
+            raise BadInputError(f"'{override}' is not NAME=VALUE, as in steps=1000 or crop=[128,160].")
+        for key in reversed(dotted.split(".")):
+            change = {key: change}
+        values = merged(values, change)
+    try:
+        return Recipe.model_validate(values)
+    except ValidationError as error:
+        raise BadInputError(f"Recipe {name}: {explain(error)}") from error

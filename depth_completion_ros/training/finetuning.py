@@ -1,0 +1,88 @@
+"""Adapting a model to a user's frames, with a fair score before and after."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.datasets.discovery import VALIDATION_SHARE
+from depth_completion_ros.datasets.example import Example, LazyExamples
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.evaluation.metrics import accuracy
+from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.inference.architecture import Architecture, Siunet, size_multiple, uses_colour
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.inference.working_view import choose_view
+from depth_completion_ros.training.config import Recipe
+
+MOST_FRAMES = 400
+
+
+def read_example(path: Path) -> Example:
+    with np.load(path) as images:
+        return Example(path.stem, **images)
+
+
+@contextmanager
+def stored_frames(trials: Iterable[Trial], length: int) -> Iterator[tuple[list[Path], list[Path]]]:
+    """Evenly spaced frames on disk: those to train on, and the last fifth, which is never trained on."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = []
+        for index, trial in enumerate(trials):
+            if index % -(-length // MOST_FRAMES) == 0 and trial.truth.any() and trial.measured.any():
+                images = {"truth": trial.truth, "measured": trial.measured, "rgb": trial.rgb, "contour": trial.contour}
+                paths.append(Path(folder, f"{index}.npz"))
+                np.savez_compressed(paths[-1], **{name: image for name, image in images.items() if image is not None})  # type: ignore[arg-type]
+        if len(paths) < 2:
+            raise BadInputError(
+                f"Fine-tuning needs two usable frames, one to train on and one to score, and there are {len(paths)}."
+            )
+        cut = len(paths) - max(1, round(len(paths) * VALIDATION_SHARE))
+        yield paths[:cut], paths[cut:]
+
+
+def as_the_network_sees_it(path: Path, architecture: Architecture) -> Example:
+    """Cropped, shrunk and turned as the `Completer` will do."""
+    example = read_example(path)
+    assert example.measured is not None
+    mask = (example.measured > 0).view(np.uint8)
+    view = choose_view(example.measured, mask, size_multiple(architecture), not uses_colour(architecture))
+    rgb = None if example.rgb is None else view.shrink_colour(example.rgb)
+    contour: Array | None = None if example.contour is None else view.shrink_depth(example.contour.astype(np.float32))
+    return Example(example.name, view.shrink_depth(example.truth), view.shrink_depth(example.measured), rgb, contour)
+
+
+def examples_for(paths: list[Path], architecture: Architecture) -> LazyExamples:
+    return LazyExamples([partial(as_the_network_sees_it, path, architecture) for path in paths])
+
+
+def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learning_rate: float, seed: int) -> Recipe:
+    """A low rate and a short run: sparse targets draw scan lines if the network may forget its dense ones."""
+    return Recipe.model_validate(
+        {
+            "network": architecture,
+            "start": str(start),
+            "layers": "last_three" if isinstance(architecture, Siunet) else "all",
+            "seed": seed,
+            "steps": steps,
+            "crop": (128, 256),
+            "optimiser": "adam",
+            "learning_rate": learning_rate,
+            "warm_up_steps": steps // 10,
+            "checkpoint_every": 100,
+            "loss": {"contour_weight": 0, "side_share": 0.25},
+        }
+    )
+
+
+def mean_error_m(completer: Completer, paths: list[Path]) -> float:
+    def one(example: Example) -> float:
+        assert example.measured is not None
+        scored = example.truth > 0
+        return accuracy(completer.complete(example.measured, example.rgb).dense[scored], example.truth[scored])["mae_m"]
+
+    return float(np.mean([one(read_example(path)) for path in paths]))

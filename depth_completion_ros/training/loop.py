@@ -1,0 +1,116 @@
+"""The training loop, alone or as one of `torchrun`'s processes."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import distributed
+from torch.nn.parallel import DistributedDataParallel
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from depth_completion_ros.errors import BadInputError, DepthCompletionError
+from depth_completion_ros.files import refuse_existing
+from depth_completion_ros.inference.catalogue import trainable_weights
+from depth_completion_ros.networks.siunet import SIUNet
+from depth_completion_ros.networks.weights import Network, build_network, load_network, save_network
+from depth_completion_ros.training.augmentation import Sample
+from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint
+from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.losses import Objective
+from depth_completion_ros.training.monitor import Monitor
+from depth_completion_ros.training.optimiser import learning_rate, make_optimisers
+from depth_completion_ros.training.samples import Samples
+
+CHECKPOINT_NAME, WEIGHTS_NAME = "checkpoint.safetensors", "weights.safetensors"
+MOST_SKIPPED_STEPS = 50
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[tuple[int, int]]:
+    """This process's rank and the number of processes."""
+    if "WORLD_SIZE" not in os.environ:
+        yield 0, 1
+        return
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield distributed.get_rank(), distributed.get_world_size()
+    finally:
+        distributed.destroy_process_group()
+
+
+def starting_network(recipe: Recipe) -> Network:
+    torch.manual_seed(recipe.seed)
+    if recipe.start in ("kaiming", "interpolator"):
+        network = build_network(recipe.network)
+    else:
+        network, architecture = load_network(trainable_weights(recipe.start))
+        if architecture != recipe.network:
+            raise BadInputError(
+                f"{recipe.start} is another network. Set `network` to {architecture.model_dump_json()}."
+            )
+    if isinstance(network, SIUNet):
+        if recipe.start == "interpolator":
+            network.start_as_interpolator()
+        if recipe.layers == "last_three":
+            network.requires_grad_(False)
+            for layer in network.last_three_layers():
+                layer.requires_grad_(True)
+    return network.train()
+
+
+def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, device: torch.device) -> Path:
+    """Train, or go on from the folder's checkpoint, and return the path of the finished weights."""
+    network = starting_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimisers = make_optimisers(network, recipe)
+    checkpoint, weights = folder / CHECKPOINT_NAME, folder / WEIGHTS_NAME
+    if checkpoint.exists():
+        done = restore_checkpoint(checkpoint, recipe, network, optimisers)
+        log.info("Resuming %s after step %d.", folder, done)
+    else:
+        refuse_existing(weights)
+        done = 0
+    mixed = recipe.precision == "bfloat16" or (recipe.precision == "auto" and device.type == "cuda")
+    objective = Objective(network, recipe.loss, mixed)
+
+    with process_group(device) as (rank, processes), Monitor(folder, validation, objective, rank == 0) as monitor:
+        stride = recipe.batch * processes
+        steps = recipe.steps or max(1, (recipe.epochs or 1) * len(training.examples) // stride)
+        forward = DistributedDataParallel(objective) if processes > 1 else objective
+        run = torch.compile(forward, dynamic=False) if recipe.compile else forward
+        firsts = range(done * stride + rank * recipe.batch, steps * stride, stride)
+        batches = DataLoader(
+            training,
+            batch_sampler=(list(range(first, first + recipe.batch)) for first in firsts),
+            num_workers=recipe.data.workers,
+            multiprocessing_context="spawn" if recipe.data.workers else None,
+        )
+        progress = tqdm(
+            batches, "Training", total=steps, initial=done, unit="step", disable=None if rank == 0 else True
+        )
+        skipped = 0
+        for step, batch in enumerate(progress, done):
+            rate = learning_rate(recipe, step, steps)
+            network.zero_grad()
+            loss, _ = run(Sample(*(part.to(device) for part in batch)))
+            loss.backward()
+            if np.isfinite(torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True).item()):
+                skipped = 0
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = rate
+                    optimiser.step()
+            elif (skipped := skipped + 1) >= MOST_SKIPPED_STEPS:
+                raise DepthCompletionError(f"Training diverged by step {step}. Lower learning_rate.")
+            monitor.record(step + 1, loss.item(), rate)
+            if rank == 0 and ((step + 1) % recipe.checkpoint_every == 0 or step + 1 == steps):
+                save_checkpoint(checkpoint, step + 1, recipe, network, optimisers)
+                monitor.validate(step + 1, device)
+        if rank == 0:
+            save_network(network, recipe.network, weights, replace=True)
+    return weights

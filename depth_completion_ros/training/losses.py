@@ -1,0 +1,153 @@
+"""What each network is trained to minimise. Each returns the loss and the depth that it predicted."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.func import functional_call
+
+from depth_completion_ros.networks.anchored import AnchoredNet, box_mean
+from depth_completion_ros.networks.den import DEN, DISCRIMINATED_LEVEL, Code
+from depth_completion_ros.networks.siunet import SIUNet
+from depth_completion_ros.networks.weights import Network
+from depth_completion_ros.training.augmentation import Sample
+from depth_completion_ros.training.config import Loss
+
+# Few LiDARs return from beyond this, so truth there cannot be learned from the input.
+LIDAR_REACH_M = 85.0
+
+
+def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
+    return (values * mask).sum() / mask.sum().clamp(min=1)
+
+
+def siunet_loss(network: SIUNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
+    """Equations 2 to 6 of the paper."""
+    predicted = network.predict(batch.measured)
+    valid = ((batch.truth > 0) & (batch.truth < LIDAR_REACH_M)).float()
+    error = predicted - batch.truth
+    if network.relative:  # or streets would drown rooms
+        error = error / (mean_per_sample(batch.truth, valid)[:, None, None, None] + 0.1)
+    depth, contour = (
+        masked_mean(part.abs(), mask) if settings.norm == "l1" else (masked_mean(part**2, mask) + 1e-12).sqrt()
+        for part, mask in ((error[:, :1], valid), (error[:, 1:], valid * batch.contour))
+    )
+    return settings.depth_weight * depth + settings.contour_weight * contour, predicted[:, :1]
+
+
+def mean_per_sample(values: Tensor, weight: Tensor) -> Tensor:
+    return (values * weight).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 10)
+
+
+def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
+    """Log-depth error at every level, plus the contour's and the uncertainty's likelihoods."""
+    measured, truth = batch.measured, batch.truth
+    prediction = network.predict(measured, batch.rgb)
+    valid, target = (truth > 0).float(), truth.clamp(min=0.05).log()
+    has_data = (measured > 0).float()
+    near_data = (box_mean(F.max_pool2d(has_data, 8), 5) * 8).clamp(max=1) + 0.05
+    near_data = F.interpolate(near_data, scale_factor=8.0)
+    # Between relative and metric error: far pixels count for more, but do not take over.
+    reach = truth.clamp(max=LIDAR_REACH_M)
+    farness = reach / (mean_per_sample(reach, valid)[:, None, None, None] + 1e-3)
+    weight = valid * torch.where(truth > LIDAR_REACH_M, 0.1, 1.0)
+    if network.uses_colour:
+        weight = weight * torch.where(measured > 0, 0.15, near_data + 0.25)
+    else:
+        weight = weight * farness**0.7 * near_data
+
+    miss = prediction.log_depth - target
+    # An obstacle placed too far away is the worse mistake.
+    cost = miss.abs() + 0.1 * F.relu(miss) + settings.squared_weight * miss.abs().clamp(max=1) * miss.abs()
+    depth = mean_per_sample(cost, weight)
+    for level in prediction.coarse_log_depths:
+        step = truth.shape[-1] // level.shape[-1]
+        centres = (..., slice(step // 2, None, step), slice(step // 2, None, step))
+        depth = depth + 0.03 * mean_per_sample((level - target[centres]).abs(), weight[centres])
+    depth = depth / (depth.detach() + 0.005).sqrt()  # so that the sparsest samples do not drown the rest
+
+    contour = F.binary_cross_entropy_with_logits(
+        prediction.contour_logit, F.avg_pool2d(batch.contour, 2), reduction="none"
+    )
+    # A real frame has no contour labels, and sparse truth says nothing about its gaps.
+    rendered = (batch.contour.amax((1, 2, 3), keepdim=True) > 0).float()
+    contour = mean_per_sample(contour, near_data[..., ::2, ::2] * rendered)
+    judged = torch.maximum(valid, rendered)
+    wrong = torch.where(truth > 0, miss.detach().abs().clamp(1e-3, 1), 1.0)  # the sky counts as wholly wrong
+    log_error = F.interpolate(prediction.log_relative_error.clamp(-8, 2), scale_factor=2.0)
+    doubt = mean_per_sample(wrong * (-log_error).exp() + log_error, judged)
+    usable = (has_data.sum((1, 2, 3)) > 10).float()
+    return ((depth + 0.06 * contour + 0.005 * doubt) * usable).mean(), prediction.log_depth.exp()
+
+
+def cross_entropy(logits: Tensor, coefficients: Tensor, mask: Tensor) -> Tensor:
+    return masked_mean(-(coefficients * logits.float().log_softmax(1)).sum(1, keepdim=True), mask)
+
+
+def surface_normals(depth: Tensor, focal_px: Tensor) -> Tensor:
+    """Unit normals from differences over four pixels, for all but a border of two."""
+    scaled = depth.clamp(min=0.05).log() * focal_px / 4
+    across = scaled[..., 2:-2, 4:] - scaled[..., 2:-2, :-4]
+    along = scaled[..., 4:, 2:-2] - scaled[..., :-4, 2:-2]
+    return torch.cat([across, along, torch.ones_like(across)], 1) * (across**2 + along**2 + 1).rsqrt()
+
+
+def adversarial_loss(network: DEN, of_depth: Code, of_colour: Code) -> Tensor:
+    """The discriminator learns 0 for depth and 1 for colour; the encoders pull its answer to 0.5."""
+    frozen = {name: value.detach() for name, value in network.discriminator.named_parameters()}
+    terms = []
+    for label, code in ((0.0, of_depth), (1.0, of_colour)):
+        content = code.content[DISCRIMINATED_LEVEL]
+        judged = network.discriminator(content.detach()).float()
+        fooled = functional_call(network.discriminator, frozen, content).float()
+        terms.append(F.binary_cross_entropy_with_logits(judged, torch.full_like(judged, label)))
+        terms.append(0.05 * F.binary_cross_entropy_with_logits(fooled, torch.full_like(fooled, 0.5)))
+    return torch.stack(terms).sum()
+
+
+def den_loss(network: DEN, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
+    """Reconstruction, cross-entropy and normal losses on the result; self, cycle and adversarial ones beside."""
+    bins, truth = network.bins, batch.truth
+    given = bins.encode(batch.measured)
+    of_depth, of_colour = network.encode(given, batch.rgb)
+    logits = network.depth_decoder(of_colour.content, of_depth.specific)
+    depth, valid = bins.decode(logits), ((truth > bins.range_m[0]) & (truth < bins.range_m[1])).float()
+    agreement = (surface_normals(depth, batch.focal_px) * surface_normals(truth, batch.focal_px)).sum(1, keepdim=True)
+    main = (
+        cross_entropy(logits, bins.encode(truth), valid)
+        + masked_mean(((depth - truth) ** 2).clamp(max=1), valid)
+        + 0.2 * masked_mean(1 - agreement, valid[..., 2:-2, 2:-2])
+    )
+
+    count = max(1, round(len(truth) * settings.side_share))
+    own_depth, own_colour = (
+        Code(*([level[:count] for level in part] for part in code)) for code in (of_depth, of_colour)
+    )
+    given, rgb, seen = given[:count], batch.rgb[:count], (batch.measured[:count] > 0).float()
+    itself = cross_entropy(network.depth_decoder(*own_depth), given, seen)
+    itself = itself + 10 * F.mse_loss(network.colour_decoder(*own_colour).float(), rgb)
+    # Exchanging the contents a second time must bring both inputs back.
+    exchanged_colour = network.colour_decoder(own_depth.content, own_colour.specific).float()
+    again_depth, again_colour = network.encode(logits[:count].float().softmax(1), exchanged_colour)
+    depth_back = network.depth_decoder(again_colour.content, again_depth.specific).float().softmax(1)
+    cycle = masked_mean(((depth_back - given) ** 2).sum(1, keepdim=True), seen)
+    cycle = cycle + 10 * F.mse_loss(network.colour_decoder(again_depth.content, again_colour.specific).float(), rgb)
+    return main + 0.1 * (itself + cycle + adversarial_loss(network, of_depth, of_colour)), depth
+
+
+class Objective(torch.nn.Module):
+    """A network with its loss: the unit that is compiled and that DistributedDataParallel wraps."""
+
+    def __init__(self, network: Network, settings: Loss, mixed_precision: bool) -> None:
+        super().__init__()
+        self.network, self.settings, self.mixed_precision = network, settings, mixed_precision
+
+    def forward(self, batch: Sample) -> tuple[Tensor, Tensor]:
+        network = self.network
+        with torch.autocast(batch.truth.device.type, torch.bfloat16, enabled=self.mixed_precision):
+            if isinstance(network, AnchoredNet):
+                loss, depth = anchored_loss(network, batch, self.settings)
+            elif isinstance(network, SIUNet):
+                loss, depth = siunet_loss(network, batch, self.settings)
+            else:
+                loss, depth = den_loss(network, batch, self.settings)
+        return loss, depth.detach()

@@ -1,0 +1,1 @@
+"""Procedural scenes, and the sensors that look at them."""

@@ -1,0 +1,10 @@
+# DEN on ScanNet. Its slides give no schedule, so this one is ours. Add: --set data.path=FOLDER
+format_version: 1
+network: {kind: den}
+epochs: 20
+batch: 4
+crop: [240, 320]
+optimiser: adam
+learning_rate: 0.0005
+checkpoint_every: 5000
+data: {kind: scannet, workers: 4}

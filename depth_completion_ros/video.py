@@ -1,0 +1,59 @@
+"""A side-by-side film of input and result."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.pictures import Span, depth_span, panels, tiled
+from depth_completion_ros.pipeline.outputs import Outputs
+
+WIDEST_PX = 1920
+
+
+class Film:
+    """The first frame fixes the size, and the colour scale follows the scene only slowly."""
+
+    def __init__(self, path: Path, rate_hz: float) -> None:
+        self._path, self._rate_hz = path, rate_hz
+        self._writer: cv2.VideoWriter | None = None
+        self._size, self._span = (0, 0), np.zeros(2)
+        self.frames = 0
+
+    def add(self, outputs: Outputs) -> None:
+        span = np.array(depth_span(outputs.frame.measured))
+        self._span = 0.8 * self._span + 0.2 * span if self.frames else span
+        scale: Span = (float(self._span[0]), float(self._span[1]))
+        picture: Array = tiled(panels(outputs.frame.measured, outputs.completion, scale), columns=2)
+        if self._writer is None:
+            shrink = min(1, WIDEST_PX / picture.shape[1])
+            self._size = int(picture.shape[1] * shrink) // 2 * 2, int(picture.shape[0] * shrink) // 2 * 2
+            self._writer = cv2.VideoWriter(str(self._path), cv2.VideoWriter.fourcc(*"mp4v"), self._rate_hz, self._size)
+        self._writer.write(
+            cv2.resize(np.ascontiguousarray(picture[..., ::-1]), self._size, interpolation=cv2.INTER_AREA)
+        )
+        self.frames += 1
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.release()
+
+
+@contextmanager
+def new_film(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]:
+    if path.suffix.lower() != ".mp4":
+        raise BadInputError(f"{path} must end in .mp4.")
+    with whole_or_absent(path) as draft:
+        film = Film(draft, rate_hz)
+        try:
+            yield film.add
+        finally:
+            film.close()
+        # OpenCV's writer reports no errors, so the film is read back.
+        if cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) != film.frames:
+            raise OSError(f"Cannot write {path}: the disk is full, or OpenCV has no MPEG-4 encoder.")

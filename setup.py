@@ -1,0 +1,56 @@
+"""The metadata lives here because colcon cannot build a package with a [project] table."""
+
+from glob import glob
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+NAME = "depth_completion_ros"
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera, for ROS 2",
+    long_description=Path("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    maintainer="The depth_completion_ros maintainers",
+    maintainer_email="maintainers@example.org",
+    python_requires=">=3.10",
+    packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={
+        NAME: ["py.typed", "config/*", "models/*"],
+        f"{NAME}.training": ["recipes/*"],
+        f"{NAME}.evaluation": ["*.html"],
+    },
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob(f"{NAME}/config/*")),
+        # ROS looks for nodes here, while console scripts go to bin/ and so onto the PATH.
+        (f"lib/{NAME}", ["scripts/siunet_node", "scripts/den_node"]),
+    ],
+    entry_points={"console_scripts": [f"depth-completion = {NAME}.cli.main:main"]},
+    install_requires=[
+        "h5py>=3.6",
+        "jinja2>=3",
+        "matplotlib>=3.5",
+        "mcap>=1.1",
+        "numpy>=1.22",
+        "onnxruntime>=1.17",
+        "opencv-python-headless>=4.5",
+        "pillow>=9",
+        "pydantic>=2.6",
+        "rosbags>=0.11",
+        "ruamel.yaml>=0.17",
+        "scipy>=1.8",
+        "tabulate>=0.9",
+        "tqdm>=4.60",
+        "zstandard>=0.20",
+    ],
+    extras_require={
+        "torch": ["torch>=2.5", "safetensors>=0.4", "numba>=0.59", "onnx>=1.15", "tensorboard>=2.14"],
+        "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy"],
+    },
+)
