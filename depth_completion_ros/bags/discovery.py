@@ -1,10 +1,9 @@
 """Working out which of a bag's topics are the inputs."""
 
 import logging
-import os
 import shlex
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from pathlib import PurePosixPath
 
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.errors import BadInputError
@@ -77,12 +76,20 @@ def only(choices: Sequence[tuple[str, str]], what: str) -> tuple[str, str]:
     return choices[0]
 
 
+def at_most_one(choices: list[tuple[str, str]], what: str) -> str:
+    """The topic of an optional input, which the user may also turn off."""
+    if len(choices) > 1:
+        choices = [*choices, (choices[0][0], NONE)]
+    return only(choices, what)[1] if choices else NONE
+
+
 def checked(bag: Bag, role: str, topic: str, kinds: Sequence[str]) -> str:
     name = next((name for name in (topic, f"/{topic}", topic.lstrip("/")) if name in bag.topics), None)
     if name is None or bag.topics[name].type not in kinds:
         fitting = [name for name, found in bag.topics.items() if found.type in kinds]
         raise BadInputError(
-            f"{option(role)} {topic}: the bag has no such {kinds[0].rpartition('/')[2]} topic. It has: {', '.join(fitting) or 'none'}."
+            f"{option(role)} {topic}: the bag has no such {kinds[0].rpartition('/')[2]} topic. "
+            f"It has: {', '.join(fitting) or 'none'}."
         )
     return name
 
@@ -113,14 +120,12 @@ def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, st
     if found:
         return only(found, "inputs")
     if any("livox" in topic.type and topic.type.endswith("CustomMsg") for topic in bag.topics.values()):
-        raise BadInputError(
-            "The bag has only Livox CustomMsg points. Record again with the driver's xfer_format set to 0 (PointCloud2)."
-        )
+        raise BadInputError("The bag has only Livox CustomMsg points. Set the driver's xfer_format to 0 (PointCloud2).")
     listed = ", ".join(f"{name} ({topic.type})" for name, topic in sorted(bag.topics.items())[:30])
     raise BadInputError(f"The bag has no PointCloud2 and no depth image from a sensor. It has: {listed}.")
 
 
-def colour_for(bag: Bag, depth: str) -> str | None:
+def colour_for(bag: Bag, depth: str) -> str:
     """A picture that the depth is registered to, or can be."""
     pictures, frame = image_topics(bag)[1], frame_on(bag, depth)
     calibrated = [topic for topic in pictures if info_for(bag, topic) in bag.topics]
@@ -131,9 +136,9 @@ def colour_for(bag: Bag, depth: str) -> str | None:
     best = [topic for topic in in_colour if frame_on(bag, topic) == frame] or in_colour
     if pictures and not best:
         log.warning("Working from depth alone: none of %s shares its frame or has a CameraInfo.", ", ".join(pictures))
-    shared = [len(os.path.commonprefix([topic.split("/"), depth.split("/")])) for topic in best]
+    shared = [len(set(PurePosixPath(topic).parents) & set(PurePosixPath(depth).parents)) for topic in best]
     nearest = [("color", topic) for topic, length in zip(best, shared, strict=True) if length == max(shared)]
-    return only([*nearest, *[("color", NONE)] * (len(nearest) > 1)], "colour images")[1] if best else None
+    return at_most_one(nearest, "colour images")
 
 
 def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "") -> dict[str, str]:
@@ -145,11 +150,9 @@ def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "") -> dict[str, 
     topics = {role: checked(bag, role, main, ROLE_TYPES[role])}
     if role == "points":
         cameras = [("camera_info", topic) for topic in sensor_topics(bag, [CAMERA_INFO])]
-        with suppress(IndexError):
-            choices = [*cameras, *[("camera_info", NONE)] * (len(cameras) > 1)]
-            topics["camera_info"] = asked.get("camera_info") or only(choices, "cameras")[1]
+        topics["camera_info"] = asked.get("camera_info") or at_most_one(cameras, "cameras")
     else:
-        topics["color"] = asked.get("color") or colour_for(bag, main) or NONE
+        topics["color"] = asked.get("color") or colour_for(bag, main)
         for image in ("depth", "color"):
             if topics[image] != NONE:
                 topics[f"{image}_camera_info"] = asked.get(f"{image}_camera_info") or info_for(bag, topics[image])

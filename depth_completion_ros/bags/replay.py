@@ -51,14 +51,15 @@ class Replay:
     def length(self) -> int:
         return self.bag.topics[self.main_topic].count
 
-    def _assembler(self) -> Assembler[Any]:
+    def new_assembler(self) -> Assembler[Any]:
         kind: Any = LidarAssembler if self.is_lidar else RgbdAssembler
         assembler: Assembler[Any] = kind(self.settings, self.node_name, self.topics, self.health)
         assembler.offered = {role for roles in self._roles.values() for role in roles}
         return assembler
 
-    def _messages(self, topics: list[str]) -> Iterator[tuple[str, int, Message]]:
-        for record in self.bag.records(topics):
+    def messages(self, topics: list[str] | None = None) -> Iterator[tuple[str, int, Message]]:
+        """The role, the bag's time and the message, of these topics or of all inputs."""
+        for record in self.bag.records(self._roles if topics is None else topics):
             try:
                 message = self.bag.decode(record)
             except BadInputError as error:
@@ -71,10 +72,10 @@ class Replay:
         self, activity: str | None, on_transforms: Callable[[str, int, Message], None] | None = None
     ) -> Iterator[Frame]:
         """Raises if there is none. `activity` labels the progress bar; None shows none."""
-        assembler, count, first_ns = self._assembler(), 0, None
+        assembler, count, first_ns = self.new_assembler(), 0, None
         # A live node finds static TF and calibration waiting for it, wherever the recorder put them.
         static = [topic for topic, roles in self._roles.items() if "tf_static" in roles]
-        for role, time_ns, message in reversed(list(self._messages(static))):
+        for role, time_ns, message in reversed(list(self.messages(static))):
             assembler.receive(role, message, -float("inf"))
             if on_transforms:
                 on_transforms(role, time_ns, message)
@@ -83,7 +84,8 @@ class Replay:
                 assembler.receive(role, info, -float("inf"))
 
         with tqdm(total=self.length, desc=activity, unit="frame", disable=None if activity else True) as progress:
-            for role, self.time_ns, message in self._messages(list(self._roles)):
+            for role, time_ns, message in self.messages():
+                self.time_ns = time_ns
                 if role == assembler.main_role:
                     progress.update()
                     first_ns = self.time_ns if first_ns is None else first_ns

@@ -1,10 +1,11 @@
 """Writing a rosbag2 folder that appears only once it is whole."""
 
+import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Final
 
-import apsw
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
@@ -13,7 +14,7 @@ from depth_completion_ros.files import whole_or_absent
 from depth_completion_ros.messages.headers import Message
 
 # Version 9 changed how QoS is written, and Humble cannot read that.
-METADATA_VERSION = 8
+METADATA_VERSION: Final = 8
 UNSET = QosTime(0, 0)
 LATCHED = Qos(
     QosHistory.KEEP_LAST,
@@ -52,5 +53,5 @@ def new_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
         try:
             with writer:
                 yield BagWriter(writer)
-        except apsw.Error as error:
+        except sqlite3.Error as error:
             raise OSError(f"Cannot write {path}: {error}") from error

@@ -17,6 +17,7 @@ from depth_completion_ros.demo.recording import record_bags
 from depth_completion_ros.files import whole_or_absent
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.pictures import depth_span, encoded, panels, tiled
+from depth_completion_ros.pipeline.outputs import Outputs
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
 PICTURE_WIDTH_PX = 1600
@@ -38,7 +39,7 @@ def picture_of(path: Path, completer: Completer) -> Array:
     with Bag(path) as bag:
         settings = RgbdSettings() if completer.uses_colour else LidarSettings(use_camera_info=True)
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
-    pictures = panels(frame.measured, completer.complete(frame.measured, frame.rgb), depth_span(frame.measured))
+    pictures = panels(frame.measured, Outputs(frame, completer).completion, depth_span(frame.measured))
     if frame.rgb is not None:
         pictures = {"Colour": frame.rgb, **dict(list(pictures.items())[:3])}
     columns = 4 if completer.uses_colour else 2

@@ -52,7 +52,8 @@ def execute(options: argparse.Namespace) -> None:
             before, after = (finetuning.mean_error_m(completer, parts[1]) for completer in (original, tuned))
 
     print(
-        f"Trained on {len(parts[0])} frames. MAE on {len(parts[1])} others: {1000 * before:.1f} mm before, {1000 * after:.1f} mm after."
+        f"Trained on {len(parts[0])} frames. MAE on {len(parts[1])} others: "
+        f"{1000 * before:.1f} mm before, {1000 * after:.1f} mm after."
     )
     result = (options.output / WEIGHTS_NAME).with_suffix(".onnx")
     if after < before * (1 - LEAST_GAIN):

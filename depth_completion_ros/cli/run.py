@@ -50,4 +50,7 @@ def execute(options: argparse.Namespace) -> None:
                     film(Outputs(frame, completer))
                     count += 1
     written = " and ".join(str(path) for path in (options.output, options.video) if path)
-    print(f"Wrote {count} frames to {written}, with '{replay.settings.model}' on {completer.backend.description}.")
+    print(
+        f"Wrote {count} frame{'s' * (count != 1)} to {written}, "
+        f"with '{replay.settings.model}' on {completer.backend.description}."
+    )

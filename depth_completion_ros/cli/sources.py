@@ -82,7 +82,7 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
     if with_inputs and not sensors:
         node = with_inputs[0]
         first = next(bag_trials.recorded_inputs(bag, node))
-        from_lidar = np.count_nonzero(first.measured) < first.measured.size / 4 and not node.endswith("/den")
+        from_lidar = int(np.count_nonzero(first.measured)) < first.measured.size / 4 and not node.endswith("/den")
         frames, length = bag_trials.recorded_inputs(bag, node), bag.topics[f"{node}/sparse/image"].count
         settings, topics = (
             completion_settings(options, "lidar" if from_lidar else "rgbd"),

@@ -40,7 +40,7 @@ def find(root: Path) -> Splits:
         for folder in visible(root, f"{above}*/proj_depth/velodyne_raw/image_0*"):
             drive = folder.parents[2]
             split = drive.parent.name if above and drive.parent.name in ("train", "val") else ""
-            annotated = Path(str(drive.resolve()).replace("data_depth_velodyne", "data_depth_annotated"))
+            annotated = Path("data_depth_annotated".join(str(drive.resolve()).rsplit("data_depth_velodyne", 1)))
             truths = next((base for base in (drive, annotated) if (base / "proj_depth/groundtruth").is_dir()), drive)
             for scan in visible(folder, "*.png") if split not in taken else ():
                 truth = truths / "proj_depth/groundtruth" / folder.name / scan.name

@@ -29,7 +29,9 @@ def placed(x: float, y: float, z: float, pitch_deg: float = 0.0) -> Array:
     return pose
 
 
-def lidar_messages(encoder: Encoder, frames: int, beams: int = 64, columns: int = 1024) -> Iterator[Recorded]:
+def lidar_messages(
+    encoder: Encoder, frames: int, beams: int = 64, columns: int = 1024, camera: Camera = STREET_CAMERA
+) -> Iterator[Recorded]:
     rng, rays = np.random.default_rng(0), sensors.lidar_rays(beams, columns)
     mounts = {"lidar": placed(0, 0, 1.75), "camera_optical": placed(0.2, 0, 1.65) @ BODY_FROM_OPTICAL}
     yield (
@@ -41,7 +43,7 @@ def lidar_messages(encoder: Encoder, frames: int, beams: int = 64, columns: int 
         stamp = START_NS + index * PERIOD_NS
         points = sensors.scan(STREET, np.array([[0.25 * index], [0], [1.75]]), rays)
         points += rays * rng.normal(0, 0.01, rays.shape[1])
-        yield "/camera_info", stamp, encoder.camera_info(encoder.header(stamp, "camera_optical"), STREET_CAMERA)
+        yield "/camera_info", stamp, encoder.camera_info(encoder.header(stamp, "camera_optical"), camera)
         yield (
             "/points",
             stamp,

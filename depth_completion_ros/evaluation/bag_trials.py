@@ -67,7 +67,7 @@ def against_truth(frames: Iterator[Frame], bag: Bag, truth_topic: str, recorded_
         # Every method is scored on the same frames, so those that the node dropped are left out.
         if recordings and recorded is None:
             continue
-        measured, thinned = zero_holes(frame.measured), {}
+        measured, thinned = zero_holes(frame.network_input()), {}
         if frame.cloud and frame.returns and (rings := ring_numbers(frame.cloud)) is not None:
             ring = rings[frame.returns.point]
             thinned = thinned_scans(frame, ring, int(rings.max()) + 1, np.ones(len(ring), bool))

@@ -10,8 +10,8 @@ from depth_completion_ros.messages.clouds import Cloud
 
 RING_FIELDS = ("ring", "channel", "laser_id", "line")
 FEWEST_RINGS, MOST_RINGS = 8, 256
-# A ring's points typically lie this near its elevation, in units of the spacing between rings.
-WIDEST_RING = 0.5
+# A ring's points typically lie within this share of the scan's height from the ring's own elevation.
+WIDEST_RING = 0.02
 ELEVATION_BIN_DEG = 0.02
 
 
@@ -21,6 +21,8 @@ def by_elevation(elevation_deg: Array) -> Array:
     counts = np.bincount(bins)
     busy = counts > 0.1 * np.median(counts[bins])
     starts, ends = (np.flatnonzero(np.diff(busy, prepend=False, append=False))[first::2] for first in (0, 1))
+    if (ends - starts).sum() > 0.7 * (ends[-1] - starts[0]):  # a continuum, with a few chance gaps
+        return np.zeros_like(bins)
     return np.searchsorted((ends[:-1] + starts[1:]) / 2, bins)
 
 
@@ -48,6 +50,6 @@ def ring_numbers(cloud: Cloud) -> Array | None:
         names, ring = np.unique(labels, return_inverse=True)
         if FEWEST_RINGS <= len(names) <= min(MOST_RINGS, len(x) / 20):
             heights = np.asarray(median(elevation_deg, ring, np.arange(len(names))))
-            if np.median(np.abs(elevation_deg - heights[ring])) < WIDEST_RING * np.median(np.diff(np.sort(heights))):
+            if np.median(np.abs(elevation_deg - heights[ring])) < WIDEST_RING * np.ptp(heights):
                 return np.asarray(np.argsort(np.argsort(heights))[ring])
     return None

@@ -99,6 +99,7 @@ def verdict(results: dict[str, Any], models: list[str]) -> str:
 
     def one(model: str) -> str:
         change = mae[model] / max(mae[best], 1e-9) - 1
-        return f"{model}: MAE {100 * abs(change):.0f} % {'below' if change < 0 else 'above'} the best classical fill's ({best})."
+        side = "below" if change < 0 else "above"
+        return f"{model}: MAE {100 * abs(change):.0f} % {side} the best classical fill's ({best})."
 
     return " ".join(map(one, models))

@@ -1,6 +1,6 @@
 """One input with what it is scored on, and making one by hiding part of a frame."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -50,7 +50,7 @@ def thinned_scans(frame: Frame, ring: Array, count: int, kept: Array) -> dict[in
     assert frame.returns
     steps = {wanted: round(count / wanted) for wanted in SWEPT_RING_COUNTS}
     return {
-        wanted: frame.returns.image(frame.measured.shape, kept & (ring % step == 0))
+        wanted: frame.network_input(frame.returns.image(frame.measured.shape, kept & (ring % step == 0)))
         for wanted, step in steps.items()
         if step and abs(count / step / wanted - 1) < 0.2
     }
@@ -60,14 +60,17 @@ def hide_rings(name: str, frame: Frame, rng: np.random.Generator) -> Trial:
     """Whole rings, because a point hidden from a ring has neighbours on it that give it away."""
     rings = ring_numbers(frame.cloud) if frame.cloud else None
     if rings is None or frame.returns is None:
-        return hide_points(name, frame.measured, rng)
+        trial = hide_points(name, frame.measured, rng)
+        return replace(trial, measured=frame.network_input(trial.measured))
     ring, count, shape = rings[frame.returns.point], int(rings.max()) + 1, frame.measured.shape
     # Odd rings, so that every thinner scan of the sweep lacks them too; never the outermost.
     hidden = (ring % HIDDEN_RING_STEP == rng.choice([1, 3])) & (ring < count - 1)
     measured = frame.returns.image(shape, ~hidden)
     truth = frame.returns.image(shape, hidden) * (measured == 0)
     thinned = thinned_scans(frame, ring, count, ~hidden)
-    return Trial(name, "every fourth ring, hidden from the input", measured, truth, fewer_rings=thinned)
+    return Trial(
+        name, "every fourth ring, hidden from the input", frame.network_input(measured), truth, fewer_rings=thinned
+    )
 
 
 def hold_out(name: str, frame: Frame, from_lidar: bool, rng: np.random.Generator) -> Trial:

@@ -1,6 +1,6 @@
 """A camera in its optical frame: x right, y down, z forward. Points are [3, N]."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 import numpy as np
@@ -25,7 +25,7 @@ class Camera:
     fy: float
     cx: float
     cy: float
-    lens: Lens = Lens()
+    lens: Lens = field(default_factory=Lens)
 
     @property
     def shape(self) -> tuple[int, int]:

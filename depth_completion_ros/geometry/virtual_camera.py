@@ -25,6 +25,17 @@ def cloud_from_virtual(settings: LidarSettings, cloud_from_base: Array | None) -
     return np.asarray(pose @ BODY_FROM_OPTICAL)
 
 
+def better_yaw_deg(camera_points: Array, settings: LidarSettings) -> float | None:
+    """Where to turn, if the scan covers only a sector and the camera looks past most of it."""
+    x, _, z = camera_points
+    # Each direction counts once, however many returns it has.
+    azimuths = np.radians(np.unique(np.rint(np.degrees(np.arctan2(-x, z)))))
+    left, ahead = float(np.sin(azimuths).mean()), float(np.cos(azimuths).mean())
+    turn_deg = math.degrees(math.atan2(left, ahead))
+    one_sided = math.hypot(left, ahead) > 0.5 and abs(turn_deg) > settings.virtual_fov_deg / 2
+    return settings.virtual_yaw_deg + turn_deg if one_sided else None
+
+
 class VirtualCamera:
     """Its height fits the scan, and only ever grows, so that the image's size settles at once."""
 

@@ -52,7 +52,8 @@ def torch_has_cuda() -> bool:
 def check_gpu(device: str) -> None:
     if int(device.partition(":")[2] or 0) >= (count := nvidia_gpu_count()):
         raise BadInputError(
-            f"The device '{device}' needs an NVIDIA GPU, and the driver finds {count}. Check nvidia-smi, or set device to cpu."
+            f"The device '{device}' needs an NVIDIA GPU, and the driver finds {count}. "
+            "Check nvidia-smi, or set device to cpu."
         )
 
 

@@ -20,8 +20,9 @@ from depth_completion_ros.settings import CompletionSettings, make_settings
 NO_COLOUR = 128
 # Values outside this range are no measurement of any sensor, and would overflow the arithmetic.
 PLAUSIBLE_M = (1e-6, 1e6)
-# A LiDAR's holes are filled up to this many times its typical gap, and always up to so many pixels.
-WIDEST_HOLE_GAPS, ALWAYS_FILLED_PX = 4, 24
+# Between dense scan lines a hole is likelier to be a dark object, so it must be narrower to be filled:
+# this share of the usual limit, or so many typical gaps.
+DENSE_SCAN_SHARE, WIDEST_HOLE_GAPS = 0.6, 4
 # A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
 STEEPEST_SURFACE = 0.1
 
@@ -38,7 +39,8 @@ def checked(depth_m: Any, rgb: Any) -> tuple[Array, Array | None]:
         rgb = np.asarray(rgb)
         if rgb.shape != (*depth_m.shape, 3) or rgb.dtype != np.uint8:
             raise BadInputError(
-                f"Colour must be uint8 {[*depth_m.shape, 3]}, registered to the depth, and is {rgb.dtype} {list(rgb.shape)}."
+                f"Colour must be uint8 {[*depth_m.shape, 3]}, registered to the depth, "
+                f"and is {rgb.dtype} {list(rgb.shape)}."
             )
     with np.errstate(over="ignore"):
         return np.ascontiguousarray(depth_m, np.float32), rgb
@@ -82,17 +84,16 @@ class Completer:
         confident = (relative_error <= settings.max_uncertainty) & ~mixed
         widest_hole_px = settings.max_hole_fraction * max(measured.shape)
         if not self.uses_colour:
-            widest_hole_px = min(widest_hole_px, max(WIDEST_HOLE_GAPS * view.gap_px, ALWAYS_FILLED_PX))
-        supported = safety.supported(mask, widest_hole_px, 2 * view.factor)[view.window].view(bool)
+            widest_hole_px = min(widest_hole_px, max(WIDEST_HOLE_GAPS * view.gap_px, DENSE_SCAN_SHARE * widest_hole_px))
+        widest_margin_px = widest_hole_px / 2 if self.uses_colour else 2 * view.gap_px
+        supported = safety.supported(mask, widest_hole_px, widest_margin_px, 2 * view.factor)[view.window].view(bool)
 
         dense = np.ascontiguousarray(view.enlarge_depth(small_depth))
         measured, is_measured = measured[view.window], is_measured[view.window]
         if self.uses_colour:
             np.copyto(dense, measured, where=safety.trusted_pixels(measured, dense))
         else:
-            pixels = np.flatnonzero(is_measured)
-            returns, predicted = measured.ravel()[pixels], dense.ravel()[pixels]
-            dense.ravel()[pixels] = np.where(safety.trusted_returns(returns, predicted), returns, predicted)
+            safety.restore_returns(dense, measured, is_measured, view.gap_px)
         passes = (view.enlarge(confident.view(np.uint8), smooth=False).view(bool) & supported) | is_measured
         np.copyto(depth[view.window], dense, where=passes)
         # Scaled so that the threshold falls in the middle of a byte, which is quick to enlarge.

@@ -14,9 +14,21 @@ LARGEST_FALSE_MATCH_PX = 12
 SQUARE_3 = np.ones((3, 3), np.uint8)
 
 
-def trusted_returns(measured_m: Array, predicted_m: Array) -> Array:
-    """Of a LiDAR's returns, those that keep their value. The others can only come nearer."""
-    return np.asarray(predicted_m >= SEEN_THROUGH * measured_m)
+def restore_returns(dense_m: Array, measured_m: Array, is_measured: Array, gap_px: float) -> None:
+    """Put a LiDAR's returns back into the network's image, but for those seen through a nearer surface.
+
+    One that the network has only half made up its mind about goes to the likelier of the two surfaces.
+    """
+    pixels = np.flatnonzero(is_measured)
+    returns, predicted = measured_m.ravel()[pixels], dense_m.ravel()[pixels]
+    doubted = np.flatnonzero(predicted < SEEN_THROUGH * returns)
+    if len(doubted):
+        side = 2 * min(round(gap_px), 64) + 1
+        nearest = cv2.erode(dense_m, np.ones((side, side), np.uint8)).ravel()[pixels[doubted]]
+        far, guess = returns[doubted], predicted[doubted]
+        near = np.where(SEEN_THROUGH * guess < nearest, guess, nearest)
+        returns[doubted] = np.where(guess - nearest < far - guess, near, far)
+    dense_m.ravel()[pixels] = returns
 
 
 def trusted_pixels(measured_m: Array, predicted_m: Array) -> Array:
@@ -44,12 +56,17 @@ def without_flying_pixels(depth_m: Array) -> Array:
     return np.where(finite & ~flying, depth_m, np.float32(np.nan))
 
 
-def supported(mask: Array, widest_hole_px: float, cell_px: int) -> Array:
-    """The measurements and the holes between them up to this width, as uint8 of the mask's size.
+def supported(mask: Array, widest_hole_px: float, widest_margin_px: float, cell_px: int) -> Array:
+    """The measurements, and the holes between them and margins beside them up to these widths, as uint8.
 
     A closing leaves a larger hole empty right up to its rim, and adds nothing beyond the outermost data.
     """
-    size = 2 * math.ceil(widest_hole_px / cell_px / 2) + 1
-    closed = cv2.morphologyEx(occupied_cells(mask, cell_px, cell_px), cv2.MORPH_CLOSE, np.ones((size, size), np.uint8))
+    reach = math.ceil(widest_hole_px / cell_px / 2)
+    margin = min(math.ceil(widest_margin_px / cell_px), reach)
+    # Data near the image's border is mirrored in it, which makes its margin a hole.
+    cells = cv2.copyMakeBorder(occupied_cells(mask, cell_px, cell_px), *[margin] * 4, cv2.BORDER_REFLECT)
+    cells = cv2.copyMakeBorder(cells, *[reach + 1] * 4, cv2.BORDER_CONSTANT)
+    inside = slice(margin + reach + 1, -(margin + reach + 1))
+    closed = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))[inside, inside]
     enlarged = cv2.resize(closed, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST)
     return enlarged[: mask.shape[0], : mask.shape[1]]

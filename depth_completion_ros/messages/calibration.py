@@ -62,14 +62,15 @@ def decode_calibration(info: Message, rectified: bool) -> Calibration:
     if not (sane and intrinsics.any() and matrix[0, 0] > 1e-3 and matrix[1, 1] > 1e-3):
         raise BadInputError(
             f"The camera is uncalibrated: its CameraInfo has the focal lengths {intrinsics[0, 0]:g} and "
-            f"{intrinsics[1, 1]:g}, or values that are not finite. Calibrate it, and give the driver its camera_info_url."
+            f"{intrinsics[1, 1]:g}, or values that are not finite. "
+            "Calibrate it, and give the driver its camera_info_url."
         )
     fx, fy, cx, cy = (float(matrix[index]) for index in ((0, 0), (1, 1), (0, 2), (1, 2)))
     if use_projection:
         lens, turn = Lens(), turn if turn.any() else np.eye(3)
         if np.abs(turn @ turn.T - np.eye(3)).max() > 0.01 or np.linalg.det(turn) < 0:
             raise BadInputError("The CameraInfo's R is no rotation. Calibrate again, or set image_geometry to raw.")
-        shift = np.linalg.solve([[fx, 0, cx], [0, fy, cy], [0, 0, 1]], projection[:, 3])
+        shift = np.linalg.solve(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), projection[:, 3])
         pose[:3, :3], pose[:3, 3] = turn.T, -turn.T @ shift
 
     roi, across, down = info.roi, int(info.binning_x) or 1, int(info.binning_y) or 1

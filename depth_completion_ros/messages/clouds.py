@@ -27,7 +27,7 @@ class Cloud:
             self.points, self.kept = np.zeros((3, 0), np.float32), np.zeros(0, np.intp)
             return
         self._check_layout()
-        points = np.empty((3, height, width), np.float32)
+        points: Array = np.empty((3, height, width), np.float32)
         with np.errstate(all="ignore"):
             for axis, name in enumerate("xyz"):
                 points[axis] = self._column(name)
@@ -53,7 +53,8 @@ class Cloud:
         if self._row_step < row_bytes or len(self._data) < needed:
             raise BadInputError(
                 f"The cloud's header says {height}x{width} points of {self._point_step} bytes in rows of "
-                f"{self._row_step}, or {max(needed, height * row_bytes)} bytes, but it holds {len(self._data)}. Fix its publisher."
+                f"{self._row_step}, or {max(needed, height * row_bytes)} bytes, but it holds {len(self._data)}. "
+                "Fix its publisher."
             )
 
     def _column(self, name: str) -> Array:

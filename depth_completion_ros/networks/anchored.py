@@ -209,7 +209,7 @@ class AnchoredNet(nn.Module):
         skips = self._encode(pyramid, places, colour)
 
         features, estimate = skips.pop(), first_estimate(pyramid[-1])
-        coarse = []
+        coarse: list[Tensor] = []
         for level in range(len(self.refine) - 1, 0, -1):
             features, estimate, _ = self.refine[level](features, estimate, pyramid[level], ())
             coarse.insert(0, NEARNESS_OF_ONE_METRE - estimate)

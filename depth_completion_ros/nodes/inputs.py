@@ -91,8 +91,8 @@ class Input:
         silence = f"Nothing has come on {self.topic} for {silent_s:.0f} s"
         if any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in self._publishers):
             if self._forced == ReliabilityPolicy.RELIABLE:
-                return f"{silence}: its publisher's QoS is best effort, and input_reliability is reliable. Set that to auto."
-            return f"{silence}, though it has a best-effort publisher. Either that is idle, or all is lost. {LARGE_MESSAGE_REMEDY}"
+                return f"{silence}: its publisher's QoS is best effort. Set input_reliability to auto."
+            return f"{silence}: its best-effort publisher is idle, or all is lost. {LARGE_MESSAGE_REMEDY}"
         if self._publishers:
             return f"{silence}, though it has a publisher. Check the driver, or whether the bag is paused."
         if others := {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}:

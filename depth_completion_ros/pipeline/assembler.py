@@ -70,6 +70,15 @@ class Assembler(Generic[Settings]):
         self._last_stamp: int | None = None
         self._blocker = ""
 
+    def decode(self, message: Message) -> Any:
+        raise NotImplementedError
+
+    def decoded(self, waiting: Waiting) -> Any:
+        """Once, however often the frame is tried."""
+        if waiting.decoded is None:
+            waiting.decoded = self.decode(waiting.message)
+        return waiting.decoded
+
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
         """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
         raise NotImplementedError

@@ -6,6 +6,7 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from depth_completion_ros.geometry.occlusion import without_see_through
 from depth_completion_ros.geometry.projection import Returns
 from depth_completion_ros.geometry.transforms import Link, is_identity
 from depth_completion_ros.messages.clouds import Cloud
@@ -24,6 +25,14 @@ class Frame:
     rgb: Array | None = None
     cloud: Cloud | None = None
     returns: Returns | None = None
+    lidar_origin: Array | None = None
+
+    def network_input(self, measured: Array | None = None) -> Array:
+        """The frame's measurements, or a part of them, as the network is to get them."""
+        measured = self.measured if measured is None else measured
+        if self.camera is None or self.lidar_origin is None:
+            return measured
+        return without_see_through(measured, self.camera, self.lidar_origin)
 
 
 def view_frame(node_name: str) -> str:

@@ -10,7 +10,7 @@ from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.motion import deskewed
 from depth_completion_ros.geometry.projection import project, transformed
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, frame_name
-from depth_completion_ros.geometry.virtual_camera import VirtualCamera, cloud_from_virtual
+from depth_completion_ros.geometry.virtual_camera import VirtualCamera, better_yaw_deg, cloud_from_virtual
 from depth_completion_ros.limits import MAX_CAMERA_INFOS
 from depth_completion_ros.messages.calibration import decode_calibration
 from depth_completion_ros.messages.clouds import Cloud
@@ -33,16 +33,20 @@ class LidarAssembler(Assembler[LidarSettings]):
         self._announced: object = None
         self._said_no_deskew = False
 
+    def decode(self, message: Message) -> Cloud:
+        return Cloud(message, self.settings.min_range_m, self.settings.max_range_m)
+
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
         settings = self.settings
-        cloud = waiting.decoded = waiting.decoded or Cloud(waiting.message, settings.min_range_m, settings.max_range_m)
+        cloud = self.decoded(waiting)
         if settings.use_camera_info:
             info, stamp = self._paired_info(cloud, now_s, patient)
             camera, parent, parent_from_camera = self._real_camera(info, cloud, stamp)
         else:
             stamp, parent = cloud.stamp, cloud.frame
             camera, parent_from_camera = self._virtual_camera(cloud)
-        returns = project(self._in_camera(cloud, parent, np.linalg.inv(parent_from_camera), stamp), camera)
+        points, origin = self._in_camera(cloud, parent, np.linalg.inv(parent_from_camera), stamp)
+        returns = project(points, camera)
         frame_id, links = output_frames(self.node_name, parent, parent_from_camera)
 
         in_view, count = len(returns.point), cloud.points.shape[1]
@@ -55,13 +59,15 @@ class LidarAssembler(Assembler[LidarSettings]):
                 camera.width,
                 camera.height,
             )
+            if not settings.use_camera_info and (yaw_deg := better_yaw_deg(points, settings)) is not None:
+                log.warning("Most of the scan is out of view. Try virtual_yaw_deg (--virtual-yaw-deg) %.0f.", yaw_deg)
         remedy = (
             "Check the transform to the camera."
             if settings.use_camera_info
             else "Turn the camera with virtual_yaw_deg."
         )
         notes = () if in_view else (f"None of the cloud's {count} points is in view. {remedy}",)
-        return Frame(stamp, frame_id, camera, returns.image(camera.shape), links, notes, cloud=cloud, returns=returns)
+        return Frame(stamp, frame_id, camera, returns.image(camera.shape), links, notes, None, cloud, returns, origin)
 
     def _paired_info(self, cloud: Cloud, now_s: float, patient: bool) -> tuple[Message, int]:
         """The CameraInfo, and the stamp that the output is to hold at."""
@@ -71,8 +77,6 @@ class LidarAssembler(Assembler[LidarSettings]):
                 f"No calibration has come on {self.topics['camera_info']}. Name the camera's CameraInfo topic, "
                 "or leave camera_info out to use a virtual camera."
             )
-        # A CameraInfo that is latched, or never stamped anew, marks no exposure to move to.
-        exposures = {stamp_ns(message) for message in self._infos.messages}
         if not self.settings.fixed_frame:
             return info, cloud.stamp
         if patient and self._infos.may_improve(cloud.stamp, now_s):
@@ -80,7 +84,8 @@ class LidarAssembler(Assembler[LidarSettings]):
         offset = stamp_ns(info) - cloud.stamp
         if abs(offset) <= CLOCK_JUMP_NS:
             return info, stamp_ns(info)
-        if len(exposures) > 1 and self._infos.is_flowing(now_s):
+        # A CameraInfo that is latched, or never stamped anew, marks no exposure to move to.
+        if len(set(map(stamp_ns, self._infos.messages))) > 1 and self._infos.is_flowing(now_s):
             raise NotReadyError(
                 f"The camera's stamps are {offset / 1e9:+.3f} s from the LiDAR's, so the cloud cannot be moved to "
                 "them. Put both drivers on one clock, or clear fixed_frame."
@@ -125,15 +130,19 @@ class LidarAssembler(Assembler[LidarSettings]):
             self._virtual = key, VirtualCamera(settings, pose)
         return self._virtual[1].fit(cloud.points), pose
 
-    def _in_camera(self, cloud: Cloud, parent: str, camera_from_parent: Array, stamp: int) -> Array:
+    def _in_camera(self, cloud: Cloud, parent: str, camera_from_parent: Array, stamp: int) -> tuple[Array, Array]:
+        """The points, and the LiDAR's own position."""
         fixed = frame_name(self.settings.fixed_frame)
         if not fixed:
-            return transformed(camera_from_parent @ self.tf.lookup(parent, cloud.frame, cloud.stamp), cloud.points)
+            pose = camera_from_parent @ self.tf.lookup(parent, cloud.frame, cloud.stamp)
+            return transformed(pose, cloud.points), pose[:3, 3]
         camera_from_fixed = camera_from_parent @ self.tf.lookup(parent, fixed, stamp)
+        pose = camera_from_fixed @ self.tf.lookup(fixed, cloud.frame, cloud.stamp)
         if self.settings.deskew and cloud.points.size:
             if (offsets_s := cloud.time_offsets_s()) is not None:
-                return deskewed(cloud.points, offsets_s, cloud.frame, cloud.stamp, fixed, camera_from_fixed, self.tf)
+                points = deskewed(cloud.points, offsets_s, cloud.frame, cloud.stamp, fixed, camera_from_fixed, self.tf)
+                return points, pose[:3, 3]
             if not self._said_no_deskew:
                 self._said_no_deskew = True
                 log.warning("No de-skew: the points have no times, or times that are all equal or span over a second.")
-        return transformed(camera_from_fixed @ self.tf.lookup(fixed, cloud.frame, cloud.stamp), cloud.points)
+        return transformed(pose, cloud.points), pose[:3, 3]

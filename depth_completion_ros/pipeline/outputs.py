@@ -31,7 +31,7 @@ class Outputs:
 
     @cached_property
     def completion(self) -> Completion:
-        return self._completer.complete(self.frame.measured, self.frame.rgb)
+        return self._completer.complete(self.frame.network_input(), self.frame.rgb)
 
     @property
     def coverage(self) -> float:

@@ -42,14 +42,15 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         # The frame and size of the last good colour image: the output keeps them when colour stops.
         self._colour_layout: tuple[str, tuple[int, ...]] | None = None
 
+    def decode(self, message: Message) -> Array:
+        return decode_depth(message, self.settings.depth_unit_m)
+
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
         message, stamp = waiting.message, stamp_ns(waiting.message)
         self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
         if patient:
             self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < self.settings.max_wait_s)
-        if waiting.decoded is None:
-            waiting.decoded = decode_depth(message, self.settings.depth_unit_m)
-        depth, notes = waiting.decoded, list[str]()
+        depth, notes = self.decoded(waiting), list[str]()
         calibration = self._calibration("depth", stamp, depth.shape)
         parent = (calibration and calibration.frame) or frame_of(message)
 

@@ -76,7 +76,7 @@ def random_holes(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
         hole |= streaks < rng.uniform(0.1, 0.3) * smooth_noise(shape, 40, rng)
     for turned in (hole, hole[::-1], hole.T, hole.T[::-1]):
         if rng.random() < 0.35:
-            turned[: int(rng.uniform(0.1, 1) ** 2 * 0.25 * min(shape))] = True
+            turned[: int(rng.uniform(0.15, 1) ** 2 * 0.45 * min(shape))] = True
     return hole
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -14,7 +15,7 @@ from depth_completion_ros.training.config import Recipe
 
 CHECKPOINT_FORMAT_VERSION = "1"
 # These may differ when a run resumes; any other change makes it another run.
-ADJUSTABLE = {
+ADJUSTABLE: dict[str, Any] = {
     "steps": True,
     "epochs": True,
     "decay_share": True,

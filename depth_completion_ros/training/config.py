@@ -50,6 +50,7 @@ class Loss(Strict):
     depth_weight: float = Field(1.0, ge=0, description="SIUNet's w_d.")
     contour_weight: float = Field(1.0, ge=0, description="SIUNet's w_c; 0 turns auxiliary learning off.")
     squared_weight: float = Field(0.0, ge=0, description="The anchored network's squared-error term.")
+    too_far_weight: float = Field(0.25, ge=0, description="Its extra cost for a pixel placed too far away.")
     side_share: float = Field(1.0, gt=0, le=1, description="Share of DEN's batch in its self and cycle passes.")
 
 

@@ -20,7 +20,7 @@ def training_device(name: str) -> torch.device:
         raise BadInputError(
             f"Training on '{name}' is not possible here: it needs cpu, or cuda with a CUDA build of torch."
         )
-    device = torch.device("cuda", int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", 0)))
+    device = torch.device("cuda", int(name.partition(":")[2] or os.environ.get("LOCAL_RANK", "0")))
     torch.cuda.set_device(device)
     torch.backends.cudnn.benchmark = True
     return device

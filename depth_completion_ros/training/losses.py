@@ -56,8 +56,9 @@ def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[
         weight = weight * farness**0.7 * near_data
 
     miss = prediction.log_depth - target
-    # An obstacle placed too far away is the worse mistake.
-    cost = miss.abs() + 0.1 * F.relu(miss) + settings.squared_weight * miss.abs().clamp(max=1) * miss.abs()
+    cost = miss.abs() * (1 + settings.squared_weight * miss.abs().clamp(max=1))
+    # An obstacle placed too far away is the worse mistake, and the more so the farther.
+    cost = cost + settings.too_far_weight * F.relu(miss) * (1 + 2 * miss.clamp(0, 1))
     depth = mean_per_sample(cost, weight)
     for level in prediction.coarse_log_depths:
         step = truth.shape[-1] // level.shape[-1]

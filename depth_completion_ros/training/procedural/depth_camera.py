@@ -44,10 +44,10 @@ def measure(view: View, points: Tensor, normals: Tensor) -> Tensor:
     depth = torch.where((moved - view.depth).abs() > 0.03 * view.depth, moved, view.depth).clamp(min=0.05)
     if dice.chance(0.25):  # flying pixels
         depth = torch.where(at_edge & (view.uniform(height, width) < 0.5), blurred(depth, 3), depth)
-    if dice.chance(0.3):  # false matches: islands of wrong depth, ringed by a hole
-        wrong = view.smooth_noise(10) > between(2.2, 3.2)
-        depth = torch.where(wrong, depth * (0.7 * view.smooth_noise(64)).exp(), depth)
-        hole |= dilated(wrong, 5) & ~wrong
+    if dice.chance(0.35):  # false matches and reflections: islands of wrong, mostly greater depth, ringed by a hole
+        wrong = view.smooth_noise(round(dice.log_uniform(8, 40))) + 0.3 * view.smooth_noise(4) > between(1.9, 3)
+        depth = torch.where(wrong, depth * (between(0, 1.2) + 0.4 * view.smooth_noise(64)).exp(), depth)
+        hole |= dilated(wrong, dice.choice([3, 5, 9])) & ~wrong
     if dice.chance(0.3):
         speckle = view.uniform(height, width) < dice.log_uniform(3e-5, 2e-3)
         depth = torch.where(speckle, depth * (view.uniform(height, width) * 3 - 2.5).exp(), depth)

@@ -57,8 +57,8 @@ def mounting(view: View, on_a_car: bool) -> Tensor:
     dice, between = view.dice, view.dice.uniform
     if view.outdoor and dice.chance(0.85 if on_a_car else 0.35):
         return view.vector((dice.either_way(dice.choice([0.1, 0.55])), between(0.03, 0.14), between(-0.35, -0.2)))
-    reach = dice.random() * (dice.chance(0.7) if view.outdoor else 0.25 * dice.chance(0.35))
-    return view.vector((dice.either_way(0.5), between(-0.2, 0.6), between(-0.8, 0.3))) * reach
+    reach = dice.random() ** 0.5 * (dice.chance(0.7) if view.outdoor else 0.25 * dice.chance(0.35))
+    return view.vector((dice.either_way(0.5), between(-0.3, 0.8), between(-0.8, 0.3))) * reach
 
 
 def direction(azimuth: Tensor, elevation: Tensor) -> Tensor:

@@ -135,7 +135,7 @@ def roadside(scene: Scene, side: int, urban: float, green: float, traffic: float
     if dice.chance(0.5):  # a verge of grass
         scene.begin(loss=0.02)
         width = dice.log_uniform(1, 25)
-        size = (width, dice.log_uniform(0.3, 1), 200)
+        size = (width, dice.log_uniform(0.3, 1), 200.0)
         scene.add(
             (kerb + side * (width / 2 + between(0, 3)), 0, 50), size, fill=between(0.3, 0.8), grain=between(0.04, 0.1)
         )

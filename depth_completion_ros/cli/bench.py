@@ -1,0 +1,105 @@
+"""`depth-completion bench`."""
+
+import argparse
+import json
+import logging
+import resource
+from importlib.util import find_spec
+from typing import Any
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.benchmark.stages import NEAREST, WHOLE, time_stages
+from depth_completion_ros.benchmark.workload import Workload, from_bag, from_demo
+from depth_completion_ros.cli.evaluate import write_text
+from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
+from depth_completion_ros.evaluation.tables import Table, as_text
+from depth_completion_ros.files import refuse_existing
+from depth_completion_ros.inference.backend import thread_count
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
+
+BENCH_FORMAT_VERSION = 1
+LIVE = "live, publish to receive"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", nargs="?", type=user_path, help="Use this bag's first frames, not the built-in scenes.")
+    parser.add_argument("--repeats", type=positive, default=100, metavar="N", help="Frames timed (default: 100).")
+    parser.add_argument(
+        "--live-seconds", type=natural, default=10, metavar="S", help="Of the node over DDS (default: 10)."
+    )
+    parser.add_argument(
+        "--rate", type=positive, metavar="HZ", help="Of its input (default: 10 for a LiDAR, 15 for RGB-D)."
+    )
+    parser.add_argument("--scaling", action="store_true", help="Also time ten times the points, and the pixels.")
+    parser.add_argument("--json", type=user_path, metavar="FILE", help="Write the figures.")
+    add_bag_options(parser)
+
+
+def workloads(options: argparse.Namespace) -> list[tuple[Workload, Completer]]:
+    if options.bag:
+        with Bag(options.bag) as bag:
+            workload = from_bag(open_replay(bag, options, options.model))
+            if any(topic.from_ros1 for topic in bag.topics.values()):
+                options.live_seconds = 0  # its messages are not those that a ROS 2 node takes
+        return [(workload, Completer.from_settings(workload.settings))]
+    made = []
+    for model in [options.model] if options.model else ["lidar", "rgbd"]:
+        completer = Completer(**given(options, CompletionSettings.model_fields) | {"model": model})
+        kind, extra = (RgbdSettings, {}) if completer.uses_colour else (LidarSettings, {"use_camera_info": True})
+        settings: Any = make_settings(kind, given(options, FIELDS) | {"model": model} | extra)
+        made.append((from_demo(settings), completer))
+    return made
+
+
+def measure(workload: Workload, completer: Completer, options: argparse.Namespace) -> dict[str, Any]:
+    seconds = time_stages(workload, completer, options.repeats)
+    backend: Any = completer.backend
+    figures: dict[str, Any] = {"device": backend.description, "threads": thread_count(completer.settings.threads)}
+    figures["peak memory of this process, MB"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6)
+    if getattr(backend, "replays_graphs", False):
+        backend.replays_graphs = False
+        seconds["network, eager torch"] = time_stages(workload, completer, options.repeats, False)["network"]
+        backend.replays_graphs = True
+    for more in (["points", "pixels"] if workload.is_lidar else ["pixels"]) * (options.scaling and not options.bag):
+        larger = time_stages(
+            from_demo(workload.settings, **{more: 10}), completer, max(3, options.repeats // 10), False
+        )
+        figures[f"ten times the {more}, times the time"] = round(
+            np.median(larger[WHOLE]) / np.median(seconds[WHOLE]), 1
+        )
+    if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
+        from depth_completion_ros.nodes.probe import time_live
+
+        rate_hz = options.rate or (10 if workload.is_lidar else 15)
+        live = time_live(workload, rate_hz, options.live_seconds)
+        seconds |= {LIVE: live.delays_s} if live.delays_s else {}
+        figures[f"live frames at {rate_hz} Hz, received / sent"] = f"{len(live.delays_s)} / {live.sent}"
+        figures["node's start to first output, s"] = round(live.first_output_s, 2)
+        figures["node's peak memory, MB"] = round(live.peak_megabytes)
+    else:
+        figures[LIVE] = "not measured: it needs a sourced ROS 2, a ROS 2 bag and --live-seconds over 0"
+    percentiles = {name: (1000 * np.percentile(values, [50, 99])).tolist() for name, values in seconds.items()}
+    return {"p50_p99_ms": percentiles, **figures}
+
+
+def execute(options: argparse.Namespace) -> None:
+    refuse_existing(options.json)
+    cv2.setNumThreads(0)  # as in the nodes
+    logging.getLogger("depth_completion_ros.pipeline").setLevel(logging.WARNING)
+    results = {}
+    for workload, completer in workloads(options):
+        figures = results[completer.settings.model] = measure(workload, completer, options)
+        times = figures["p50_p99_ms"]
+        rows = [
+            [name, f"{p50:.1f}", f"{p99:.1f}", f"{p50 / times[NEAREST][0]:.2f}"] for name, (p50, p99) in times.items()
+        ]
+        print(as_text(Table(f"\n{completer.settings.model}", ["", "p50 ms", "p99 ms", "p50 / nearest fill"], rows)))
+        print(*(f"{name}: {value}" for name, value in figures.items() if name != "p50_p99_ms"), sep="\n")
+    if options.json:
+        write_text(
+            options.json, json.dumps({"format_version": BENCH_FORMAT_VERSION, "models": results}, indent=2) + "\n"
+        )

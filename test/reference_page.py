@@ -1,0 +1,51 @@
+"""Writes docs/settings.md from the settings classes: python test/reference_page.py"""
+
+from pathlib import Path
+from typing import get_args
+
+from depth_completion_ros.settings import FIXED_ONCE_CONFIGURED, LidarSettings, PipelineSettings, RgbdSettings, bounds
+from depth_completion_ros.training.config import Augmentation, Data, Loss, Recipe
+
+INTRODUCTION = """\
+# Settings
+
+Each setting is a ROS parameter (`max_range_m`) and an option of the bag commands (`--max-range-m`). The first
+seven are also keywords of `Completer`. Those marked * change only while the node is unconfigured; the others
+change at any time, with `ros2 param set`. The bag commands have no `autostart` or `input_reliability`, and
+take `--camera-info none` and `--color none` in place of `use_camera_info` and `use_color`.
+"""
+
+
+def table(title, kind, skipped=(), prefix=""):
+    lines = [f"\n## {title}\n", "| Name | Default | Allowed | Meaning |", "|---|---|---|---|"]
+    for name, field in kind.model_fields.items():
+        if name not in skipped and field.description:
+            choices = [f"`{choice}`" for choice in get_args(field.annotation) if isinstance(choice, str)]
+            allowed = "{:g} to {:g}".format(*limits) if (limits := bounds(field)) else ", ".join(choices)
+            default = getattr(field.default, "kind", field.default)
+            shown = (
+                "" if default in ("", None) else f"`{str(default).lower() if isinstance(default, bool) else default}`"
+            )
+            shown = "`lidar` or `rgbd`" if name == "model" else shown.replace("(", "[").replace(")", "]")
+            fixed = " *" if issubclass(kind, PipelineSettings) and name in FIXED_ONCE_CONFIGURED else ""
+            lines.append(f"| `{prefix}{name}`{fixed} | {shown} | {allowed} | {field.description} |")
+    return "\n".join(lines) + "\n"
+
+
+def text():
+    return "".join(
+        [
+            INTRODUCTION,
+            table("Both nodes", PipelineSettings),
+            table("LiDAR", LidarSettings, PipelineSettings.model_fields),
+            table("RGB-D", RgbdSettings, PipelineSettings.model_fields),
+            table("Training recipes", Recipe),
+            table("Recipes: data", Data, prefix="data."),
+            table("Recipes: augmentation", Augmentation, prefix="augmentation."),
+            table("Recipes: loss", Loss, prefix="loss."),
+        ]
+    )
+
+
+if __name__ == "__main__":
+    (Path(__file__).parents[1] / "docs/settings.md").write_text(text())

@@ -1,0 +1,198 @@
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+from making import BOX, CAMERA, GROUND, WALL, optical_at, scan
+
+from depth_completion_ros import Completer, DepthCompletionError
+from depth_completion_ros.demo import sensors
+from depth_completion_ros.demo.scenes import ROOM, STREET
+from depth_completion_ros.evaluation.baselines import nearest_fill
+from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from depth_completion_ros.geometry.projection import project, transformed
+from depth_completion_ros.inference.backend import nvidia_gpu_count
+
+
+def scanned(shapes, camera, beams, columns=1800):
+    sparse = project(transformed(BODY_FROM_OPTICAL.T, scan(shapes, 1.7, beams, columns)), camera).image(camera.shape)
+    return sparse, sensors.render(shapes, camera, optical_at(0, 0, 1.7))[0]
+
+
+def lines(depth):
+    sparse = np.zeros(depth.shape, np.float32)
+    sparse[2::5, 1::2] = depth[2::5, 1::2]
+    return sparse
+
+
+def relative_error(dense, truth, where):
+    return np.mean(np.abs(dense - truth)[where] / truth[where])
+
+
+@pytest.fixture(scope="module")
+def street():
+    return scanned(STREET, Camera(640, 240, 500, 500, 320, 100), 64)
+
+
+def test_a_street_is_completed_better_than_by_nearest_fill(lidar, street):
+    sparse, truth = street
+    result = lidar.complete(sparse)
+    published = np.isfinite(result.depth) & (truth > 0)
+    assert published.sum() > 0.8 * (truth > 0).sum()
+    assert relative_error(result.dense, truth, published) < 0.6 * relative_error(nearest_fill(sparse), truth, published)
+    assert all(
+        image.dtype == np.float32 and image.shape == sparse.shape
+        for image in (result.depth, result.dense, result.contour, result.uncertainty)
+    )
+
+
+@pytest.mark.parametrize("scale", [0.1, 10])
+def test_scaling_the_input_scales_the_output(lidar, street, scale):
+    ratio = lidar.complete(street[0] * np.float32(scale)).dense / lidar.complete(street[0]).dense
+    assert np.quantile(np.abs(ratio / scale - 1), 0.999) < 2e-3
+
+
+def test_no_return_is_lost_or_moved_farther_and_the_input_is_untouched(lidar, street):
+    sparse = street[0].copy()
+    sparse[200, 301] = 0.7  # a lone near return
+    given = sparse.copy()
+    depth, returns = lidar.complete(given).depth, sparse > 0
+    assert (depth[returns] <= sparse[returns]).all() and np.mean(depth[returns] == sparse[returns]) > 0.99
+    assert depth[200, 301] == np.float32(0.7) and np.array_equal(given, sparse)
+
+
+def test_a_step_has_a_contour_and_almost_nothing_between_its_surfaces(lidar):
+    result = lidar.complete(lines(np.where(np.arange(320) < 160, 2.0, 10.0) * np.ones((240, 1))))
+    assert ((result.depth > 2.4) & (result.depth < 9)).sum() < 20
+    rows, columns = np.nonzero(np.isfinite(result.contour))
+    assert len(set(rows)) > 200 and np.abs(columns - 160).max() <= 8
+    assert result.uncertainty[:, 158:162].mean() > 5 * result.uncertainty[:, 60:100].mean()
+
+
+def test_nothing_is_drawn_above_the_scan(lidar):
+    sparse = lines(np.full((240, 320), 8.0))
+    sparse[:80] = np.nan
+    result = lidar.complete(sparse)
+    assert np.isnan(result.depth[:80]).all() and np.isnan(result.contour[:80]).all()
+    assert result.depth[84:230] == pytest.approx(8, rel=0.01) and (result.dense > 0).all()
+
+
+def test_a_pole_of_one_column_is_still_there(lidar):
+    sparse = lines(np.full((240, 320), 20.0))
+    sparse[2::5, 161] = 5
+    pole = lidar.complete(sparse).depth[10:230, 161]
+    assert (pole[2::5] == 5).all() and np.mean(pole > 15) < 0.1
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 500), (360, 640), (480, 848), (376, 1241)])
+def test_any_size_works(lidar, rgbd, shape):
+    plane = np.full(shape, 3, np.float32)
+    for completer, depth in ((lidar, lines(plane) if min(shape) > 3 else plane), (rgbd, plane)):
+        dense = completer.complete(depth).dense
+        assert dense.shape == shape and np.abs(dense - 3).max() < 0.3
+
+
+def test_an_empty_image_gives_no_value(lidar):
+    result = lidar.complete(np.zeros((40, 50), np.float32))
+    assert all(np.isnan(image).all() for image in (result.depth, result.dense, result.contour))
+
+
+def test_few_beams_in_a_large_image_do_as_well_as_in_a_small_one(lidar):
+    errors = []
+    for camera in (Camera(480, 300, 400, 400, 240, 150), Camera(1920, 1200, 1600, 1600, 960, 600)):
+        sparse, truth = scanned([GROUND, WALL, BOX], camera, 16)
+        result, band = lidar.complete(sparse), np.abs(np.indices(camera.shape)[0] - camera.cy) < 0.25 * camera.fy
+        errors.append(relative_error(result.dense, truth, band))
+        assert np.isfinite(result.depth[band]).mean() > 0.85
+    assert errors[1] < 1.25 * errors[0]
+
+
+@pytest.mark.parametrize("turns", [1, 3])
+def test_a_camera_on_its_side_does_as_well(lidar, turns):
+    sparse, truth = scanned(STREET, Camera(640, 256, 500, 500, 320, 128), 32)
+    upright, turned = lidar.complete(sparse).dense, np.rot90(lidar.complete(np.rot90(sparse, turns)).dense, -turns)
+    assert relative_error(turned, truth, truth > 0) < 1.15 * relative_error(upright, truth, truth > 0)
+
+
+@pytest.fixture(scope="module")
+def room():
+    pose = optical_at(0.3, 0, 1.2)
+    return *sensors.photograph(ROOM, CAMERA, pose, np.random.default_rng(0)), sensors.render(ROOM, CAMERA, pose)[0]
+
+
+def test_holes_are_filled_and_measurements_stay(rgbd, room):
+    depth, rgb, truth = room
+    result, holes = rgbd.complete(depth, rgb), depth == 0
+    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999 and np.isfinite(result.depth[holes]).mean() > 0.6
+    assert relative_error(result.dense, truth, holes) < 0.8 * relative_error(nearest_fill(depth), truth, holes)
+
+
+def test_a_hole_that_may_be_a_near_obstacle_stays_empty(rgbd):
+    wall, rgb = np.full((480, 640), 3, np.float32), np.full((480, 640, 3), 180, np.uint8)
+    wall[150:300, 250:380] = wall[400:420, 100:120] = 0
+    depth = rgbd.complete(wall, rgb).depth
+    assert np.isnan(depth[154:296, 254:376]).all() and depth[400:420, 100:120] == pytest.approx(3, rel=0.02)
+
+
+def test_infinities_pass_through_and_harm_nothing(rgbd, room):
+    flagged, holed = room[0].copy(), room[0].copy()
+    flagged[50:60, 50:60], flagged[90:95, 200:260] = -np.inf, np.inf
+    holed[np.isinf(flagged)] = 0
+    result, reference, other = rgbd.complete(flagged, room[1]), rgbd.complete(holed, room[1]), np.isfinite(flagged)
+    assert np.array_equal(result.depth[~other], flagged[~other]) and np.isnan(result.contour[~other]).all()
+    assert np.array_equal(result.depth[other], reference.depth[other], equal_nan=True)
+
+
+def test_a_speck_is_replaced_but_a_wire_is_not(rgbd):
+    wall = np.full((240, 320), 3, np.float32)
+    wall[100, 100], wall[20:220, 200] = 9, 1
+    depth = rgbd.complete(wall).depth
+    assert depth[100, 100] == pytest.approx(3, rel=0.1) and (depth[20:220, 200] == 1).all()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ((np.zeros((4, 4), np.uint16),), "float metres"),
+        ((np.zeros((4, 4, 1), np.float32),), r"\[H, W\]"),
+        ((np.zeros((4, 4), np.float32), np.zeros((8, 8, 3), np.uint8)), "registered to the depth"),
+        ((np.broadcast_to(np.float32(1), (9000, 9000)),), "over the limit"),
+    ],
+)
+def test_bad_arrays_are_refused(rgbd, arguments, cause):
+    with pytest.raises(DepthCompletionError, match=cause):
+        rgbd.complete(*arguments)
+
+
+def test_bad_models_and_devices_are_refused(tmp_path):
+    for name in ("broken.onnx", "pickled.pt"):
+        (tmp_path / name).write_bytes(b"nonsense")
+    cases = {
+        "There is no model": {"model": tmp_path / "absent.onnx"},
+        "cannot load": {"model": tmp_path / "broken.onnx"},
+        "never loaded": {"model": tmp_path / "pickled.pt"},
+        "device is 'gpu'": {"device": "gpu"},
+        "needs an NVIDIA GPU": {"device": f"cuda:{nvidia_gpu_count()}"},
+        "no setting max_uncertanity": {"max_uncertanity": 1},
+    }
+    for cause, settings in cases.items():
+        with pytest.raises(DepthCompletionError, match=cause):
+            Completer(**settings)
+
+
+def test_the_cpu_path_imports_neither_torch_nor_ros():
+    code = "import sys, depth_completion_ros as d, depth_completion_ros.cli.run; d.Completer(device='cpu')"
+    code += "; print({'torch', 'rclpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_kitti_frames_are_completed_to_the_promised_accuracy(lidar, real_data):
+    errors = []
+    for path in sorted((real_data / "kitti_dc/velodyne_raw").iterdir()):
+        sparse, truth = (
+            cv2.imread(str(path.parents[1] / kind / path.name), -1) / 256
+            for kind in ("velodyne_raw", "groundtruth_depth")
+        )
+        errors.append(np.abs(lidar.complete(sparse).dense - truth)[truth > 0].mean())
+    assert np.mean(errors) <= 0.230

@@ -1,0 +1,252 @@
+import os
+import time
+from itertools import count
+
+import numpy as np
+import psutil
+import pytest
+
+rclpy = pytest.importorskip("rclpy")
+pytest.importorskip("tf2_msgs.msg")
+
+import cv2
+from making import (
+    BOX,
+    CAMERA,
+    GROUND,
+    SECOND,
+    T0,
+    WALL,
+    cloud,
+    compressed,
+    floats,
+    image,
+    info,
+    lidar_recording,
+    scan,
+    transform,
+    write_bag,
+)
+from rcl_interfaces.srv import DescribeParameters
+from talking import BEST_EFFORT, LATCHED, Robot
+
+from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
+from depth_completion_ros.inference.backend import nvidia_gpu_count
+
+POINTS = scan([GROUND, WALL, BOX], beams=32, columns=400)
+MOUNT = transform("lidar", "camera_optical", BODY_FROM_OPTICAL)
+
+
+@pytest.fixture
+def robot(tmp_path):
+    rclpy.init()
+    robot = Robot(tmp_path)
+    yield robot
+    robot.close()
+    rclpy.shutdown()
+
+
+def driver(robot, topic="/points", qos=5, points=POINTS):
+    stamps = count(T0, SECOND // 10)
+    return lambda: robot.publish(topic, cloud(points, stamp=next(stamps)), qos)
+
+
+def next_message(robot, heard, feed):
+    robot.spin(0.3)
+    heard.clear()
+    return robot.until(lambda: heard, feed)[-1]
+
+
+def test_the_lidar_node_names_what_is_missing_then_publishes_everything_and_exits_cleanly(robot):
+    node = robot.start("siunet_node", "points:=/velodyne_points", use_camera_info="true")
+    heard = {name: robot.listen(f"/siunet/{name}/image") for name in ("depth", "contour", "uncertainty", "sparse")}
+    heard["info"] = robot.listen("/siunet/depth/camera_info", "sensor_msgs/msg/CameraInfo")
+    heard["points"] = robot.listen("/siunet/points", "sensor_msgs/msg/PointCloud2")
+    robot.until(
+        lambda: "/velodyne_points" in node.log and "Live PointCloud2 topics: /other" in node.log,
+        driver(robot, "/other"),
+    )
+    feed = driver(robot, "/velodyne_points")
+    robot.until(lambda: "No calibration has come on /camera_info" in node.log, feed)
+    robot.publish("/camera_info", info(), LATCHED)
+    robot.until(lambda: "No transform joins 'lidar' and 'camera_optical'" in node.log, feed)
+    robot.publish("/tf_static", MOUNT)
+    robot.until(lambda: all(heard.values()) and robot.status()["summary"] == "Running.", feed)
+    robot.spin(1)
+
+    last = {name: messages[-1] for name, messages in heard.items()}
+    assert (
+        all(message.header == last["depth"].header for message in last.values())
+        and last["depth"].header.frame_id == "camera_optical"
+    )
+    assert [floats(last["depth"])[160, 160], floats(last["depth"])[100, 160]] == pytest.approx([5, 20], rel=0.02)
+    assert np.isfinite(floats(last["contour"])).any() and last["info"].k[0] == CAMERA.fx
+    assert {"rate_hz", "delay_ms", "dropped", "coverage", "device", "last_error"} <= robot.status().keys()
+    assert node.log.count("No transform joins") == 1 and node.interrupt() == 0 and "Traceback" not in node.log
+
+
+def test_two_namespaces_with_virtual_cameras_and_either_reliability(robot):
+    links = robot.listen("/tf_static", "tf2_msgs/msg/TFMessage", LATCHED)
+    for side, yaw in (("front", 0), ("left", 90)):
+        robot.start("siunet_node", f"__ns:=/{side}", virtual_yaw_deg=yaw, virtual_width=256)
+    front, left = robot.listen("/front/siunet/depth/image"), robot.listen("/left/siunet/depth/image", qos=BEST_EFFORT)
+    drivers = driver(robot, "/front/points", BEST_EFFORT), driver(robot, "/left/points")
+    robot.until(lambda: front and left and len(links) >= 2, lambda: [feed() for feed in drivers])
+    frames = {link.child_frame_id for message in links for link in message.transforms}
+    assert (
+        {front[0].header.frame_id, left[0].header.frame_id}
+        == {"front_siunet_optical_frame", "left_siunet_optical_frame"}
+        < frames
+    )
+    assert np.nanmedian(floats(front[0])[5:25]) == pytest.approx(20, rel=0.02)
+
+
+def test_lifecycle_and_parameters(robot):
+    node = robot.start("siunet_node", autostart="false", virtual_width=128, max_range_m=80)
+    depths, feed = robot.listen("/siunet/depth/image"), driver(robot)
+    assert robot.set("/siunet", "model", "/absent.onnx").successful
+    assert robot.change_state("/siunet", "configure") == (False, "unconfigured") and "There is no model" in node.log
+    assert robot.set("/siunet", "model", "lidar").successful
+    for _ in range(2):
+        assert robot.change_state("/siunet", "configure") == (True, "inactive")
+        for _ in range(2):
+            assert robot.change_state("/siunet", "activate") == (True, "active")
+            assert next_message(robot, depths, feed).width == 128
+            assert robot.change_state("/siunet", "deactivate") == (True, "inactive")
+        depths.clear()
+        feed()
+        robot.spin(0.4)
+        assert not depths and robot.change_state("/siunet", "cleanup") == (True, "unconfigured")
+
+    robot.change_state("/siunet", "configure")
+    robot.change_state("/siunet", "activate")
+    assert (
+        robot.set("/siunet", "virtual_width", 160).successful
+        and robot.set("/siunet", "depth_encoding", "16UC1").successful
+    )
+    changed = next_message(robot, depths, feed)
+    assert (changed.width, changed.encoding) == (160, "16UC1")
+    assert "while the node is configured" in robot.set("/siunet", "model", "siunet").reason
+    assert not any(
+        robot.set("/siunet", *change).successful
+        for change in [("virtual_fov_deg", 400.0), ("virtual_fov_deg", 400), ("depth_encoding", "8UC1")]
+    )
+    described = robot.call(
+        DescribeParameters, "/siunet/describe_parameters", DescribeParameters.Request(names=["virtual_fov_deg"])
+    ).descriptors[0]
+    assert described.description and described.floating_point_range[0].to_value == 150
+    assert robot.change_state("/siunet", "shutdown") == (True, "finalized") and node.interrupt() == 0
+
+
+@pytest.mark.parametrize(
+    ("parameters", "cause"),
+    [
+        ({"device": f"cuda:{nvidia_gpu_count()}"}, "needs an NVIDIA GPU"),
+        ({"model": "/absent.onnx"}, "There is no model"),
+        ({"virtual_fov_deg": 400}, "virtual_fov_deg is 400"),
+    ],
+)
+def test_a_node_that_cannot_start_says_why(robot, parameters, cause):
+    node = robot.start("siunet_node", **parameters)
+    assert node.popen.wait(30) == 1 and cause in node.log and "Traceback" not in node.log
+
+
+def test_a_stall_names_the_qos_and_the_clock(robot):
+    node = robot.start("siunet_node", input_reliability="reliable", use_sim_time="true", virtual_widht=100)
+    robot.until(
+        lambda: "QoS is best effort" in node.log and "nothing has come on /clock" in node.log,
+        driver(robot, qos=BEST_EFFORT),
+    )
+    assert "Did you mean 'virtual_width'" in node.log
+
+
+def test_large_clouds_arrive_from_a_reliable_driver_and_their_loss_is_reported_from_a_best_effort_one(robot):
+    node = robot.start("siunet_node", virtual_width=128)
+    depths, six_megabytes = robot.listen("/siunet/depth/image"), np.tile(POINTS, 40)
+    robot.until(lambda: len(depths) >= 3, driver(robot, points=six_megabytes))
+    robot.stop_driver("/points")
+    robot.spin(0.5)
+    depths.clear()
+    robot.until(
+        lambda: "large_messages.xml" in node.log or len(depths) == depths.maxlen,
+        driver(robot, qos=BEST_EFFORT, points=six_megabytes),
+    )
+
+
+def test_the_rgbd_node_pairs_compressed_images_and_goes_on_without_colour(robot):
+    robot.start("den_node", "depth:=/cam/aligned/image_raw/compressedDepth", "color:=/cam/color/image_raw/compressed")
+    depths, clouds = robot.listen("/den/depth/image"), robot.listen("/den/points", "sensor_msgs/msg/PointCloud2")
+    wall = np.full(CAMERA.shape, 2000, np.uint16)
+    wall[100:110, 100:110] = 0
+    depth_bytes = bytes(12) + cv2.imencode(".png", wall)[1].tobytes()
+    red = cv2.imencode(".png", np.zeros((*CAMERA.shape, 3), np.uint8) + np.uint8([0, 0, 255]))[1]
+    stamps = count(T0, SECOND // 10)
+
+    def feed(with_colour):
+        stamp = next(stamps)
+        if with_colour:
+            robot.publish("/cam/color/camera_info", info(stamp=stamp))
+            robot.publish("/cam/color/image_raw/compressed", compressed(red, "bgr8; png compressed bgr8", stamp=stamp))
+        robot.publish(
+            "/cam/aligned/image_raw/compressedDepth",
+            compressed(depth_bytes, "16UC1; compressedDepth png", stamp=stamp + 3_000_000),
+        )
+
+    robot.until(
+        lambda: depths and clouds and floats(clouds[-1])[0, 0, 3].view(np.uint32) == 0xFF0000, lambda: feed(True)
+    )
+    assert floats(depths[-1]) == pytest.approx(2, rel=0.02)
+    robot.until(lambda: "depth alone" in robot.status()["summary"], lambda: feed(False))
+    assert floats(next_message(robot, depths, lambda: feed(False))) == pytest.approx(2, rel=0.02)
+
+
+def test_soak(robot):
+    """Looped replay with bad messages, restarts and size changes. SOAK_SECONDS=1200 gives the long form."""
+    nodes = robot.start("siunet_node", use_camera_info="true"), robot.start("den_node")
+    outputs = robot.listen("/siunet/depth/image"), robot.listen("/den/depth/image")
+    robot.publish("/tf_static", MOUNT)
+    rng, steps = np.random.default_rng(0), count()
+
+    def feed():
+        step = next(steps)
+        stamp, camera = T0 + step % 15 * SECOND // 10, CAMERA.resized(*[(320, 240), (160, 120)][step // 25 % 2])
+        messages = {
+            "/tf": transform("odom", "lidar", np.eye(4), stamp),
+            "/camera_info": info(camera, stamp=stamp),
+            "/color": image(rng.integers(0, 255, (*camera.shape, 3), np.uint8), "rgb8", stamp=stamp),
+            "/depth": image(rng.integers(2000, 2020, camera.shape, np.uint16), "16UC1", stamp=stamp),
+            "/points": cloud(POINTS, stamp=stamp),
+        }
+        victim = messages[rng.choice(list(messages)[1:])]
+        if step % 4 == 0:
+            victim.width = int(rng.choice([0, victim.width * 2, 2**31]))
+        elif step % 7 == 0 and hasattr(victim, "data"):
+            victim.data = rng.integers(0, 256, len(victim.data), np.uint8)
+        elif step % 11 == 0:
+            messages["/tf"].transforms[0].transform.rotation.w = np.nan
+        for topic, message in messages.items():
+            robot.publish(topic, message)
+            if step % 40 == 39:
+                robot.stop_driver(topic)
+
+    def megabytes_after(seconds):
+        end = time.monotonic() + seconds
+        robot.until(lambda: time.monotonic() > end, feed, seconds + 5)
+        for heard in outputs:
+            next_message(robot, heard, feed)
+        return np.array([psutil.Process(node.popen.pid).memory_info().rss / 1e6 for node in nodes])
+
+    robot.until(lambda: all(outputs), feed)
+    seconds = float(os.environ.get("SOAK_SECONDS", 16))
+    early, late = megabytes_after(seconds * 0.4), megabytes_after(seconds * 0.6)
+    print("resident MB:", early, late)
+    assert (late < early + 25).all()
+    assert all(
+        node.interrupt() == 0 and "Traceback" not in node.log and "Fix its publisher" in node.log for node in nodes
+    )
+
+
+def test_bench_times_a_live_node(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROS_DOMAIN_ID", os.environ["ROS_DOMAIN_ID"])  # so that bench's own choice is undone
+    said = cli("bench", write_bag(tmp_path / "in", lidar_recording()), "--repeats", 1, "--live-seconds", 1)
+    assert "live, publish to receive  " in said and "node's peak memory" in said

@@ -1,0 +1,139 @@
+import numpy as np
+import pytest
+from making import (
+    BOX,
+    CAMERA,
+    ENCODER,
+    SECOND,
+    T0,
+    WALL,
+    assemble,
+    floats,
+    image,
+    info,
+    optical_at,
+    rgbd_assembler,
+    transform,
+)
+
+from depth_completion_ros.demo import sensors
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+
+MILLISECOND = SECOND // 1000
+
+
+def depth(stamp=T0, frame="camera_optical", shape=CAMERA.shape):
+    return "depth", image(np.full(shape, 2000, np.uint16), "16UC1", frame, stamp)
+
+
+def colour(level=7, stamp=T0, shape=CAMERA.shape):
+    return "color", image(np.full((*shape, 3), level, np.uint8), "rgb8", stamp=stamp)
+
+
+COLOUR_INFO = ("color_camera_info", info())
+
+
+def test_the_nearest_colour_is_paired():
+    colours = [colour(step, T0 + (33 * step - 60) * MILLISECOND) for step in range(4)]
+    assert assemble(rgbd_assembler(), COLOUR_INFO, *colours, depth()).rgb.max() == 2
+
+
+def test_depth_waits_for_colour_that_is_on_its_way():
+    assembler = rgbd_assembler()
+    for role, message in (COLOUR_INFO, colour(1, T0 - 33 * MILLISECOND), depth()):
+        assembler.receive(role, message, 0.0)
+    assert assembler.newest(0.01) is None
+    assembler.receive(*colour(2), 0.02)
+    assert assembler.newest(0.02).rgb.max() == 2
+
+
+def test_exact_pairing_takes_no_other_stamp_and_names_the_offset():
+    frame = assemble(rgbd_assembler(sync_tolerance_s=0), COLOUR_INFO, colour(stamp=T0 + 3 * MILLISECOND), depth())
+    assert frame.rgb is None and "+0.003 s" in frame.notes[0]
+
+
+def test_when_colour_stops_depth_goes_on_without_waiting():
+    assembler = rgbd_assembler()
+    assert assemble(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
+    frame = assembler.newest(2.0)
+    assert frame.rgb is None and "no colour is coming on /color" in frame.notes[0]
+
+
+def test_two_names_for_one_frame_are_accepted():
+    same_place = ("tf_static", transform("camera_optical", "depth_optical", np.eye(4)))
+    frame = assemble(rgbd_assembler(), same_place, COLOUR_INFO, colour(), depth(frame="depth_optical"))
+    assert frame.rgb is not None and (frame.measured == 2).all()
+
+
+def test_larger_colour_of_the_same_view_is_scaled_to_the_depth():
+    infos = ("depth_camera_info", info()), ("color_camera_info", info(CAMERA.resized(1280, 960)))
+    frame = assemble(rgbd_assembler(), *infos, colour(shape=(960, 1280)), depth())
+    assert frame.measured.shape == frame.rgb.shape[:2] == CAMERA.shape
+
+
+WIDE = Camera(320, 240, 150.0, 150.0, 160.0, 120.0)
+
+
+@pytest.mark.parametrize(
+    ("messages", "missing"),
+    [
+        ([COLOUR_INFO, colour(), depth(frame="depth_optical")], "CameraInfo on /depth_camera_info"),
+        ([COLOUR_INFO, colour(), depth(shape=(120, 160))], "160x120"),
+        (
+            [COLOUR_INFO, ("depth_camera_info", info(WIDE, "depth_optical")), colour(), depth(frame="depth_optical")],
+            "No transform joins",
+        ),
+        ([COLOUR_INFO, ("depth_camera_info", info(WIDE, "")), colour(), depth()], "no frame_id"),
+        ([("depth_camera_info", info()), depth(shape=(180, 320))], "320x180 but its CameraInfo says 320x240"),
+    ],
+)
+def test_what_cannot_be_registered_is_refused(messages, missing):
+    assembler = rgbd_assembler()
+    assert assemble(assembler, *messages) is None
+    assert missing in assembler.health.last_error
+
+
+def test_unaligned_depth_is_registered_to_what_the_colour_camera_sees():
+    shapes, colour_pose, depth_pose = [WALL, BOX], optical_at(3, 0, 1), optical_at(3, 0.2, 1)
+    measured, truth = sensors.render(shapes, WIDE, depth_pose)[0], sensors.render(shapes, CAMERA, colour_pose)[0]
+    measured[60:70, 100:110] = np.inf
+    assembler = rgbd_assembler()
+    mount = ("tf_static", transform("camera_optical", "depth_optical", np.linalg.inv(colour_pose) @ depth_pose))
+    unaligned = ("depth", image(measured, "32FC1", "depth_optical"))
+    frame = assemble(
+        assembler, mount, COLOUR_INFO, ("depth_camera_info", info(WIDE, "depth_optical")), colour(), unaligned
+    )
+    assert (frame.frame_id, frame.camera) == ("camera_optical", CAMERA)
+    known = (frame.measured > 0) & np.isfinite(frame.measured)
+    assert known.mean() > 0.9 and np.mean(np.abs(frame.measured - truth)[known] < 0.01) > 0.99
+    assert not (frame.measured[truth < 3][1000:-1000] > 3).mean() > 0.005
+    assert frame.measured[28, 68] == np.inf
+
+    later = ("depth", image(measured, "32FC1", "depth_optical", T0 + 9 * SECOND))
+    assert assemble(assembler, later, now_s=9).camera == CAMERA
+
+
+def test_the_cloud_has_colour_and_no_flying_pixels(rgbd):
+    step = np.where(np.arange(320) < 160, np.float32(2), np.float32(10)) * np.ones((240, 1), np.float32)
+    step[:120, 160], step[120:, 155:165] = 6, 0  # the sensor's own flying pixels, and a hole
+    rgb = np.where((np.arange(320) < 160)[:, None], np.uint8([200, 10, 30]), np.uint8([20, 90, 220])) * np.ones(
+        (240, 1, 1), np.uint8
+    )
+    frame = assemble(rgbd_assembler(), COLOUR_INFO, ("color", image(rgb, "rgb8")), ("depth", image(step, "32FC1")))
+    points = floats(dict(Outputs(frame, rgbd).messages(ENCODER, ["points"]))["points"])
+    assert points[20, 35, :3] == pytest.approx([-1, -0.8, 2]) and points[20, 35, 3].view(np.uint32) == 0xC80A1E
+    assert ((points[..., 2] > 2.5) & (points[..., 2] < 9)).sum() <= 10
+
+
+def test_without_calibration_there_are_images_but_no_cloud(rgbd):
+    frame = assemble(rgbd_assembler(use_color=False), depth())
+    messages = dict(Outputs(frame, rgbd, "16UC1").messages(ENCODER, OUTPUT_TYPES))
+    assert "points" not in messages and not messages["depth/camera_info"].k.any()
+    assert (messages["depth/image"].data.view(np.uint16) == 2000).all() and "No calibration" in frame.notes[0]
+
+
+def test_the_network_does_not_run_for_the_sparse_image_alone():
+    frame = assemble(rgbd_assembler(use_color=False), depth())
+    assert (floats(dict(Outputs(frame, completer=None).messages(ENCODER, ["sparse/image"]))["sparse/image"]) == 2).all()

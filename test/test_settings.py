@@ -1,0 +1,56 @@
+from pathlib import Path
+from string import Template
+
+import pytest
+from ruamel.yaml import YAML
+
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.nodes import transport
+from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.settings import LidarSettings, RgbdSettings, make_settings, read_parameter_file
+
+CONFIG = transport.PROFILE.parent
+NODES = {"siunet": LidarSettings, "den": RgbdSettings}
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_the_shipped_parameter_files_hold_the_defaults(node):
+    assert make_settings(NODES[node], read_parameter_file(CONFIG / f"{node}.yaml", node)) == NODES[node]()
+
+
+def test_a_parameter_file_serves_only_its_own_node(tmp_path):
+    path = tmp_path / "robot.yaml"
+    path.write_text(
+        "robot:\n  siunet:\n    ros__parameters: {virtual_width: 100, use_sim_time: true}\n"
+        "  planner:\n    ros__parameters: {speed: 3}\n"
+    )
+    assert read_parameter_file(path, "siunet") == {"virtual_width": 100}
+    with pytest.raises(BadInputError, match="ros__parameters"):
+        read_parameter_file(path, "den")
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_the_rviz_files_name_topics_that_exist(node):
+    text = Template((CONFIG / f"{node}.rviz").read_text()).substitute(node="/ns/node", points="/input", frame="view")
+    manager = YAML(typ="safe").load(text)["Visualization Manager"]
+    topics = {display["Topic"]["Value"] for display in manager["Displays"]} - {"/input"}
+    assert manager["Global Options"]["Fixed Frame"] == "view" and len(topics) == 4
+    assert topics <= {f"/ns/node/{topic}" for topic in OUTPUT_TYPES}
+
+
+def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
+    environment = {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
+    monkeypatch.setattr(transport.os, "environ", environment)
+    transport.use_profile_unless_the_user_has_one()
+    assert environment == {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
+    environment.clear()
+    transport.use_profile_unless_the_user_has_one()
+    assert set(environment.values()) == {str(transport.PROFILE)} and "UDP" not in transport.PROFILE.read_text()
+
+
+def test_the_reference_page_matches_the_settings():
+    import reference_page
+
+    assert (Path(__file__).parents[1] / "docs/settings.md").read_text() == reference_page.text(), (
+        "run: python test/reference_page.py"
+    )

@@ -1,0 +1,236 @@
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+torch = pytest.importorskip("torch")
+
+import cv2
+from making import lidar_recording, write_bag
+from safetensors.torch import load_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from depth_completion_ros import Completer, DepthCompletionError
+from depth_completion_ros.datasets.example import Example
+from depth_completion_ros.demo import shapes
+from depth_completion_ros.networks.den import DEN
+from depth_completion_ros.networks.siunet import SIUNet
+from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
+from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
+from depth_completion_ros.training.losses import den_loss, siunet_loss
+from depth_completion_ros.training.procedural import solids
+from depth_completion_ros.training.procedural.dice import Dice
+from depth_completion_ros.training.procedural.examples import ProceduralExamples
+from depth_completion_ros.training.procedural.raycast import MISS_M, cast
+
+TINY = [
+    "crop=[64,64]",
+    "batch=2",
+    "validation_frames=2",
+    "data.scenes=4",
+    "warm_up_steps=2",
+    "data.workers=0",
+    "start=kaiming",
+]
+COMMAND = ["-m", "depth_completion_ros", "train", "--device", "cpu"]
+
+
+def overrides(*more):
+    return [word for override in (*TINY, *more) for word in ("--set", override)]
+
+
+def test_the_bundled_ray_caster_agrees_with_a_plain_one():
+    rng, scene, plain = np.random.default_rng(0), solids.Scene(Dice(0)), []
+    for index in range(40):
+        centre, size = tuple(rng.uniform([-6, -4, 6], [6, 4, 20])), tuple(rng.uniform(0.1, 3, 3))
+        scene.add(centre, size, solids.BALL if index % 2 else solids.BOX)
+        plain.append(shapes.Shape(centre, size, round=bool(index % 2)))
+    rays = np.stack([*np.meshgrid(np.linspace(-0.5, 0.5, 96), np.linspace(-0.4, 0.4, 64)), np.ones((64, 96))]).reshape(
+        3, -1
+    )
+    rays /= np.linalg.norm(rays, axis=0)
+    expected = np.minimum(shapes.cast(plain, np.zeros((3, 1)), rays)[0], MISS_M)
+    found = cast(torch.from_numpy(scene.table()), torch.zeros(3), torch.from_numpy(rays.T).float())[0].numpy()
+    assert 0.1 < np.mean(expected < MISS_M) < 0.9 and np.mean(np.abs(found - expected) < 1e-3) > 0.999
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        "cpu",
+        pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")),
+    ],
+)
+@pytest.mark.parametrize("sensor", ["lidar", "depth_camera"])
+def test_simulated_sensors_are_seeded_and_measure_the_scene(sensor, device):
+    examples = ProceduralExamples(sensor, (96, 128), seed="test", length=6, device=device)
+    assert np.array_equal(examples[0].measured, examples[0].measured) and not np.array_equal(
+        examples[0].truth, examples[1].truth
+    )
+    ratios = np.concatenate(
+        [one.measured[both] / one.truth[both] for one in examples for both in [(one.measured > 0) & (one.truth > 0)]]
+    )
+    assert np.median(np.abs(ratios - 1)) < 0.02
+
+
+def test_the_siunet_loss_by_hand():
+    network = SIUNet()
+    network.predict = lambda _: torch.tensor([[[[3.0, 9, 5, 1]], [[0, 0, 7, 0]]]])
+    truth, contour = torch.tensor([[[[2.0, 0, 2, 2]]]]), torch.tensor([[[[0.0, 1, 1, 0]]]])
+    batch = Sample(truth, truth, contour, None, None)
+    assert siunet_loss(network, batch, Loss())[0].item() == pytest.approx(5 / 3 + 5)
+    assert siunet_loss(network, batch, Loss(norm="l2", contour_weight=0))[0].item() == pytest.approx((11 / 3) ** 0.5)
+
+
+def test_dens_losses_reach_every_part():
+    torch.manual_seed(0)
+    network, truth = DEN(), torch.rand(2, 1, 32, 32) + 1
+    den_loss(
+        network, Sample(truth * (truth > 1.2), truth, None, torch.rand(2, 3, 32, 32), torch.tensor(300.0)), Loss()
+    )[0].backward()
+    assert all(weight.grad.abs().sum() > 0 for weight in network.parameters())
+
+
+def test_augmentations_do_what_they_say():
+    rng, wall = np.random.default_rng(0), np.full((200, 200), 100, np.float32)
+    assert np.std(disturb(wall, Augmentation(depth_noise=0.01), rng)) == pytest.approx(1, rel=0.05)
+    assert np.ptp(disturb(wall, Augmentation(uniform_noise_m=0.5), rng)) == pytest.approx(1, rel=0.01)
+    faded = 1 - np.exp(-0.4) / 0.8
+    assert np.mean(disturb(wall, Augmentation(intensity_drop_off=1), rng) == 0) == pytest.approx(faded, abs=0.01)
+    kept = [np.mean(disturb(wall, Augmentation(dropout_chance=1), rng) > 0) for _ in range(100)]
+    assert 0.005 < min(kept) < 0.1 and max(kept) > 0.9
+    assert np.diff(np.flatnonzero(lidar_pattern((100, 100), 573, 2, 0.05)[:, 50])).tolist() == [20] * 4
+
+
+def test_crops_and_flips_keep_the_images_together():
+    truth = np.float32(1 + np.arange(80 * 90).reshape(80, 90))
+    for seed in range(4):
+        sample = make_sample(
+            Example("", truth, truth, contour=truth % 7 == 0), (32, 48), Augmentation(), np.random.default_rng(seed)
+        )
+        assert sample.truth.shape == (1, 32, 48) and torch.equal(sample.measured, sample.truth)
+        assert torch.equal(sample.contour > 0, sample.truth % 7 == 0)
+
+
+def test_every_recipe_loads_and_the_papers_is_as_published():
+    recipes = {name: load_recipe(name) for name in shipped_recipes()}
+    assert {f"table2_test{number}" for number in range(1, 8)} | {"table3_nyu", "unet_paper"} <= recipes.keys()
+    first, second = recipes["siunet_paper"], recipes["table2_test7"]
+    assert (first.optimiser, first.learning_rate, first.batch, first.epochs, first.decay_share) == (
+        "adam",
+        0.001,
+        4,
+        20,
+        0,
+    )
+    assert (second.data.kind, second.epochs, second.layers, second.loss.contour_weight) == (
+        "kitti",
+        10,
+        "last_three",
+        0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("steps: 5\nlearning_rte: 1", "no setting learning_rte"),
+        ("steps: 5\ncrop: [50, 64]", "multiples of 32"),
+        ("steps: [5", "not valid YAML"),
+        ("steps: 5\nsteps: 6", "duplicate key"),
+        ("extends: recipe.yaml", "extends itself"),
+        ("format_version: 2\nsteps: 5", "format_version"),
+    ],
+)
+def test_a_bad_recipe_names_its_fault(tmp_path, text, cause):
+    (tmp_path / "recipe.yaml").write_text(text)
+    with pytest.raises(DepthCompletionError, match=cause):
+        load_recipe(str(tmp_path / "recipe.yaml"))
+
+
+@pytest.mark.parametrize(
+    ("recipe", "precision"), [("lidar", "bfloat16"), ("rgbd", "auto"), ("siunet", "auto"), ("den", "auto")]
+)
+def test_training_gives_weights_that_run_and_pictures(cli, tmp_path, recipe, precision):
+    cli("train", recipe, "-o", tmp_path, *overrides("steps=3", f"precision={precision}"))
+    assert np.isfinite(
+        Completer(tmp_path / "weights.safetensors", "cpu").complete(np.eye(40, dtype=np.float32)).dense
+    ).all()
+    tags = EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()
+    assert tags["images"] and "validation/mae_m" in tags["scalars"]
+
+
+def test_training_lowers_the_validation_error(cli, tmp_path):
+    cli("train", "siunet", "-o", tmp_path, *overrides("steps=60", "checkpoint_every=2", "learning_rate=0.003"))
+    errors = [
+        event.value
+        for event in EventAccumulator(str(tmp_path / "tensorboard")).Reload().Scalars("validation/relative_error")
+    ]
+    assert errors[-1] < 0.6 * errors[0]
+
+
+def test_transfer_learning_on_kitti_changes_only_the_last_three_layers(cli, tmp_path):
+    for kind in ("velodyne_raw", "groundtruth_depth"):
+        (tmp_path / kind).mkdir()
+        for number in range(5):
+            cv2.imwrite(str(tmp_path / kind / f"{number}.png"), np.full((70, 90), 2560, np.uint16))
+    cli("train", "siunet_paper", "-o", tmp_path / "first", *overrides("data.kind=procedural", "epochs=null", "steps=1"))
+    first = tmp_path / "first/weights.safetensors"
+    cli(
+        "train",
+        "table2_test7",
+        "-o",
+        tmp_path / "second",
+        *overrides(f"data.path={tmp_path}", "epochs=2", "data.workers=1"),
+        "--model",
+        first,
+    )
+    before, after = load_file(first), load_file(tmp_path / "second/weights.safetensors")
+    changed = {
+        name.removesuffix(".weight").removesuffix(".convolution").removesuffix(".bias")
+        for name in before
+        if not torch.equal(before[name], after[name])
+    }
+    assert changed == {"decoder.3.first", "decoder.3.second", "last"}
+
+
+def test_a_killed_run_resumes_to_the_same_weights(cli, tmp_path):
+    arguments = overrides("steps=24", "checkpoint_every=4")
+    process = subprocess.Popen([sys.executable, *COMMAND, "lidar", "-o", tmp_path / "killed", *arguments])
+    while process.poll() is None and not (tmp_path / "killed/checkpoint.safetensors").exists():
+        time.sleep(0.01)
+    process.kill()
+    assert process.wait() < 0 and not (tmp_path / "killed/weights.safetensors").exists()
+    assert "Resuming" in cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "killed", *arguments)
+    cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "whole", *arguments)
+    resumed, whole = (load_file(tmp_path / run / "weights.safetensors") for run in ("killed", "whole"))
+    assert all(torch.allclose(resumed[name], whole[name], atol=1e-3) for name in whole)
+    assert "differs in seed" in cli("train", "lidar", "-o", tmp_path / "whole", *arguments, "--set", "seed=9", status=1)
+
+
+def test_two_processes_train_as_one_with_twice_the_batch(cli, tmp_path):
+    arguments = overrides("steps=3", "optimiser=adam")
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
+    torchrun += ["--master-port", str(20_000 + os.getpid() % 9000)]
+    subprocess.run(
+        [*torchrun, *COMMAND, "lidar", "-o", tmp_path / "two", *arguments],
+        check=True,
+        env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        timeout=200,
+    )
+    cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "one", *arguments, "--set", "batch=4")
+    two, one = (
+        torch.cat([value.flatten() for value in load_file(tmp_path / run / "weights.safetensors").values()])
+        for run in ("two", "one")
+    )
+    assert ((two - one).abs() < 2e-4).float().mean() > 0.99
+
+
+def test_finetuning_scores_frames_it_did_not_train_on_and_owns_up_to_no_gain(cli, tmp_path):
+    bag = write_bag(tmp_path / "in", lidar_recording(5))
+    said = cli("finetune", bag, "-o", tmp_path / "tuned", "--steps", 2, "--learning-rate", 1e-9)
+    assert "Trained on 4 frames. MAE on 1 others" in said and "no better" in said
+    assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "anchored"
