@@ -1,7 +1,6 @@
 """The metadata lives here because colcon cannot build a package with a [project] table."""
 
 from glob import glob
-from pathlib import Path
 
 from setuptools import find_packages, setup
 
@@ -11,8 +10,6 @@ setup(
     name=NAME,
     version="0.1.0",
     description="Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera, for ROS 2",
-    long_description=Path("README.md").read_text(encoding="utf-8"),
-    long_description_content_type="text/markdown",
     license="Apache-2.0",
     maintainer="The depth_completion_ros maintainers",
     maintainer_email="maintainers@example.org",

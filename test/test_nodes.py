@@ -160,17 +160,18 @@ def test_a_stall_names_the_qos_and_the_clock(robot):
     assert "Did you mean 'virtual_width'" in node.log
 
 
-def test_large_clouds_arrive_from_a_reliable_driver_and_their_loss_is_reported_from_a_best_effort_one(robot):
+def test_large_clouds_arrive_from_a_reliable_and_from_a_best_effort_driver(robot):
     node = robot.start("siunet_node", virtual_width=128)
-    depths, six_megabytes = robot.listen("/siunet/depth/image"), np.tile(POINTS, 40)
-    robot.until(lambda: len(depths) >= 3, driver(robot, points=six_megabytes))
+    depths = robot.listen("/siunet/depth/image")
+    robot.until(lambda: len(depths) >= 3, driver(robot, points=np.tile(POINTS, 40)))
     robot.stop_driver("/points")
     robot.spin(0.5)
     depths.clear()
-    robot.until(
-        lambda: "large_messages.xml" in node.log or len(depths) == depths.maxlen,
-        driver(robot, qos=BEST_EFFORT, points=six_megabytes),
-    )
+    robot.until(lambda: len(depths) >= 8, driver(robot, qos=BEST_EFFORT, points=np.tile(POINTS, 13)))
+    helpers = psutil.Process(node.popen.pid).children()
+    print(node.log)
+    assert not helpers or "large_messages.xml" in node.log
+    assert node.interrupt() == 0 and not any(helper.is_running() for helper in helpers)
 
 
 def test_the_rgbd_node_pairs_compressed_images_and_goes_on_without_colour(robot):

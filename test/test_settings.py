@@ -41,10 +41,10 @@ def test_the_rviz_files_name_topics_that_exist(node):
 def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
     environment = {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
     monkeypatch.setattr(transport.os, "environ", environment)
-    transport.use_profile_unless_the_user_has_one()
+    transport.use_profile_unless_the_user_has_one(before_kilted=False)
     assert environment == {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
     environment.clear()
-    transport.use_profile_unless_the_user_has_one()
+    transport.use_profile_unless_the_user_has_one(before_kilted=False)
     assert set(environment.values()) == {str(transport.PROFILE)} and "UDP" not in transport.PROFILE.read_text()
 
 

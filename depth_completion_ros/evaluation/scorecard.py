@@ -75,7 +75,9 @@ class Scorecard:
         self._contour_counts += metrics.contour_counts(found, truth)
 
     def result(self) -> dict[str, Any]:
-        figures: dict[str, Any] = self._means.result() | {name: histogram_median(counts) for name, counts in self._histograms.items()}
+        figures: dict[str, Any] = self._means.result() | {
+            name: histogram_median(counts) for name, counts in self._histograms.items()
+        }
         bands = zip(metrics.RANGE_NAMES, *self._by_range, strict=True)
         figures["mae_by_range_m"] = {name: float(total / count) for name, total, count in bands if count}
         figures["pixels"] = int(self._by_range[1].sum())

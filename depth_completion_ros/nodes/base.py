@@ -92,7 +92,9 @@ class CompletionNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> Any:
-        self.stop_worker()
+        if self._running:
+            self._running[1].stop()
+            self._running = None
         while self._inputs:
             self._inputs.popitem()[1].close()
         while self._transform_readers:
@@ -108,14 +110,9 @@ class CompletionNode(LifecycleNode):
 
     on_shutdown = on_error = on_cleanup
 
-    def stop_worker(self) -> None:
-        if self._running:
-            self._running[1].stop()
-            self._running = None
-
     def _post(self, role: str, message: Any) -> None:
-        if self._running:
-            assembler, worker = self._running
+        if running := self._running:  # read once: a relay calls from its own thread
+            assembler, worker = running
             assembler.settings = self.parameters.settings
             worker.post(role, message)
 

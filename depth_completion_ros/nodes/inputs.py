@@ -12,12 +12,14 @@ from rclpy.subscription import SubscriptionEventCallbacks
 
 from depth_completion_ros.messages.encoding import CAMERA_INFO
 from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.nodes.relay import Relay
 from depth_completion_ros.nodes.ros_types import message_class
 from depth_completion_ros.nodes.transport import LARGE_MESSAGE_REMEDY
 from depth_completion_ros.pipeline.health import Health
 
 # Discovery alone can take 2.5 s.
 STALL_S = 3.0
+RELAY_AFTER_S, RELAY_AFTER_LOSSES = 1.0, 3
 RELIABILITIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
 
 
@@ -34,54 +36,70 @@ class Input:
         self._subscription: Any = None
         self._policies: tuple[ReliabilityPolicy, DurabilityPolicy] | None = None
         self._publishers: list[Any] = []
-        self._heard_s, self.has_heard = time.monotonic(), False
+        self._relay: Relay | None = None
+        self._heard_s, self.has_heard, self._lost = time.monotonic(), False, 0
         self.match_publishers()
 
     @property
     def is_offered(self) -> bool:
         return bool(self._publishers)
 
+    @property
+    def _has_best_effort_publisher(self) -> bool:
+        return any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in self._publishers)
+
     def match_publishers(self) -> None:
         found = self._node.get_publishers_info_by_topic(self.topic)
         publishers = [info.qos_profile for info in found if info.topic_type == self.kind]
         if publishers and not self._publishers:
-            self._heard_s = max(self._heard_s, time.monotonic() - STALL_S / 2)
+            self._heard_s = time.monotonic()
         self._publishers = publishers
         if self._policies and not publishers:
             return
-        any_best_effort = any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in publishers)
-        matching = ReliabilityPolicy.BEST_EFFORT if any_best_effort else ReliabilityPolicy.RELIABLE
+        matching = ReliabilityPolicy.BEST_EFFORT if self._has_best_effort_publisher else ReliabilityPolicy.RELIABLE
         latched = publishers and all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in publishers)
         policies = self._forced or matching, DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
-        if policies != self._policies:
+        silent_s = time.monotonic() - self._heard_s
+        may_lose = self.kind != CAMERA_INFO and policies[0] == matching == ReliabilityPolicy.BEST_EFFORT
+        if policies != self._policies or (self._subscription is None and silent_s > STALL_S):
             self.close()
-            self._policies = policies
-            # CameraInfos are small, and pairing by stamp needs each of them.
-            qos = QoSProfile(
-                depth=10 if self.kind == CAMERA_INFO else 1, reliability=policies[0], durability=policies[1]
-            )
-            events = SubscriptionEventCallbacks(
-                message_lost=self._on_lost if any_best_effort else None, use_default_callbacks=False
-            )
-            self._subscription = self._node.create_subscription(
-                message_class(self.kind), self._unmapped, self._receive, qos, event_callbacks=events
-            )
+            self._policies, self._lost = policies, 0
+            self._subscribe(*policies)
+        elif self._relay and self._relay.has_delivered and self._subscription is not None:
+            self._unsubscribe()
+            self._health.say(f"Receiving {self.topic} through a relay. {LARGE_MESSAGE_REMEDY}")
+        elif may_lose and not self._relay and (self._lost >= RELAY_AFTER_LOSSES or silent_s > RELAY_AFTER_S):
+            self._relay = Relay(self.topic, self.kind, self._receive, self._on_lost)
 
-    def close(self) -> None:
+    def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
+        # CameraInfos are small, and pairing by stamp needs each of them.
+        qos = QoSProfile(depth=10 if self.kind == CAMERA_INFO else 1, reliability=reliability, durability=durability)
+        counts_losses = self._has_best_effort_publisher and self.kind != CAMERA_INFO
+        on_lost = (lambda event: self._on_lost(event.total_count_change)) if counts_losses else None
+        events = SubscriptionEventCallbacks(message_lost=on_lost, use_default_callbacks=False)
+        self._subscription = self._node.create_subscription(
+            message_class(self.kind), self._unmapped, self._receive, qos, event_callbacks=events
+        )
+
+    def _unsubscribe(self) -> None:
         if self._subscription is not None:
             self._node.destroy_subscription(self._subscription)
             self._subscription = None
+
+    def close(self) -> None:
+        self._unsubscribe()
+        if self._relay:
+            self._relay.close()
+            self._relay = None
 
     def _receive(self, message: Message) -> None:
         self._heard_s, self.has_heard = time.monotonic(), True
         self._on_message(message)
 
-    def _on_lost(self, event: Any) -> None:
-        if self.kind != CAMERA_INFO:
-            self._health.lost += event.total_count_change
-            self._health.note(
-                f"{event.total_count} messages on {self.topic} were lost in transport. {LARGE_MESSAGE_REMEDY}"
-            )
+    def _on_lost(self, count: int) -> None:
+        self._lost += count
+        self._health.lost += count
+        self._health.note(f"{self._lost} messages on {self.topic} were lost in transport. {LARGE_MESSAGE_REMEDY}")
 
     def stall(self) -> str:
         """What keeps this input silent, or nothing if it is not."""
@@ -89,7 +107,7 @@ class Input:
         if silent_s < STALL_S or (self.kind == CAMERA_INFO and self.has_heard):
             return ""
         silence = f"Nothing has come on {self.topic} for {silent_s:.0f} s"
-        if any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in self._publishers):
+        if self._has_best_effort_publisher:
             if self._forced == ReliabilityPolicy.RELIABLE:
                 return f"{silence}: its publisher's QoS is best effort. Set input_reliability to auto."
             return f"{silence}: its best-effort publisher is idle, or all is lost. {LARGE_MESSAGE_REMEDY}"

@@ -51,7 +51,7 @@ def spin(node: CompletionNode, stop_requests: list[int]) -> int:
 
 
 def run(make_node: Callable[[], CompletionNode]) -> None:
-    use_profile_unless_the_user_has_one()
+    use_profile_unless_the_user_has_one(before_kilted=not hasattr(rclpy, "InitContextManager"))
     cv2.setNumThreads(0)  # its threads would only compete with the network's
     # rclpy's own handlers end the context at once, under the worker's feet.
     stop_requests: list[int] = []
@@ -65,7 +65,7 @@ def run(make_node: Callable[[], CompletionNode]) -> None:
     try:
         status = spin(node, stop_requests)
     finally:
-        node.stop_worker()
+        node.on_deactivate(None)
         node.destroy_node()
         rclpy.shutdown()
     sys.exit(status)

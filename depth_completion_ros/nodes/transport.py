@@ -1,12 +1,15 @@
-"""Getting messages of megabytes through Fast DDS."""
+"""Getting messages of megabytes through Fast DDS, whose shared memory holds half of one by default."""
 
 import os
 from pathlib import Path
+from string import Template
 
-PROFILE = Path(__file__).resolve().parent.parent / "config" / "large_messages.xml"
+CONFIG = Path(__file__).resolve().parent.parent / "config"
+PROFILE = CONFIG / "large_messages.xml"
 # Kilted reads the first, and Humble and Jazzy the second.
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")
 PROFILES_IN_WORKING_FOLDER = ("DEFAULT_FASTDDS_PROFILES.xml", "DEFAULT_FASTRTPS_PROFILES.xml")
+LARGEST_BUFFER_BYTES = 2**24
 
 LARGE_MESSAGE_REMEDY = (
     "Best-effort QoS loses large messages: make the driver's QoS reliable, or start the driver with "
@@ -14,8 +17,27 @@ LARGE_MESSAGE_REMEDY = (
 )
 
 
-def use_profile_unless_the_user_has_one() -> None:
+def use_profile_unless_the_user_has_one(before_kilted: bool) -> None:
     """For this process's own outputs. The profile has no network transport, so the discovery range holds."""
     users_own = (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
     if not any(map(os.environ.get, users_own)) and not any(map(os.path.exists, PROFILES_IN_WORKING_FOLDER)):
-        os.environ.update(dict.fromkeys(PROFILE_VARIABLES, str(PROFILE)))
+        os.environ[PROFILE_VARIABLES[before_kilted]] = str(PROFILE)
+
+
+def relay_environment(folder: Path) -> dict[str, str] | None:
+    """For a process that receives over loopback UDP alone; None where the user has set up DDS otherwise."""
+    variable = next((name for name in PROFILE_VARIABLES if os.environ.get(name) == str(PROFILE)), None)
+    kernel_limit = Path("/proc/sys/net/core/rmem_max")
+    if variable is None or os.environ.get("ROS_DISCOVERY_SERVER") or not kernel_limit.exists():
+        return None
+    # Older Fast DDS fails outright on a buffer that the kernel will not give.
+    buffer_bytes = min(int(kernel_limit.read_text()), LARGEST_BUFFER_BYTES)
+    profile = folder / "loopback_udp.xml"
+    profile.write_text(Template((CONFIG / profile.name).read_text()).substitute(buffer_bytes=buffer_bytes))
+    # These would add shared memory again. The profile's reach is this machine, which is within any range.
+    from_profile_alone = {
+        "ROS_AUTOMATIC_DISCOVERY_RANGE": "SYSTEM_DEFAULT",
+        "ROS_LOCALHOST_ONLY": "0",
+        "ROS_STATIC_PEERS": "",
+    }
+    return {**os.environ, variable: str(profile), **from_profile_alone}

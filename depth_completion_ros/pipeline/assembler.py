@@ -98,8 +98,7 @@ class Assembler(Generic[Settings]):
     def _receive_main(self, message: Message, now_s: float) -> None:
         stamp = stamp_ns(message)
         if self._last_stamp is not None and stamp < self._last_stamp - CLOCK_JUMP_NS:
-            for _ in self._waiting:
-                self.health.refuse("The clock jumped back while a frame was waiting for TF, calibration or colour.")
+            self.health.skip(len(self._waiting))
             self._waiting.clear()
             self.tf.clock_jumped_to(stamp)
             for recent in self.recent.values():
