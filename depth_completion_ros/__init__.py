@@ -4,4 +4,5 @@ from depth_completion_ros.errors import DepthCompletionError
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.completion import Completion
 
+__version__ = "0.1.0"
 __all__ = ["Completer", "Completion", "DepthCompletionError"]

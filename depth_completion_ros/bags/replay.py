@@ -18,6 +18,8 @@ from depth_completion_ros.pipeline.lidar import LidarAssembler
 from depth_completion_ros.pipeline.rgbd import RgbdAssembler
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
+OnTransforms = Callable[[str, int, Message], None]
+
 log = logging.getLogger(__name__)
 
 
@@ -51,7 +53,7 @@ class Replay:
     def length(self) -> int:
         return self.bag.topics[self.main_topic].count
 
-    def new_assembler(self) -> Assembler[Any]:
+    def _assembler(self) -> Assembler[Any]:
         kind: Any = LidarAssembler if self.is_lidar else RgbdAssembler
         assembler: Assembler[Any] = kind(self.settings, self.node_name, self.topics, self.health)
         assembler.offered = {role for roles in self._roles.values() for role in roles}
@@ -68,14 +70,14 @@ class Replay:
             for role in self._roles[record.topic]:
                 yield role, record.time_ns, message
 
-    def frames(
-        self, activity: str | None, on_transforms: Callable[[str, int, Message], None] | None = None
-    ) -> Iterator[Frame]:
-        """Raises if there is none. `activity` labels the progress bar; None shows none."""
-        assembler, count, first_ns = self.new_assembler(), 0, None
-        # A live node finds static TF and calibration waiting for it, wherever the recorder put them.
-        static = [topic for topic, roles in self._roles.items() if "tf_static" in roles]
-        for role, time_ns, message in reversed(list(self.messages(static))):
+    def _prime(self, assembler: Assembler[Any], on_transforms: OnTransforms | None) -> None:
+        """A live node finds static TF and calibration waiting for it, wherever the recorder put them."""
+        seen: set[str] = set()
+        for role, time_ns, message in self.messages(
+            [topic for topic, roles in self._roles.items() if "tf_static" in roles]
+        ):
+            message.transforms = [stamped for stamped in message.transforms if stamped.child_frame_id not in seen]
+            seen.update(stamped.child_frame_id for stamped in message.transforms)
             assembler.receive(role, message, -float("inf"))
             if on_transforms:
                 on_transforms(role, time_ns, message)
@@ -83,6 +85,10 @@ class Replay:
             if role.endswith("camera_info") and topic in self.bag.topics and (info := self.bag.first(topic)):
                 assembler.receive(role, info, -float("inf"))
 
+    def frames(self, activity: str | None, on_transforms: OnTransforms | None = None) -> Iterator[Frame]:
+        """Raises if there is none. `activity` labels the progress bar; None shows none."""
+        assembler, count, first_ns = self._assembler(), 0, None
+        self._prime(assembler, on_transforms)
         with tqdm(total=self.length, desc=activity, unit="frame", disable=None if activity else True) as progress:
             for role, time_ns, message in self.messages():
                 self.time_ns = time_ns

@@ -95,7 +95,7 @@ class McapStorage(Storage):
     def _read_index(self) -> bool:
         with self.path.open("rb") as file:
             summary = SeekingReader(file).get_summary()
-        if not (summary and summary.statistics and summary.chunk_indexes and summary.channels):
+        if not (summary and summary.statistics and summary.statistics.channel_message_counts and summary.chunk_indexes):
             return False
         for channel in summary.channels.values():
             if schema := summary.schemas.get(channel.schema_id):
@@ -134,9 +134,9 @@ class SqliteStorage(Storage):
 
     def _read_index(self) -> bool:
         with self._connect() as database:
-            query = "SELECT name, type, (SELECT count(*) FROM messages WHERE topic_id = topics.id) FROM topics"
-            for name, kind, count in database.execute(query):
-                self.topics.setdefault(name, Topic(kind, False)).count += count
+            counts = dict(database.execute("SELECT topic_id, count(*) FROM messages GROUP BY topic_id"))
+            for number, name, kind in database.execute("SELECT id, name, type FROM topics"):
+                self.topics.setdefault(name, Topic(kind, False)).count += counts.get(number, 0)
             # The header counts the pages, and the last of them may be missing while the index is whole.
             with self.path.open("rb") as file:
                 page_bytes, pages = struct.unpack(">16xH10xI", file.read(32))

@@ -4,10 +4,10 @@ import argparse
 import json
 from collections.abc import Iterable
 from functools import partial
-from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
 
+from depth_completion_ros import __version__
 from depth_completion_ros.cli.options import natural, positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, open_source
 from depth_completion_ros.datasets.kitti import submission_png
@@ -73,7 +73,7 @@ def execute(options: argparse.Namespace) -> None:
     settings = source.settings.model_dump(exclude={"model"}) | {
         "models": {name: completer.backend.description for name, completer in completers.items()},
         "topics": source.topics,
-        "package_version": version("depth_completion_ros"),
+        "package_version": __version__,
         **{name: getattr(options, name) for name in ("seed", "frames", "split", "start")},
         "duration": options.duration if options.duration < float("inf") else None,
     }

@@ -10,6 +10,8 @@ from scipy.spatial import QhullError
 
 from depth_completion_ros.arrays import Array
 
+DIAMOND = (np.abs(np.mgrid[-2:3, -2:3]).sum(0) <= 2).astype(np.uint8)
+
 
 def nearest_fill(measured_m: Array) -> Array:
     return np.asarray(
@@ -37,9 +39,9 @@ def morphological_fill(measured_m: Array) -> Array:
     """
     measured = measured_m > 0
     inverse = np.divide(1, measured_m, out=np.zeros_like(measured_m), where=measured)
-    grown = cv2.dilate(inverse, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-    grown = cv2.morphologyEx(grown, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8))
-    smooth = 1 / cv2.GaussianBlur(cv2.medianBlur(nearest_fill(grown), 5), (7, 7), 0)
+    grown = cv2.morphologyEx(cv2.dilate(inverse, DIAMOND), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    log_inverse = cv2.bilateralFilter(np.log(cv2.medianBlur(nearest_fill(grown), 5)), 7, 0.05, 2)
+    smooth = 1 / cv2.GaussianBlur(np.exp(log_inverse), (0, 0), 1)
     return np.where(measured & (smooth > 0.9 * measured_m), measured_m, smooth)
 
 

@@ -61,7 +61,10 @@ class Camera:
     def back_project(self, depth_m: Array) -> Array:
         """[3, H, W]."""
         x, y = self.rays()
-        return np.stack([x * depth_m, y * depth_m, depth_m])
+        points = np.empty((3, *depth_m.shape), np.result_type(depth_m, np.float32))
+        for plane, factor in zip(points, (x, y, np.float32(1)), strict=True):
+            np.multiply(depth_m, factor, out=plane)
+        return points
 
 
 @lru_cache(maxsize=4)

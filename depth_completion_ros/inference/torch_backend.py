@@ -72,6 +72,7 @@ class TorchBackend:
         # TF32 keeps no more digits than half precision.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
             if self.replays_graphs:
-                return self._replay_for(tuple(image.shape for image in images))(images)
+                with torch.cuda.device(self._device):
+                    return self._replay_for(tuple(image.shape for image in images))(images)
             outputs = self._forward([torch.tensor(image, device=self._device) for image in images])
         return [output.cpu().numpy() for output in outputs]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array, is_measured
@@ -74,7 +75,7 @@ class Encoder:
 
     def cloud(self, header: Message, fields: Mapping[str, Array]) -> Message:
         """Each field is float32 [H, W]."""
-        points = np.stack(list(fields.values()), -1)
+        points = cv2.merge(list(fields.values()))
         describe = self.class_of("sensor_msgs/msg/PointField")
         return self.class_of(POINT_CLOUD)(
             header=header,

@@ -7,6 +7,11 @@ import torch
 from torch import Tensor
 
 
+def bins_last(values: Tensor) -> Tensor:
+    """[B, H, W, C], as the convolutions hold it in memory. Work across bins is far slower in any other order."""
+    return values.permute(0, 2, 3, 1)
+
+
 @dataclass(frozen=True)
 class DepthBins:
     """Centre `i` lies at `nearest_m * (farthest_m / nearest_m) ** (i / (count - 1))`."""
@@ -34,11 +39,13 @@ class DepthBins:
         peak = from_midpoints.ceil().clamp(1, self.count - 2)
         below, at, above = (self.centre(peak + step) for step in (-1, 0, 1))
         alpha = (inside - 0.5 * (at + above)) / (below - above)
-        offset = torch.arange(self.count, device=depth.device).view(1, -1, 1, 1) - peak
-        return ((offset == -1) * alpha + (offset == 0) * 0.5 + (offset == 1) * (0.5 - alpha)) * (depth > 0)
+        places = torch.cat([peak - 1, peak, peak + 1], 1).long()
+        weights = torch.cat([alpha, torch.full_like(alpha, 0.5), 0.5 - alpha], 1) * (depth > 0)
+        empty = bins_last(torch.zeros_like(depth)).expand(-1, -1, -1, self.count)
+        return empty.scatter(-1, bins_last(places), bins_last(weights)).permute(0, 3, 1, 2)
 
     def decode(self, logits: Tensor) -> Tensor:
         """Only the peak and its two neighbours count, so that no pixel lands between two surfaces."""
-        steps = torch.arange(-1, 2, device=logits.device).view(1, 3, 1, 1)
-        bins = logits.argmax(1, keepdim=True).clamp(1, self.count - 2) + steps
-        return (logits.gather(1, bins).float().softmax(1) * self.centre(bins.float())).sum(1, keepdim=True)
+        logits = bins_last(logits)
+        bins = logits.argmax(-1, keepdim=True).clamp(1, self.count - 2) + torch.arange(-1, 2, device=logits.device)
+        return (logits.gather(-1, bins).float().softmax(-1) * self.centre(bins.float())).sum(-1)[:, None]

@@ -20,6 +20,8 @@ from depth_completion_ros.settings import RgbdSettings
 DEPTH_ALONE = "Use the driver's aligned depth, or work from depth alone (use_color false, or --color none)."
 # Closer stamps than this are one exposure, so no better colour image can follow.
 SAME_EXPOSURE_NS = 5 * 10**6
+# For this long, frames wait for an input that has a publisher but has sent nothing yet.
+FIRST_MESSAGES_S = 3.0
 
 
 def same_rays(a: Camera, b: Camera) -> bool:
@@ -49,7 +51,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         message, stamp = waiting.message, stamp_ns(waiting.message)
         self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
         if patient:
-            self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < self.settings.max_wait_s)
+            self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < FIRST_MESSAGES_S)
         depth, notes = self.decoded(waiting), list[str]()
         calibration = self._calibration("depth", stamp, depth.shape)
         parent = (calibration and calibration.frame) or frame_of(message)
@@ -71,7 +73,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
 
     def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:
         for role, recent in self.recent.items():
-            if role in self.offered and not recent.messages and (starting or role != "color"):
+            if starting and role in self.offered and not recent.messages:
                 raise NotReadyError(f"Nothing has come on {self.topics[role]} yet.")
         if self._colours.may_improve(stamp - min(SAME_EXPOSURE_NS, int(self.settings.sync_tolerance_s * 1e9)), now_s):
             raise NotReadyError("Waiting for colour.")

@@ -23,7 +23,7 @@ ADJUSTABLE: dict[str, Any] = {
     "precision": True,
     "checkpoint_every": True,
     "validation_frames": True,
-    "data": {"path", "workers"},
+    "data": {"path", "workers", "render_on_gpu"},
 }
 
 

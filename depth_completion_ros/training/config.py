@@ -24,7 +24,10 @@ class Data(Strict):
     scenes: int = Field(6000, ge=1, description="Procedural scenes to draw views from.")
     outdoor_share: Share = Field(0.75, description="Streets among them.")
     reuse: int = Field(1, ge=1, le=16, description="Samples drawn from each procedural view, on average.")
-    workers: int = Field(0, ge=0, description="Loader processes; 0 loads in the training process.")
+    workers: int | None = Field(
+        None, ge=0, description="Loader processes; by default none on a CPU, and up to 12 beside a GPU."
+    )
+    render_on_gpu: bool = Field(False, description="Render procedural views on CUDA, which needs numba-cuda.")
 
 
 class Augmentation(Strict):

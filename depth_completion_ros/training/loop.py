@@ -45,6 +45,15 @@ def process_group(device: torch.device) -> Iterator[tuple[int, int]]:
         distributed.destroy_process_group()
 
 
+def loader_processes(recipe: Recipe, device: torch.device) -> int:
+    """On a CPU they would only take cores from the network."""
+    if recipe.data.workers is not None:
+        return recipe.data.workers
+    if device.type == "cpu" or recipe.data.render_on_gpu:
+        return 0
+    return min(12, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
+
+
 def starting_network(recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
     if recipe.start in ("kaiming", "interpolator"):
@@ -88,8 +97,8 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
         batches = DataLoader(
             training,
             batch_sampler=(list(range(first, first + recipe.batch)) for first in firsts),
-            num_workers=recipe.data.workers,
-            multiprocessing_context="spawn" if recipe.data.workers else None,
+            num_workers=(workers := loader_processes(recipe, device)),
+            multiprocessing_context="spawn" if workers else None,
         )
         progress = tqdm(
             batches, "Training", total=steps, initial=done, unit="step", disable=None if rank == 0 else True

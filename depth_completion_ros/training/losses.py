@@ -7,6 +7,7 @@ from torch.func import functional_call
 
 from depth_completion_ros.networks.anchored import AnchoredNet, box_mean
 from depth_completion_ros.networks.den import DEN, DISCRIMINATED_LEVEL, Code
+from depth_completion_ros.networks.depth_coefficients import bins_last
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network
 from depth_completion_ros.training.augmentation import Sample
@@ -81,7 +82,11 @@ def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[
 
 
 def cross_entropy(logits: Tensor, coefficients: Tensor, mask: Tensor) -> Tensor:
-    return masked_mean(-(coefficients * logits.float().log_softmax(1)).sum(1, keepdim=True), mask)
+    return masked_mean(-(bins_last(coefficients) * bins_last(logits).float().log_softmax(-1)).sum(-1), mask[:, 0])
+
+
+def probabilities(logits: Tensor) -> Tensor:
+    return bins_last(logits).float().softmax(-1).permute(0, 3, 1, 2)
 
 
 def surface_normals(depth: Tensor, focal_px: Tensor) -> Tensor:
@@ -128,8 +133,8 @@ def den_loss(network: DEN, batch: Sample, settings: Loss) -> tuple[Tensor, Tenso
     itself = itself + 10 * F.mse_loss(network.colour_decoder(*own_colour).float(), rgb)
     # Exchanging the contents a second time must bring both inputs back.
     exchanged_colour = network.colour_decoder(own_depth.content, own_colour.specific).float()
-    again_depth, again_colour = network.encode(logits[:count].float().softmax(1), exchanged_colour)
-    depth_back = network.depth_decoder(again_colour.content, again_depth.specific).float().softmax(1)
+    again_depth, again_colour = network.encode(probabilities(logits[:count]), exchanged_colour)
+    depth_back = probabilities(network.depth_decoder(again_colour.content, again_depth.specific))
     cycle = masked_mean(((depth_back - given) ** 2).sum(1, keepdim=True), seen)
     cycle = cycle + 10 * F.mse_loss(network.colour_decoder(again_depth.content, again_colour.specific).float(), rgb)
     return main + 0.1 * (itself + cycle + adversarial_loss(network, of_depth, of_colour)), depth

@@ -24,7 +24,7 @@ def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples
                 seed=seed,
                 scenes=data.scenes,
                 outdoor_share=data.outdoor_share,
-                device=str(device),
+                device=str(device) if data.render_on_gpu else "cpu",
             )
             for seed in (f"training {recipe.seed}", "validation")
         )
