@@ -79,13 +79,16 @@ def actions(context: LaunchContext, name: str, topics: Mapping[str, str]) -> lis
         str(CONFIG / f"{name}.yaml"),
         *([existing("params_file", given["params_file"])] if given["params_file"] else []),
     ]
+    outer = "" if given["namespace"].startswith("/") else context.launch_configurations.get("ros_namespace", "")
+    namespace = "".join(f"/{part}" for part in f"{outer}/{given['namespace']}".split("/") if part)
 
     launched: list[Any] = [
         Node(
             package=PACKAGE,
             executable=f"{name}_node",
             name=name,
-            namespace=given["namespace"] or None,
+            # Spelt out in full, or a file that names the node would win over the launch arguments.
+            namespace=namespace or "/",
             parameters=[*files, *([overrides] if overrides else [])],
             remappings=[(topic, given[topic]) for topic in topics if given[topic] not in ("", "none")],
             output="screen",
@@ -99,8 +102,6 @@ def actions(context: LaunchContext, name: str, topics: Mapping[str, str]) -> lis
             )
         )
     if is_true("rviz", given["rviz"]):
-        outer = "" if given["namespace"].startswith("/") else context.launch_configurations.get("ros_namespace", "")
-        namespace = "".join(f"/{part}" for part in f"{outer}/{given['namespace']}".split("/") if part)
         launched += rviz_actions(name, namespace, given.get("points") or "points", overrides.get("use_sim_time", False))
     return launched
 

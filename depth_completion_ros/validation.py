@@ -33,5 +33,5 @@ def read_yaml(path: Path) -> dict[str, Any]:
     except YAMLError as error:
         raise BadInputError(f"{path} is not valid YAML: {error}") from error
     if not isinstance(content, dict):
-        raise BadInputError(f"{path} must hold `name: value` lines, and holds {type(content).__name__}.")
+        raise BadInputError(f"{path} must hold `name: value` lines, and has none.")
     return content

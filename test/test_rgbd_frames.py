@@ -48,14 +48,27 @@ def test_depth_waits_for_colour_that_is_on_its_way():
     assert assembler.newest(0.02).rgb.max() == 2
 
 
+def test_slow_streams_are_paired_when_depth_comes_first():
+    assembler = rgbd_assembler()
+    assembler.offered = {"color", "color_camera_info"}
+    for step in range(4):
+        stamp, now_s, camera = T0 + 2 * step * SECOND, 2.0 * step, Camera(320, 240, 200.0 + step, 200.0, 160, 120)
+        for pair in (depth(stamp), colour(step, stamp), ("color_camera_info", info(camera, stamp=stamp))):
+            assert assembler.newest(now_s) is None
+            assembler.receive(*pair, now_s)
+        frame = assembler.newest(now_s)
+        assert (frame.rgb.max(), frame.camera) == (step, camera)
+
+
 def test_exact_pairing_takes_no_other_stamp_and_names_the_offset():
     frame = assemble(rgbd_assembler(sync_tolerance_s=0), COLOUR_INFO, colour(stamp=T0 + 3 * MILLISECOND), depth())
     assert frame.rgb is None and "+0.003 s" in frame.notes[0]
 
 
-def test_when_colour_stops_depth_goes_on_without_waiting():
+def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assembler = rgbd_assembler()
     assert assemble(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    assert assemble(assembler, depth(T0 + SECOND), now_s=1.0).rgb is None
     assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
     frame = assembler.newest(2.0)
     assert frame.rgb is None and "no colour is coming on /color" in frame.notes[0]

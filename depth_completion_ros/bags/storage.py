@@ -60,6 +60,7 @@ class Storage:
     def __init__(self, path: Path) -> None:
         self.path, self.cut_off = path, False
         self.topics: dict[str, Topic] = {}
+        path.open("rb").close()  # a file that may not be read is not a damaged one
         try:
             self._indexed = self._read_index()
         except DAMAGE:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+import cv2
+
 from depth_completion_ros.errors import DepthCompletionError
 
 # Each is a module here, imported only when it is asked for.
@@ -40,6 +42,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options.execute(options)
     except (DepthCompletionError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'Out of memory.'}", file=sys.stderr)
+        return 1
+    except cv2.error as error:
+        if error.code != cv2.Error.StsNoMem:
+            raise
+        print("error: Out of memory. Lower the resolution, or free some.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         print("Interrupted. No unfinished file was kept.", file=sys.stderr)

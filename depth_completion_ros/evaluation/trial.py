@@ -66,7 +66,9 @@ def hide_rings(name: str, frame: Frame, rng: np.random.Generator) -> Trial:
     # Odd rings, so that every thinner scan of the sweep lacks them too; never the outermost.
     hidden = (ring % HIDDEN_RING_STEP == rng.choice([1, 3])) & (ring < count - 1)
     measured = frame.returns.image(shape, ~hidden)
-    truth = frame.returns.image(shape, hidden) * (measured == 0)
+    # A return that the camera cannot see is no truth for its pixel.
+    visible = frame.network_input() == frame.measured
+    truth = frame.returns.image(shape, hidden) * (measured == 0) * visible
     thinned = thinned_scans(frame, ring, count, ~hidden)
     return Trial(
         name, "every fourth ring, hidden from the input", frame.network_input(measured), truth, fewer_rings=thinned

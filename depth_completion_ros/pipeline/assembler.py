@@ -25,6 +25,7 @@ class Recent:
     def __init__(self, length: int) -> None:
         self.messages: deque[Message] = deque(maxlen=length)
         self.heard_s = -float("inf")
+        self._frames_in_step = 1
 
     def add(self, message: Message, now_s: float) -> None:
         self.messages.append(message)
@@ -41,6 +42,17 @@ class Recent:
     def may_improve(self, stamp: int, now_s: float) -> bool:
         """Whether a message that is nearer to the stamp is likely to be on its way."""
         return self.is_flowing(now_s) and 0 < stamp - stamp_ns(self.messages[-1]) <= CLOCK_JUMP_NS
+
+    def note_frame(self, stamp: int, tolerance_ns: int) -> None:
+        in_step = any(abs(stamp_ns(message) - stamp) <= tolerance_ns for message in self.messages)
+        self._frames_in_step = self._frames_in_step + 1 if in_step else 0
+
+    def is_due(self, stamp: int, tolerance_ns: int) -> bool:
+        """Whether it has come with each frame lately, at whatever rate, but has not come for this one yet."""
+        offsets = [stamp_ns(message) - stamp for message in self.messages]
+        return (
+            self._frames_in_step > 1 and min(map(abs, offsets)) > tolerance_ns and not 0 < offsets[-1] <= CLOCK_JUMP_NS
+        )
 
     def clock_jumped_to(self, stamp: int) -> None:
         # The last stays, because a latched CameraInfo never comes again.

@@ -66,17 +66,24 @@ class RgbdAssembler(Assembler[RgbdSettings]):
                 f"No calibration has come on {self.topics['depth_camera_info']}, so there is no cloud. "
                 "Publish a CameraInfo there, or name its topic with depth_camera_info."
             )
+        for role, recent in self.recent.items():
+            recent.note_frame(stamp, self._tolerance_ns(role))
         frame_id, links = output_frames(
             self.node_name, parent, calibration.frame_from_camera if calibration else np.eye(4)
         )
         return Frame(stamp, frame_id, calibration.camera if calibration else None, depth, links, tuple(notes), rgb)
 
     def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:
+        same_exposure_ns = min(SAME_EXPOSURE_NS, self._tolerance_ns("color"))
         for role, recent in self.recent.items():
-            if starting and role in self.offered and not recent.messages:
-                raise NotReadyError(f"Nothing has come on {self.topics[role]} yet.")
-        if self._colours.may_improve(stamp - min(SAME_EXPOSURE_NS, int(self.settings.sync_tolerance_s * 1e9)), now_s):
-            raise NotReadyError("Waiting for colour.")
+            first_is_awaited = starting and role in self.offered and not recent.messages
+            if first_is_awaited or recent.is_due(stamp, same_exposure_ns if role == "color" else SAME_EXPOSURE_NS):
+                raise NotReadyError(f"Waiting for {self.topics[role]}.")
+        if self._colours.may_improve(stamp - same_exposure_ns, now_s):
+            raise NotReadyError(f"Waiting for {self.topics['color']}.")
+
+    def _tolerance_ns(self, role: str) -> int:
+        return round(self.settings.sync_tolerance_s * 1e9) if role == "color" else SAME_EXPOSURE_NS
 
     def _calibration(self, image_role: str, stamp: int, shape: tuple[int, ...]) -> Calibration | None:
         info = self.recent[f"{image_role}_camera_info"].nearest(stamp)
