@@ -10,7 +10,7 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.inference.spacing import lines_run_down, typical_gap_px
 
 # Wider gaps between scan lines than this are rare in training, so such an image is shrunk.
-WIDEST_GAP_PX = 16
+WIDEST_GAP_PX = 40
 # Larger images are shrunk as well, for speed, while their measurements stay this far apart.
 COMFORTABLE_PIXELS = 450_000
 NARROWEST_GAP_PX = 3

@@ -47,9 +47,10 @@ class ProceduralExamples:
         table, outdoor = build_scene(f"{self.seed} scene {index % self.scenes}", self.outdoor_share)
         view = View(torch.from_numpy(table).to(self.device), outdoor, self.size, Dice(f"{self.seed} view {index}"))
         if self.sensor == "lidar":
-            measured, rgb = lidar.scan(view), None
+            truth, measured, rgb = lidar.true_depth(view), lidar.scan(view), None
         else:
             surface = view.surface()
-            measured, rgb = depth_camera.measure(view, *surface), colour.photograph(view, *surface).cpu().numpy()
-        truth, contour = view.depth.cpu().numpy(), view.contour.cpu().numpy()
-        return Example(f"scene-{index}", truth, measured.cpu().numpy(), rgb, contour, view.focal)
+            truth, measured = view.depth, depth_camera.measure(view, *surface)
+            rgb = colour.photograph(view, *surface).cpu().numpy()
+        contour = view.contour.cpu().numpy()
+        return Example(f"scene-{index}", truth.cpu().numpy(), measured.cpu().numpy(), rgb, contour, view.focal)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from depth_completion_ros.training.procedural.raycast import MISS_M, cast
 from depth_completion_ros.training.procedural.solids import LOSS, OBJECT
-from depth_completion_ros.training.procedural.view import View
+from depth_completion_ros.training.procedural.view import View, dilated
 
 ROAD_OBJECT = 1
 
@@ -99,6 +99,18 @@ def scan(view: View) -> Tensor:
     slip = between(0, 0.0012) * view.outdoor  # calibration error
     miscalibrated = view.turn((dice.gauss(0, slip), dice.gauss(0, slip), dice.gauss(0, slip)))
     return project(view, ((rays * distance[:, None] + mount) @ miscalibrated.T)[returned])
+
+
+def true_depth(view: View) -> Tensor:
+    """The nearest surface that each pixel touches, as a perfect scan would draw it.
+
+    The nearest return wins a pixel and a beam has width, so real scans draw an obstacle about a pixel
+    wider than a ray through each pixel's centre does. Undoing that would teach the network to thin it.
+    """
+    depth = torch.where(view.depth > 0, view.depth, MISS_M)
+    nearest = -dilated(-depth, 3)
+    covered = torch.where(nearest < 0.88 * depth, nearest, torch.lerp(depth, nearest, 0.2))
+    return torch.where(covered < MISS_M, covered, 0)
 
 
 def project(view: View, points: Tensor) -> Tensor:
