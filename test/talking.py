@@ -91,7 +91,8 @@ class Robot:
         """Feed at 10 Hz until the condition holds."""
         end = time.monotonic() + limit_s
         while not (result := condition()):
-            assert time.monotonic() < end, "\n".join(["Timed out.", *(process.log for process in self.processes)])
+            alive = all(process.popen.poll() is None for process in self.processes)
+            assert alive and time.monotonic() < end, "\n".join(["Timed out." if alive else "A node ended.", *(process.log for process in self.processes)])
             feed()
             self.spin(0.1)
         return result

@@ -37,13 +37,14 @@ class WorkingView:
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
-    def _padded(self, image: Array, border: int) -> Array:
+    def _padded(self, image: Array) -> Array:
+        """Mirrored, because an empty strip would look like a dark object."""
         below, right = (-side % (self.factor * self.multiple) for side in self.shape)
-        return cv2.copyMakeBorder(image[self.window], 0, below, 0, right, border)
+        return cv2.copyMakeBorder(image[self.window], 0, below, 0, right, cv2.BORDER_REFLECT)
 
     def shrink_depth(self, depth_m: Array) -> Array:
         """The nearest measurement in each block stands for it."""
-        image, step = self._padded(depth_m, cv2.BORDER_CONSTANT), self.factor
+        image, step = self._padded(depth_m), self.factor
         if step > 1:
             image[image == 0] = np.inf
             image = cv2.erode(image, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
@@ -51,7 +52,7 @@ class WorkingView:
         return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
 
     def shrink_colour(self, rgb: Array) -> Array:
-        image = self._padded(rgb, cv2.BORDER_REPLICATE)
+        image = self._padded(rgb)
         if self.factor > 1:
             image = cv2.resize(image, None, fx=1 / self.factor, fy=1 / self.factor, interpolation=cv2.INTER_AREA)
         return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
