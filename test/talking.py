@@ -92,7 +92,9 @@ class Robot:
         end = time.monotonic() + limit_s
         while not (result := condition()):
             alive = all(process.popen.poll() is None for process in self.processes)
-            assert alive and time.monotonic() < end, "\n".join(["Timed out." if alive else "A node ended.", *(process.log for process in self.processes)])
+            assert alive and time.monotonic() < end, "\n".join(
+                ["Timed out." if alive else "A node ended.", *(process.log for process in self.processes)]
+            )
             feed()
             self.spin(0.1)
         return result

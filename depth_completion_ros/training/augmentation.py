@@ -70,7 +70,9 @@ def disturb(measured: Array, settings: Augmentation, rng: np.random.Generator) -
 
 def random_holes(shape: tuple[int, ...], rng: np.random.Generator) -> Array:
     """Patches of all sizes, thin streaks, and the empty borders that registration leaves."""
-    hole = ragged_patches(shape, rng.uniform(0.01, 0.3), math.exp(rng.uniform(math.log(12), math.log(110))), rng)
+    hole = ragged_patches(
+        shape, rng.uniform(0.01, 0.3), math.exp(rng.uniform(math.log(12), math.log(0.6 * min(shape)))), rng
+    )
     if rng.random() < 0.5:
         streaks = np.abs(smooth_noise(shape, rng.uniform(25, 70), rng) + 0.1 * smooth_noise(shape, 4, rng))
         hole |= streaks < rng.uniform(0.1, 0.3) * smooth_noise(shape, 40, rng)

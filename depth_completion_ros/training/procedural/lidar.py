@@ -106,7 +106,10 @@ def true_depth(view: View) -> Tensor:
 
     The nearest return wins a pixel and a beam has width, so real scans draw an obstacle about a pixel
     wider than a ray through each pixel's centre does. Undoing that would teach the network to thin it.
+    Indoors the cameras are wider, and a beam is a small part of a pixel.
     """
+    if not view.outdoor:
+        return view.depth
     depth = torch.where(view.depth > 0, view.depth, MISS_M)
     nearest = -dilated(-depth, 3)
     covered = torch.where(nearest < 0.88 * depth, nearest, torch.lerp(depth, nearest, 0.2))

@@ -78,7 +78,7 @@ class View:
             eye = (dice.either_way(1.5), between(1.5, 1.8) if dice.chance(0.7) else between(0.4, 2.6), between(0, 40))
             yaw, pitch = dice.either_way(0.15 if dice.chance(0.85) else 1.2), dice.either_way(0.03)
         else:
-            self.focal = between(210, 320) if dice.chance(0.6) else between(320, 620)
+            self.focal = (between(210, 320) if dice.chance(0.6) else between(320, 620)) * (height / 160) ** 0.4
             self.cx, self.cy = width / 2 + dice.either_way(0.2 * self.focal), height * between(0.2, 0.8)
             eye = (dice.either_way(0.3), between(0.4, 1.8), dice.either_way(0.3))
             yaw, pitch = between(0, math.tau), between(-0.15, 0.7)

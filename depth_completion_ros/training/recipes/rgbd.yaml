@@ -1,4 +1,4 @@
-# The shipped `rgbd` model.
+# The shipped `rgbd` model, before rgbd_large.
 format_version: 1
 network: {kind: anchored, widths: [16, 32, 48, 64, 80], encoder: [0, 1, 2, 2, 6], decoder: [1, 2, 2, 2, 0], colour: true}
 steps: 14000
