@@ -45,7 +45,7 @@ class CompletionSettings(Strict):
     max_hole_fraction: float = Field(
         0.08, ge=0, le=1, description="Holes wider than this share of the image's longer side stay NaN."
     )
-    contour_threshold: float = Field(0.3, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
+    contour_threshold: float = Field(0.25, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
 
 
 class PipelineSettings(CompletionSettings):

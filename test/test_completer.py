@@ -135,6 +135,19 @@ def test_a_hole_that_may_be_a_near_obstacle_stays_empty(rgbd):
     assert np.isnan(depth[154:296, 254:376]).all() and depth[400:420, 100:120] == pytest.approx(3, rel=0.02)
 
 
+@pytest.mark.parametrize("width", [12, 40])
+def test_a_narrow_hole_stays_empty_only_if_it_looks_like_a_thing_of_its_own(rgbd, width):
+    wall, rgb, pole = (
+        np.full((480, 640), 3, np.float32),
+        np.full((480, 640, 3), 190, np.uint8),
+        np.s_[101:, 301 : 301 + width],
+    )
+    wall[pole] = 0
+    assert np.isfinite(rgbd.complete(wall, rgb).depth[pole]).mean() > 0.9
+    rgb[pole] = (60, 40, 30)
+    assert np.isnan(rgbd.complete(wall, rgb).depth[pole]).all()
+
+
 def test_infinities_pass_through_and_harm_nothing(rgbd, room):
     flagged, holed = room[0].copy(), room[0].copy()
     flagged[50:60, 50:60], flagged[90:95, 200:260] = -np.inf, np.inf

@@ -25,6 +25,7 @@ PLAUSIBLE_M = (1e-6, 1e6)
 DENSE_SCAN_SHARE, WIDEST_HOLE_GAPS = 0.6, 4
 # A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
 STEEPEST_SURFACE = 0.1
+CONTOUR_JUMP = 0.3
 
 
 def checked(depth_m: Any, rgb: Any) -> tuple[Array, Array | None]:
@@ -80,26 +81,33 @@ class Completer:
         small_depth, contour_probability, relative_error = self._predict(view, measured, rgb)
 
         step = small_depth.shape[0] // relative_error.shape[0]
-        mixed = safety.between_surfaces(np.ascontiguousarray(small_depth[::step, ::step]), STEEPEST_SURFACE)
-        confident = (relative_error <= settings.max_uncertainty) & ~mixed
+        coarse_depth = np.ascontiguousarray(small_depth[::step, ::step])
+        mixed = safety.between_surfaces(coarse_depth, STEEPEST_SURFACE)
+        confident = view.enlarge(
+            ((relative_error <= settings.max_uncertainty) & ~mixed).view(np.uint8), smooth=False
+        ).view(bool)
         widest_hole_px = settings.max_hole_fraction * max(measured.shape)
         if not self.uses_colour:
             widest_hole_px = min(widest_hole_px, max(WIDEST_HOLE_GAPS * view.gap_px, DENSE_SCAN_SHARE * widest_hole_px))
-        widest_margin_px = widest_hole_px / 2 if self.uses_colour else 2 * view.gap_px
+        widest_margin_px = widest_hole_px / 4 if self.uses_colour else 2 * view.gap_px
         supported = safety.supported(mask, widest_hole_px, widest_margin_px, 2 * view.factor)[view.window].view(bool)
 
         dense = np.ascontiguousarray(view.enlarge_depth(small_depth))
         measured, is_measured = measured[view.window], is_measured[view.window]
         if self.uses_colour:
-            np.copyto(dense, measured, where=safety.trusted_pixels(measured, dense))
+            np.copyto(dense, measured, where=safety.trusted_pixels(measured, dense, confident))
+            if rgb is not None:
+                supported = supported & (is_measured | ~safety.unmeasured_objects(mask, rgb))
         else:
             safety.restore_returns(dense, measured, is_measured, view.gap_px)
-        passes = (view.enlarge(confident.view(np.uint8), smooth=False).view(bool) & supported) | is_measured
+        passes = (confident & supported) | is_measured
         np.copyto(depth[view.window], dense, where=passes)
         # Scaled so that the threshold falls in the middle of a byte, which is quick to enlarge.
         is_contour = np.minimum(contour_probability * np.float32(128 / settings.contour_threshold), 255).astype(
             np.uint8
         )
+        # Where the network is unsure just where an edge runs, no pixel may reach the threshold.
+        is_contour[safety.before_a_jump(coarse_depth, CONTOUR_JUMP)] = 255
         return Estimate(view, dense, supported, is_contour, relative_error)
 
     def _predict(self, view: WorkingView, measured: Array, rgb: Array | None) -> list[Array]:

@@ -11,6 +11,8 @@ from depth_completion_ros.inference.spacing import occupied_cells
 # A return is taken to be seen through a surface when the network puts its pixel this much nearer.
 SEEN_THROUGH = 0.9
 LARGEST_FALSE_MATCH_PX = 12
+# A hole is an object of its own when its colour is this far, in 255ths, from all that is measured round it.
+OTHER_COLOUR = 35
 SQUARE_3 = np.ones((3, 3), np.uint8)
 
 
@@ -31,20 +33,25 @@ def restore_returns(dense_m: Array, measured_m: Array, is_measured: Array, gap_p
     dense_m.ravel()[pixels] = returns
 
 
-def trusted_pixels(measured_m: Array, predicted_m: Array) -> Array:
-    """Of a depth camera's image, all but the tiny islands that the network contradicts."""
+def trusted_pixels(measured_m: Array, predicted_m: Array, confident: Array) -> Array:
+    """Of a depth camera's image, all but the tiny islands that the network confidently contradicts."""
     steps = (np.log(np.maximum(measured_m, np.float32(1e-4))) * np.float32(500)).astype(np.int16)
     island = np.iinfo(np.int16).min
     steps[measured_m == 0] = island
     cv2.filterSpeckles(steps, island, LARGEST_FALSE_MATCH_PX, 25)  # neighbours within 5 % are one surface
     contradicted = cv2.absdiff(predicted_m, measured_m) > (1 - SEEN_THROUGH) * measured_m
-    return np.asarray((measured_m > 0) & ~(contradicted & (steps == island)))
+    return np.asarray((measured_m > 0) & ~(contradicted & confident & (steps == island)))
 
 
 def between_surfaces(depth_m: Array, jump: float) -> Array:
     """Pixels that lie more than the share `jump` from both their nearest and their farthest neighbour."""
     nearest, farthest = cv2.erode(depth_m, SQUARE_3), cv2.dilate(depth_m, SQUARE_3)
     return np.asarray((depth_m > nearest * (1 + jump)) & (depth_m * (1 + jump) < farthest))
+
+
+def before_a_jump(depth_m: Array, jump: float) -> Array:
+    """Pixels with a direct neighbour that is farther by more than the share `jump`."""
+    return np.asarray(cv2.dilate(depth_m, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > depth_m * (1 + jump))
 
 
 def without_flying_pixels(depth_m: Array) -> Array:
@@ -70,3 +77,31 @@ def supported(mask: Array, widest_hole_px: float, widest_margin_px: float, cell_
     closed = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))[inside, inside]
     enlarged = cv2.resize(closed, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST)
     return enlarged[: mask.shape[0], : mask.shape[1]]
+
+
+def unmeasured_objects(mask: Array, rgb: Array) -> Array:
+    """Parts of holes that look like nothing measured beside, above or below them, as a bool image.
+
+    That is how an obstacle inside the camera's minimum range looks. The network cannot tell it from
+    a dark picture on the wall, and would fill it with the wall.
+    """
+    cell = max(2, max(mask.shape) // 160)
+    empty = occupied_cells(mask, cell, cell) == 0
+    colour = np.ascontiguousarray(rgb[::cell, ::cell])
+    rows, columns = np.nonzero(empty)
+    own, unlike = colour[rows, columns].astype(np.int16), np.ones(len(rows), bool)
+    for axis in (0, 1):
+        places = np.where(empty, -1, np.indices(empty.shape, sparse=True)[axis])
+        before = np.maximum.accumulate(places, axis)
+        after = np.flip(np.minimum.accumulate(np.flip(np.where(empty, len(empty.flat), places), axis), axis), axis)
+        # One cell further, past the pixels in which the two colours mix.
+        for rim, outward in ((before[rows, columns], -1), (after[rows, columns], 1)):
+            place = np.clip(rim + outward, 0, empty.shape[axis] - 1)
+            beside = colour[place, columns] if axis == 0 else colour[rows, place]
+            unlike &= (np.abs(own - beside).max(1) > OTHER_COLOUR) | (rim < 0) | (rim >= empty.shape[axis])
+    found = np.zeros(empty.shape, np.uint8)
+    found[rows[unlike], columns[unlike]] = 1
+    # Specks are texture. What remains grows by the cells that it only partly covers.
+    found = cv2.dilate(cv2.erode(found, np.ones((2, 2), np.uint8)), np.ones((4, 4), np.uint8), anchor=(1, 1))
+    enlarged = cv2.resize(found, None, fx=cell, fy=cell, interpolation=cv2.INTER_NEAREST)
+    return enlarged[: mask.shape[0], : mask.shape[1]].view(bool)
