@@ -1,7 +1,7 @@
 # The shipped `den` model: the published network, on procedural scenes.
 format_version: 1
 network: {kind: den}
-steps: 3000
+steps: 2000
 batch: 4
 crop: [96, 128]
 learning_rate: 0.002
