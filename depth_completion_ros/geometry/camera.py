@@ -62,8 +62,9 @@ class Camera:
         """[3, H, W]."""
         x, y = self.rays()
         points = np.empty((3, *depth_m.shape), np.result_type(depth_m, np.float32))
-        for plane, factor in zip(points, (x, y, np.float32(1)), strict=True):
-            np.multiply(depth_m, factor, out=plane)
+        np.multiply(depth_m, x, out=points[0])
+        np.multiply(depth_m, y, out=points[1])
+        points[2] = depth_m
         return points
 
 
