@@ -259,7 +259,8 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     while process.poll() is None and not any(file.stat().st_size > 10**5 for file in tmp_path.glob(".*/out/*.mcap")):
         time.sleep(0.02)
     process.send_signal(signal.SIGINT)
-    assert process.wait(30) == 130 and [path.name for path in tmp_path.iterdir()] == ["in"]
+    # A shell shows both as 130. Python gives the second if the signal lands in generated code.
+    assert process.wait(30) in (130, -signal.SIGINT) and [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
 def test_the_demo_writes_a_picture_and_bags_that_run(cli, tmp_path, monkeypatch):
