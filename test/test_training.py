@@ -199,7 +199,12 @@ def test_transfer_learning_on_kitti_changes_only_the_last_three_layers(cli, tmp_
 
 def test_a_killed_run_resumes_to_the_same_weights(cli, tmp_path):
     arguments = overrides("steps=24", "checkpoint_every=4")
-    process = subprocess.Popen([sys.executable, *COMMAND, "lidar", "-o", tmp_path / "killed", *arguments])
+    # Sums differ in their last digits between thread counts, and training magnifies that.
+    torch.set_num_threads(1)
+    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    process = subprocess.Popen(
+        [sys.executable, *COMMAND, "lidar", "-o", tmp_path / "killed", *arguments], env=one_thread
+    )
     while process.poll() is None and not (tmp_path / "killed/checkpoint.safetensors").exists():
         time.sleep(0.01)
     process.kill()
