@@ -14,10 +14,10 @@ from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.nodes.transport import CONFIG
 from depth_completion_ros.pipeline.frame import view_frame
 
 PACKAGE = "depth_completion_ros"
-CONFIG = Path(__file__).resolve().parent / "config"
 # An argument that is left empty overrides nothing in the parameter file.
 SHARED_ARGUMENTS = {
     "model": "lidar, rgbd, siunet, den, or the path of a weights file.",

@@ -90,7 +90,7 @@ class Completer:
         if not self.uses_colour:
             widest_hole_px = min(widest_hole_px, max(WIDEST_HOLE_GAPS * view.gap_px, DENSE_SCAN_SHARE * widest_hole_px))
         widest_margin_px = widest_hole_px / 4 if self.uses_colour else 2 * view.gap_px
-        supported = safety.supported(mask, widest_hole_px, widest_margin_px, 2 * view.factor)[view.window].view(bool)
+        supported = safety.supported(mask, widest_hole_px, widest_margin_px, 2 * view.factor)[view.window]
 
         dense = np.ascontiguousarray(view.enlarge_depth(small_depth))
         measured, is_measured = measured[view.window], is_measured[view.window]

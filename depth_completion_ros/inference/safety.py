@@ -63,8 +63,14 @@ def without_flying_pixels(depth_m: Array) -> Array:
     return np.where(finite & ~flying, depth_m, np.float32(np.nan))
 
 
+def cells_as_pixels(cells: Array, cell_px: int, shape: tuple[int, ...]) -> Array:
+    """A grid of 0 and 1 as a bool image of this shape."""
+    enlarged = cv2.resize(cells, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST)
+    return enlarged[: shape[0], : shape[1]].view(bool)
+
+
 def supported(mask: Array, widest_hole_px: float, widest_margin_px: float, cell_px: int) -> Array:
-    """The measurements, and the holes between them and margins beside them up to these widths, as uint8.
+    """The measurements, and the holes between them and margins beside them up to these widths, as bool.
 
     A closing leaves a larger hole empty right up to its rim, and adds nothing beyond the outermost data.
     """
@@ -75,8 +81,7 @@ def supported(mask: Array, widest_hole_px: float, widest_margin_px: float, cell_
     cells = cv2.copyMakeBorder(cells, *[reach + 1] * 4, cv2.BORDER_CONSTANT)
     inside = slice(margin + reach + 1, -(margin + reach + 1))
     closed = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))[inside, inside]
-    enlarged = cv2.resize(closed, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST)
-    return enlarged[: mask.shape[0], : mask.shape[1]]
+    return cells_as_pixels(closed, cell_px, mask.shape)
 
 
 def unmeasured_objects(mask: Array, rgb: Array) -> Array:
@@ -103,5 +108,4 @@ def unmeasured_objects(mask: Array, rgb: Array) -> Array:
     found[rows[unlike], columns[unlike]] = 1
     # Specks are texture. What remains grows by the cells that it only partly covers.
     found = cv2.dilate(cv2.erode(found, np.ones((2, 2), np.uint8)), np.ones((4, 4), np.uint8), anchor=(1, 1))
-    enlarged = cv2.resize(found, None, fx=cell, fy=cell, interpolation=cv2.INTER_NEAREST)
-    return enlarged[: mask.shape[0], : mask.shape[1]].view(bool)
+    return cells_as_pixels(found, cell, mask.shape)

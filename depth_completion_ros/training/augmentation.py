@@ -10,9 +10,8 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.datasets.holes import ragged_patches, smooth_noise
 from depth_completion_ros.datasets.nyu import sample_points
+from depth_completion_ros.inference.completer import NO_COLOUR
 from depth_completion_ros.training.config import Augmentation
-
-NO_COLOUR = 128
 
 
 class Sample(NamedTuple):
