@@ -30,3 +30,9 @@ def whole_or_absent(path: Path, *, replace: bool = False) -> Iterator[Path]:
         if not replace:
             refuse_existing(path)
         draft.replace(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole_or_absent(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+    print(f"Wrote {path}.")

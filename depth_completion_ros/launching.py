@@ -20,7 +20,7 @@ from depth_completion_ros.pipeline.frame import view_frame
 PACKAGE = "depth_completion_ros"
 # An argument that is left empty overrides nothing in the parameter file.
 SHARED_ARGUMENTS = {
-    "model": "lidar, rgbd, siunet, den, or the path of a weights file.",
+    "model": "lidar, lidar_points, rgbd, siunet, den, or the path of a weights file.",
     "device": "auto, cpu, cuda, cuda:N or tensorrt.",
     "params_file": "A YAML file of parameters.",
     "namespace": "The node's namespace.",

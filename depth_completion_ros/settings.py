@@ -31,7 +31,9 @@ class CompletionSettings(Strict):
     # A frame may well be named 0, which YAML reads as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
-    model: str = Field("lidar", description="lidar, rgbd, siunet, den, or the path of a .onnx or .safetensors file.")
+    model: str = Field(
+        "lidar", description="lidar, lidar_points, rgbd, siunet, den, or the path of a .onnx or .safetensors file."
+    )
     device: str = Field(
         "auto", pattern=r"^(auto|cpu|cuda(:\d+)?|tensorrt)$", description="auto, cpu, cuda, cuda:N or tensorrt."
     )

@@ -65,7 +65,7 @@ def test_doubling_is_exact_on_a_plane_and_keeps_a_step():
     assert doubled_along_slopes(torch.tensor([[[[1.0, 1, 5, 5]]]])).unique().tolist() == [1, 5]
 
 
-@pytest.mark.parametrize("name", ["lidar", "rgbd"])
+@pytest.mark.parametrize("name", ["lidar", "lidar_points", "rgbd"])
 def test_the_shipped_onnx_equals_the_shipped_weights(name):
     assert disagreement(MODELS_FOLDER / f"{name}.safetensors", MODELS_FOLDER / f"{name}.onnx") < TOLERANCE
 

@@ -64,7 +64,7 @@ def test_the_bundled_ray_caster_agrees_with_a_plain_one():
         pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")),
     ],
 )
-@pytest.mark.parametrize("sensor", ["lidar", "depth_camera"])
+@pytest.mark.parametrize("sensor", ["lidar", "points", "depth_camera"])
 def test_simulated_sensors_are_seeded_and_measure_the_scene(sensor, device):
     examples = ProceduralExamples(sensor, (96, 128), seed="test", length=6, device=device)
     assert np.array_equal(examples[0].measured, examples[0].measured) and not np.array_equal(

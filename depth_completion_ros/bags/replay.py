@@ -14,8 +14,7 @@ from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.pipeline.assembler import Assembler
 from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.lidar import LidarAssembler
-from depth_completion_ros.pipeline.rgbd import RgbdAssembler
+from depth_completion_ros.pipeline.sensors import assembler_for
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
 OnTransforms = Callable[[str, int, Message], None]
@@ -54,8 +53,7 @@ class Replay:
         return self.bag.topics[self.main_topic].count
 
     def _assembler(self) -> Assembler[Any]:
-        kind: Any = LidarAssembler if self.is_lidar else RgbdAssembler
-        assembler: Assembler[Any] = kind(self.settings, self.node_name, self.topics, self.health)
+        assembler = assembler_for(self.settings, self.node_name, self.topics, self.health)
         assembler.offered = {role for roles in self._roles.values() for role in roles}
         return assembler
 

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import cycle, islice
-from typing import Any
 
 from depth_completion_ros.arrays import zero_holes
 from depth_completion_ros.bags.types import bag_encoder, ros2_types
@@ -14,8 +13,7 @@ from depth_completion_ros.evaluation.baselines import morphological_fill, neares
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.pipeline.assembler import Waiting
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.lidar import LidarAssembler
-from depth_completion_ros.pipeline.rgbd import RgbdAssembler
+from depth_completion_ros.pipeline.sensors import assembler_for
 
 WARM_UP_FRAMES = 3
 NEAREST, WHOLE = "nearest fill", "all stages"
@@ -37,8 +35,7 @@ def time_stages(
     workload: Workload, completer: Completer, repeats: int, with_baselines: bool = True
 ) -> dict[str, list[float]]:
     """Seconds, with depth and contour out. The baselines take turns with the model, on the same frames."""
-    kind: Any = LidarAssembler if workload.is_lidar else RgbdAssembler
-    assembler, encoder = kind(workload.settings, "/bench", defaultdict(str), Health()), bag_encoder()
+    assembler, encoder = assembler_for(workload.settings, "/bench", defaultdict(str), Health()), bag_encoder()
     seconds: dict[str, list[float]] = defaultdict(list)
 
     @contextmanager

@@ -13,10 +13,9 @@ import numpy as np
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.benchmark.stages import NEAREST, WHOLE, time_stages
 from depth_completion_ros.benchmark.workload import Workload, from_bag, from_demo
-from depth_completion_ros.cli.evaluate import write_text
 from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
 from depth_completion_ros.evaluation.tables import Table, as_text
-from depth_completion_ros.files import refuse_existing
+from depth_completion_ros.files import refuse_existing, write_text
 from depth_completion_ros.inference.backend import thread_count
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings

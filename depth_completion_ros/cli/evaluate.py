@@ -16,7 +16,7 @@ from depth_completion_ros.evaluation.comparison import Comparison
 from depth_completion_ros.evaluation.methods import baseline_methods, by_model
 from depth_completion_ros.evaluation.tables import as_text, tables, verdict
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.files import refuse_existing, whole_or_absent
+from depth_completion_ros.files import refuse_existing, whole_or_absent, write_text
 from depth_completion_ros.inference.completer import Completer
 
 
@@ -44,12 +44,6 @@ def write_submission(folder: Path, trials: Iterable[Trial], completer: Completer
                 submission_png(completer.complete(trial.measured, trial.rgb).dense)
             )
     print(f"Wrote {folder}.")
-
-
-def write_text(path: Path, text: str) -> None:
-    with whole_or_absent(path) as draft:
-        draft.write_text(text, encoding="utf-8", errors="replace")
-    print(f"Wrote {path}.")
 
 
 def execute(options: argparse.Namespace) -> None:

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> None:
     require_torch("Fine-tuning")
     from depth_completion_ros.networks.export import export_onnx
+    from depth_completion_ros.networks.weights import load_network
     from depth_completion_ros.training import finetuning
     from depth_completion_ros.training.device import training_device
     from depth_completion_ros.training.loop import WEIGHTS_NAME, train
@@ -38,11 +39,15 @@ def execute(options: argparse.Namespace) -> None:
 
     refuse_existing(options.output)
     with open_source(options, options.model, "train") as source:
-        settings, start = source.settings, trainable_weights(source.settings.model)
+        settings = source.settings
+        trainable_weights(settings.model)  # refuses an ONNX file before any frame is read
         device, original = training_device(settings.device), Completer.from_settings(settings)
-        architecture = original.backend.architecture
-        recipe = finetuning.finetuning_recipe(start, architecture, options.steps, options.learning_rate, options.seed)
         with finetuning.stored_frames(source.trials, source.length) as parts, whole_or_absent(options.output) as draft:
+            start = trainable_weights(finetuning.model_in_use(original, parts[0]))
+            _, architecture = load_network(start)
+            recipe = finetuning.finetuning_recipe(
+                start, architecture, options.steps, options.learning_rate, options.seed
+            )
             training, validation = (
                 Samples(finetuning.examples_for(part, architecture), recipe, endless=False) for part in parts
             )

@@ -26,7 +26,7 @@ FIELDS = {
     for name, field in kind.model_fields.items()
     if name not in NODE_ONLY
 }
-MODEL_INPUTS = {"lidar": "points", "siunet": "points", "rgbd": "depth", "den": "depth"}
+MODEL_INPUTS = {"lidar": "points", "lidar_points": "points", "siunet": "points", "rgbd": "depth", "den": "depth"}
 
 log = logging.getLogger(__name__)
 

@@ -12,6 +12,9 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.compressed import decode_file
 
+# Few LiDARs return from beyond this, so rendered truth there is neither learned nor scored.
+LIDAR_REACH_M = 85.0
+
 
 @dataclass(frozen=True)
 class Example:

@@ -5,19 +5,17 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
-from depth_completion_ros.datasets.example import Example, Examples
+from depth_completion_ros.datasets.example import LIDAR_REACH_M, Example, Examples
 from depth_completion_ros.datasets.nyu import PROTOCOL_POINTS, sample_points
 from depth_completion_ros.evaluation.trial import Trial
 
-# Truth beyond a LiDAR's reach is left out of rendered scenes, as it is absent from real ones.
-RENDERED_REACH_M = 85.0
 SYNTHIA_DENSITY = 0.05
 
 
 def trial_of(kind: str, example: Example, rng: np.random.Generator) -> Trial:
     measured, truth, regions, protocol = example.measured, example.truth, {}, "the dataset's ground truth"
     if example.contour is not None:
-        truth = truth * (truth < RENDERED_REACH_M)
+        truth = truth * (truth < LIDAR_REACH_M)
     if measured is None:
         count = PROTOCOL_POINTS if kind == "nyu" else round(SYNTHIA_DENSITY * truth.size)
         measured, protocol = sample_points(truth, count, rng), f"{protocol}, from {count} of its points"

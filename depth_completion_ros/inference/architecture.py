@@ -29,6 +29,14 @@ class Anchored(Strict):
         return self
 
 
+class Points(Strict):
+    kind: Literal["points"] = "points"
+    width: int = Field(96, ge=1, le=1024)
+    link_width: int = Field(32, ge=4, le=256, multiple_of=4)
+    # Each layer's neighbours: 0 close, 1 upright, 2 wide, 3 wider.
+    exchanges: tuple[Annotated[int, Field(ge=0, le=3)], ...] = Field((0, 0, 3, 1, 2, 0, 1), min_length=1, max_length=32)
+
+
 class Siunet(Strict):
     kind: Literal["siunet"] = "siunet"
     widths: Widths = (16, 32, 48, 64, 96)
@@ -59,7 +67,7 @@ class Den(Strict):
         return self
 
 
-Architecture = Annotated[Anchored | Siunet | Den, Field(discriminator="kind")]
+Architecture = Annotated[Anchored | Points | Siunet | Den, Field(discriminator="kind")]
 
 
 def uses_colour(architecture: Architecture) -> bool:
@@ -68,6 +76,8 @@ def uses_colour(architecture: Architecture) -> bool:
 
 def size_multiple(architecture: Architecture) -> int:
     """The network's input height and width must be multiples of this."""
+    if isinstance(architecture, Points):
+        return 2
     return int(2 ** (len(architecture.widths) - (not isinstance(architecture, Anchored))))
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 from depth_completion_ros.errors import BadInputError
 
 MODELS_FOLDER = Path(__file__).resolve().parent.parent / "models"
-SHIPPED = ("lidar", "rgbd", "siunet", "den")
+SHIPPED = ("lidar", "lidar_points", "rgbd", "siunet", "den")
+# The model to which a shipped one hands an image of a few scattered points.
+FOR_FEW_POINTS = {"lidar": "lidar_points"}
 SUFFIXES = (".onnx", ".safetensors")
 
 

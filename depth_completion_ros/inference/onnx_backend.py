@@ -8,7 +8,8 @@ import onnxruntime
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.architecture import from_metadata
+from depth_completion_ros.inference.architecture import Points, from_metadata
+from depth_completion_ros.inference.point_images import complete_points
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
@@ -49,6 +50,8 @@ class OnnxBackend:
         self.description = f"{device} (ONNX Runtime)"
 
     def run(self, depth_m: Array, rgb: Array | None) -> list[Array]:
+        if isinstance(self.architecture, Points):
+            return complete_points(depth_m, lambda graph: self._session.run(None, graph))
         inputs = {"depth": depth_m[None, None]}
         if rgb is not None:
             inputs["rgb"] = np.multiply(rgb.transpose(2, 0, 1), np.float32(1 / 255), order="C")[None]

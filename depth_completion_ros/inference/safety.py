@@ -13,6 +13,9 @@ SEEN_THROUGH = 0.9
 LARGEST_FALSE_MATCH_PX = 12
 # A hole is an object of its own when its colour is this far, in 255ths, from all that is measured round it.
 OTHER_COLOUR = 35
+# Between dense scan lines a hole is likelier to be a dark object, so it must be narrower to be filled:
+# this share of the usual limit, or so many typical gaps.
+DENSE_SCAN_SHARE, WIDEST_HOLE_GAPS = 0.6, 4
 SQUARE_3 = np.ones((3, 3), np.uint8)
 
 
@@ -82,6 +85,16 @@ def supported(mask: Array, widest_hole_px: float, widest_margin_px: float, cell_
     inside = slice(margin + reach + 1, -(margin + reach + 1))
     closed = cv2.morphologyEx(cells, cv2.MORPH_CLOSE, np.ones((2 * reach + 1,) * 2, np.uint8))[inside, inside]
     return cells_as_pixels(closed, cell_px, mask.shape)
+
+
+def supported_by_scan(mask: Array, gap_px: float, widest_hole_px: float, cell_px: int) -> Array:
+    widest_hole_px = min(widest_hole_px, max(WIDEST_HOLE_GAPS * gap_px, DENSE_SCAN_SHARE * widest_hole_px))
+    return supported(mask, widest_hole_px, 2 * gap_px, cell_px)
+
+
+def supported_by_camera(mask: Array, rgb: Array | None, widest_hole_px: float, cell_px: int) -> Array:
+    narrow = supported(mask, widest_hole_px, widest_hole_px / 4, cell_px)
+    return narrow if rgb is None else narrow & (mask.view(bool) | ~unmeasured_objects(mask, rgb))
 
 
 def unmeasured_objects(mask: Array, rgb: Array) -> Array:

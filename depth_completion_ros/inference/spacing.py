@@ -6,6 +6,11 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array
+from depth_completion_ros.inference.point_graph import search_tree
+
+# The point network's time grows with the count, and it has seen no scan lines.
+FEW_POINTS = range(16, 1501)
+LEAST_SCATTER_PX, MOST_GAP_A_NEIGHBOUR = 4, 4.5
 
 
 def occupied_cells(mask: Array, height: int, width: int) -> Array:
@@ -35,3 +40,12 @@ def lines_run_down(mask: Array, gap_px: float) -> bool:
     long, short = max(4, round(gap_px)), max(1, round(gap_px / 4))
     tall, wide = (cv2.countNonZero(occupied_cells(mask, *cell)) for cell in ((long, short), (short, long)))
     return tall * 1.2 < wide
+
+
+def are_few_and_scattered(mask: Array) -> bool:
+    """Along a scan line, a point's neighbour is far closer than the gap to the next line."""
+    if cv2.countNonZero(mask) not in FEW_POINTS:
+        return False
+    pixels = cv2.findNonZero(mask).reshape(-1, 2)
+    neighbour_px = float(np.median(search_tree(pixels).query(pixels, [2])[0]))
+    return neighbour_px >= LEAST_SCATTER_PX and typical_gap_px(mask) <= MOST_GAP_A_NEIGHBOUR * neighbour_px

@@ -8,10 +8,23 @@ import torch
 from torch import Tensor
 
 from depth_completion_ros.arrays import Array
+from depth_completion_ros.inference.point_images import complete_points
 from depth_completion_ros.networks.anchored import AnchoredNet
+from depth_completion_ros.networks.points import PointNet
 from depth_completion_ros.networks.weights import load_network
 
 Forward = Callable[[list[Tensor]], list[Tensor]]
+
+
+@torch.no_grad()
+def run_points(network: PointNet, depth_m: Array, device: torch.device) -> list[Array]:
+    """Never as a CUDA graph, because the number of points changes with each frame."""
+
+    def run_graph(inputs: dict[str, Array]) -> list[Array]:
+        outputs = network(**{name: torch.tensor(array, device=device) for name, array in inputs.items()})
+        return [output.cpu().numpy() for output in outputs]
+
+    return complete_points(depth_m, run_graph)
 
 
 class Replay:
@@ -68,6 +81,8 @@ class TorchBackend:
         return [output[0, 0].float().contiguous() for output in outputs]
 
     def run(self, depth_m: Array, rgb: Array | None) -> list[Array]:
+        if isinstance(self._network, PointNet):
+            return run_points(self._network, depth_m, self._device)
         images = [depth_m] if rgb is None else [depth_m, rgb]
         # TF32 keeps no more digits than half precision.
         with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):

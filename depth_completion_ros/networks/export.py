@@ -11,8 +11,17 @@ import torch
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import DepthCompletionError
 from depth_completion_ros.files import whole_or_absent
-from depth_completion_ros.inference.architecture import Anchored, size_multiple, to_metadata, uses_colour
+from depth_completion_ros.inference.architecture import (
+    Anchored,
+    Architecture,
+    Points,
+    size_multiple,
+    to_metadata,
+    uses_colour,
+)
 from depth_completion_ros.inference.onnx_backend import OnnxBackend
+from depth_completion_ros.inference.point_graph import PointGraph
+from depth_completion_ros.inference.point_images import INPUT_NAMES
 from depth_completion_ros.inference.torch_backend import TorchBackend
 from depth_completion_ros.networks.weights import load_network
 
@@ -33,7 +42,7 @@ def disagreement(weights: Path, exported: Path) -> float:
     Not the maximum, because DEN's choice between two tied bins may flip on the last digit.
     """
     reference, candidate = TorchBackend(weights, "cpu", torch.get_num_threads()), OnnxBackend(exported, "cpu", 1)
-    side, worst = size_multiple(reference.architecture), 0.0
+    side, worst = max(size_multiple(reference.architecture), 16), 0.0
     for depth, rgb in (probe(3 * side, 5 * side), probe(6 * side, 4 * side)):
         inputs = depth, rgb if uses_colour(reference.architecture) else None
         for expected, found in zip(reference.run(*inputs), candidate.run(*inputs), strict=True):
@@ -42,16 +51,29 @@ def disagreement(weights: Path, exported: Path) -> float:
     return worst
 
 
-def export_onnx(weights: Path, output: Path) -> float:
-    """Returns the disagreement with torch. Nothing is written if that is over the tolerance."""
-    network, architecture = load_network(weights)
+def interface(architecture: Architecture) -> tuple[dict[str, torch.Tensor], list[str], dict[str, dict[int, str]]]:
+    """Inputs to trace with, the outputs' names, and the axes of both whose size is free."""
+    if isinstance(architecture, Points):
+        pixels = np.indices((6, 7)).reshape(2, -1).T
+        graph = PointGraph(pixels, np.ones(len(pixels)))
+        arrays = graph.points, graph.neighbours, *graph.queries(pixels[:9])
+        inputs = dict(zip(INPUT_NAMES, map(torch.from_numpy, arrays), strict=True))
+        outputs = ["relative_depth", "contour_probability", "relative_error"]
+        counts = {name: "point_count" if name in INPUT_NAMES[:2] else "query_count" for name in [*inputs, *outputs]}
+        return inputs, outputs, {name: {0: count} for name, count in counts.items()}
     side = 2 * size_multiple(architecture)
     inputs = {"depth": torch.rand(1, 1, side, side)}
     if uses_colour(architecture):
         inputs["rgb"] = torch.rand(1, 3, side, side)
     outputs = ["dense", "contour_probability", "relative_error"][: 3 if isinstance(architecture, Anchored) else 1]
     sizes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in outputs}
-    sizes |= {name: {2: "height", 3: "width"} for name in inputs}
+    return inputs, outputs, sizes | {name: {2: "height", 3: "width"} for name in inputs}
+
+
+def export_onnx(weights: Path, output: Path) -> float:
+    """Returns the disagreement with torch. Nothing is written if that is over the tolerance."""
+    network, architecture = load_network(weights)
+    inputs, outputs, sizes = interface(architecture)
     traced = io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but needs no further package and takes a second.

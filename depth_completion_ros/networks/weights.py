@@ -11,10 +11,11 @@ from depth_completion_ros.files import whole_or_absent
 from depth_completion_ros.inference.architecture import Architecture, from_metadata, to_metadata
 from depth_completion_ros.networks.anchored import AnchoredNet
 from depth_completion_ros.networks.den import DEN
+from depth_completion_ros.networks.points import PointNet
 from depth_completion_ros.networks.siunet import SIUNet
 
-Network = AnchoredNet | SIUNet | DEN
-NETWORKS: dict[str, type[Network]] = {"anchored": AnchoredNet, "siunet": SIUNet, "den": DEN}
+Network = AnchoredNet | PointNet | SIUNet | DEN
+NETWORKS: dict[str, type[Network]] = {"anchored": AnchoredNet, "points": PointNet, "siunet": SIUNet, "den": DEN}
 
 
 def build_network(architecture: Architecture) -> Network:

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor, from_numpy
 
 from depth_completion_ros.arrays import Array
@@ -12,6 +13,8 @@ from depth_completion_ros.datasets.holes import ragged_patches, smooth_noise
 from depth_completion_ros.datasets.nyu import sample_points
 from depth_completion_ros.inference.completer import NO_COLOUR
 from depth_completion_ros.training.config import Augmentation
+
+GRID_CHANCE = 0.15
 
 
 class Sample(NamedTuple):
@@ -48,9 +51,28 @@ def sparsify(example: Example, settings: Augmentation, rng: np.random.Generator)
     return np.asarray(truth * lidar_pattern(truth.shape, example.focal_px, *steps_deg))
 
 
+def thinned(measured: Array, spacing_px: tuple[float, float], rng: np.random.Generator) -> Array:
+    """Points a random distance apart: scattered, or from a dense image now and then on a slanted grid."""
+    spacing = math.exp(rng.uniform(*np.log(spacing_px)))
+    pixels = np.flatnonzero(measured > 0)
+    if 2 * len(pixels) > measured.size and rng.random() < GRID_CHANCE:
+        stretch = rng.uniform(0.7, 1.6)
+        row_step, column_step = max(1, round(spacing * stretch)), max(1, round(spacing / stretch))
+        rows, columns = np.divmod(pixels, measured.shape[1])
+        stagger = rows // row_step * rng.integers(column_step) * (rng.random() < 0.5)
+        pixels = pixels[(rows % row_step == row_step // 2) & ((columns + stagger) % column_step == 0)]
+    elif len(pixels):
+        # At most a third, which breaks up scan lines.
+        count = min(int((pixels[-1] - pixels[0]) / spacing**2), len(pixels) // 3)
+        pixels = rng.choice(pixels, count, replace=False)
+    sparse = np.zeros(measured.shape, np.float32)
+    sparse.flat[pixels] = measured.flat[pixels]
+    return sparse
+
+
 def disturb(measured: Array, settings: Augmentation, rng: np.random.Generator) -> Array:
     """Drop-out, intensity drop-off and noise, on the measured pixels alone."""
-    pixels = np.flatnonzero(measured)
+    pixels = np.flatnonzero(measured > 0)
     depth = measured.ravel()[pixels]
     kept = np.ones(len(depth))
     if rng.random() < settings.dropout_chance:
@@ -96,13 +118,16 @@ def make_sample(
         full[: part.shape[0], : part.shape[1]] = part
         return full
 
-    measured = disturb(cut(measured), settings, rng)
+    measured = cut(measured)
+    if settings.spacing_px:
+        measured = thinned(measured, settings.spacing_px, rng)
+    measured = disturb(measured, settings, rng)
     if rng.random() < settings.holes_chance:
         measured[random_holes(crop, rng)] = 0
     contour = np.zeros(crop, np.float32) if example.contour is None else cut(example.contour)
     if example.rgb is None or rng.random() < settings.no_colour_chance:
-        rgb = np.full((*crop, 3), NO_COLOUR, np.float32)
+        rgb = torch.tensor(NO_COLOUR / 255).expand(3, *crop)
     else:
-        rgb = cut(example.rgb)
-    planes = (measured[None], cut(truth)[None], contour[None], rgb.transpose(2, 0, 1) / np.float32(255))
-    return Sample(*map(from_numpy, (*planes, np.full((1, 1, 1), example.focal_px, np.float32))))
+        rgb = from_numpy(cut(example.rgb).transpose(2, 0, 1) / np.float32(255))
+    planes = (from_numpy(plane[None]) for plane in (measured, cut(truth), contour))
+    return Sample._make((*planes, rgb, torch.full((1, 1, 1), float(example.focal_px))))

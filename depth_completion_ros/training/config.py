@@ -14,6 +14,7 @@ from depth_completion_ros.validation import Strict, explain, read_yaml
 RECIPES_FOLDER = Path(__file__).resolve().parent / "recipes"
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Spacing = Annotated[float, Field(ge=1, le=256)]
 Side = Annotated[int, Field(ge=32, le=2048)]
 
 
@@ -35,6 +36,9 @@ class Augmentation(Strict):
         "either", description="How to make an input where the dataset has only dense depth."
     )
     points: int = Field(500, ge=1, description="Points kept by `sparsify: points`.")
+    spacing_px: tuple[Spacing, Spacing] | None = Field(
+        None, description="Thin every input until its points lie between these distances apart."
+    )
     dropout_chance: Share = Field(0.0, description="Share of samples that lose input points.")
     dropout_max: float = Field(0.99, ge=0, lt=1, description="They lose from 0 up to this share.")
     dropout_spread: Literal["uniform", "logarithmic"] = Field(
@@ -53,20 +57,24 @@ class Loss(Strict):
     depth_weight: float = Field(1.0, ge=0, description="SIUNet's w_d.")
     contour_weight: float = Field(1.0, ge=0, description="SIUNet's w_c; 0 turns auxiliary learning off.")
     squared_weight: float = Field(0.0, ge=0, description="The anchored network's squared-error term.")
-    too_far_weight: float = Field(0.25, ge=0, description="Its extra cost for a pixel placed too far away.")
+    too_far_weight: float = Field(
+        0.25, ge=0, description="Its extra cost, and the point network's, for a pixel placed too far away."
+    )
     side_share: float = Field(1.0, gt=0, le=1, description="Share of DEN's batch in its self and cycle passes.")
 
 
 class Recipe(Strict):
     format_version: Literal[1] = Field(1, description="This file's format.")
-    network: Architecture = Field(Anchored(), description="`kind` (anchored, siunet, den) and its sizes.")
+    network: Architecture = Field(Anchored(), description="`kind` (anchored, points, siunet, den) and its sizes.")
     start: str = Field("kaiming", description="`kaiming`, `interpolator` (SIUNet), or a model to go on from.")
     layers: Literal["all", "last_three"] = Field("all", description="What is trained.")
     seed: int = Field(0, ge=0, description="Seeds weights, scenes and augmentation.")
     steps: int | None = Field(None, ge=1, description="Length of the run, or:")
     epochs: int | None = Field(None, ge=1, description="passes over a dataset on disk.")
     batch: int = Field(4, ge=1, description="Samples a step, in each process.")
-    crop: tuple[Side, Side] = Field((160, 224), description="Height and width of a sample.")
+    crop: tuple[Side, Side] = Field(
+        (160, 224), description="Height and width of a sample; for the point network, of a rendered street."
+    )
     optimiser: Literal["adam", "muon"] = Field("muon", description="Muon leaves heads and biases to Adam.")
     learning_rate: float = Field(2e-3, gt=0, description="The peak rate.")
     warm_up_steps: int = Field(100, ge=0, description="Steps up to the peak.")

@@ -1,5 +1,6 @@
 """Adapting a model to a user's frames, with a fair score before and after."""
 
+import statistics
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from depth_completion_ros.datasets.example import Example, LazyExamples
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation.metrics import accuracy
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.inference.architecture import Architecture, Siunet, size_multiple, uses_colour
+from depth_completion_ros.inference.architecture import Architecture, Siunet
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.working_view import choose_view
 from depth_completion_ros.training.config import Recipe
@@ -45,12 +46,18 @@ def stored_frames(trials: Iterable[Trial], length: int) -> Iterator[tuple[list[P
         yield paths[:cut], paths[cut:]
 
 
+def model_in_use(completer: Completer, paths: list[Path]) -> str:
+    """Of the networks behind one model name, the one that completes most of these frames."""
+    inputs = (read_example(path).measured for path in paths)
+    return statistics.mode(completer.model_for(measured > 0) for measured in inputs if measured is not None)
+
+
 def as_the_network_sees_it(path: Path, architecture: Architecture) -> Example:
     """Cropped, shrunk and turned as the `Completer` will do."""
     example = read_example(path)
     assert example.measured is not None
     mask = (example.measured > 0).view(np.uint8)
-    view = choose_view(example.measured, mask, size_multiple(architecture), not uses_colour(architecture))
+    view = choose_view(example.measured, mask, architecture)
     rgb = None if example.rgb is None else view.shrink_colour(example.rgb)
     contour: Array | None = None if example.contour is None else view.shrink_depth(example.contour.astype(np.float32))
     return Example(example.name, view.shrink_depth(example.truth), view.shrink_depth(example.measured), rgb, contour)

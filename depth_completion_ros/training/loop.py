@@ -18,7 +18,6 @@ from depth_completion_ros.files import refuse_existing
 from depth_completion_ros.inference.catalogue import trainable_weights
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network, build_network, load_network, save_network
-from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.losses import Objective
@@ -107,7 +106,7 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
         for step, batch in enumerate(progress, done):
             rate = learning_rate(recipe, step, steps)
             network.zero_grad()
-            loss, _ = run(Sample(*(part.to(device) for part in batch)))
+            loss, _ = run(type(batch)(*(part.to(device) for part in batch)))
             loss.backward()
             if np.isfinite(torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True).item()):
                 skipped = 0

@@ -5,16 +5,19 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.func import functional_call
 
+from depth_completion_ros.datasets.example import LIDAR_REACH_M
 from depth_completion_ros.networks.anchored import AnchoredNet, box_mean
 from depth_completion_ros.networks.den import DEN, DISCRIMINATED_LEVEL, Code
 from depth_completion_ros.networks.depth_coefficients import bins_last
+from depth_completion_ros.networks.points import PointNet
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
+from depth_completion_ros.training.point_samples import PointSample
 
-# Few LiDARs return from beyond this, so truth there cannot be learned from the input.
-LIDAR_REACH_M = 85.0
+# A scene with no point beyond this is a room.
+ROOM_M = 16.0
 
 
 def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
@@ -79,6 +82,39 @@ def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[
     doubt = mean_per_sample(wrong * (-log_error).exp() + log_error, judged)
     usable = (has_data.sum((1, 2, 3)) > 10).float()
     return ((depth + 0.06 * contour + 0.005 * doubt) * usable).mean(), prediction.log_depth.exp()
+
+
+def point_loss(network: PointNet, batch: PointSample, settings: Loss) -> tuple[Tensor, Tensor]:
+    """Depth error, and the likelihoods of the mixture of surfaces, the contour and the uncertainty."""
+    size, count = batch.points.shape[:2]
+    firsts = count * torch.arange(size, device=batch.points.device)[:, None, None]
+    graph = batch.points, batch.neighbours + firsts[..., None], batch.queries, batch.candidates + firsts
+    prediction = network.predict(*(part.flatten(0, 1) for part in graph))
+    truth = batch.log_truth.flatten()
+
+    def mean(values: Tensor, among: Tensor | float = batch.in_reach) -> Tensor:
+        return (values.view(size, -1) * batch.weight * among).sum(1)
+
+    miss = prediction.log_depth - truth
+    error = (prediction.log_depth.exp() - truth.exp()).view(size, -1) / (mean(truth.exp())[:, None] + 1e-3)
+    absolute, too_far, squared = mean(error.abs()), mean(F.relu(error)), (mean(error**2) + 1e-6).sqrt()
+    # Rooms are judged by RMSE and streets by MAE, and no one answer is best for both.
+    in_a_room = 0.15 * absolute + 0.75 * squared
+    in_a_street = absolute + settings.too_far_weight * too_far + 0.05 * squared
+    depth = torch.where(batch.farthest_m < ROOM_M, in_a_room, in_a_street)
+    depth = depth + mean(0.25 * miss.abs() + 0.1 * (prediction.first_log_depth - truth).abs())
+    depth = depth / (depth.detach() + 0.02).sqrt()
+
+    # Student's t. Which surface a pixel lies on is a far steadier lesson than the error of their blend.
+    spreads_off = (prediction.log_candidates - truth[:, None]) * (-prediction.log_spreads).exp()
+    mixture = -(prediction.log_chances - prediction.log_spreads - 2 * (spreads_off**2 / 3).log1p()).logsumexp(1)
+    contour = (
+        F.binary_cross_entropy_with_logits(prediction.contour_logit, batch.contour.flatten(), reduction="none")
+        * (batch.contour.amax(1, keepdim=True) > 0).expand_as(batch.contour).flatten()
+    )  # real frames have no labels
+    log_error = prediction.log_relative_error.clamp(-8, 2)
+    doubt = miss.detach().abs().clamp(1e-3, 1) * (-log_error).exp() + log_error
+    return (depth + mean(0.06 * mixture) + mean(0.03 * contour + 0.005 * doubt, 1.0)).mean(), prediction.log_depth.exp()
 
 
 def cross_entropy(logits: Tensor, coefficients: Tensor, mask: Tensor) -> Tensor:
@@ -147,13 +183,17 @@ class Objective(torch.nn.Module):
         super().__init__()
         self.network, self.settings, self.mixed_precision = network, settings, mixed_precision
 
-    def forward(self, batch: Sample) -> tuple[Tensor, Tensor]:
+    def forward(self, batch: Sample | PointSample) -> tuple[Tensor, Tensor]:
         network = self.network
-        with torch.autocast(batch.truth.device.type, torch.bfloat16, enabled=self.mixed_precision):
-            if isinstance(network, AnchoredNet):
+        with torch.autocast(batch[0].device.type, torch.bfloat16, enabled=self.mixed_precision):
+            if isinstance(batch, PointSample):
+                assert isinstance(network, PointNet)
+                loss, depth = point_loss(network, batch, self.settings)
+            elif isinstance(network, AnchoredNet):
                 loss, depth = anchored_loss(network, batch, self.settings)
             elif isinstance(network, SIUNet):
                 loss, depth = siunet_loss(network, batch, self.settings)
             else:
+                assert isinstance(network, DEN)
                 loss, depth = den_loss(network, batch, self.settings)
         return loss, depth.detach()

@@ -1,4 +1,4 @@
-"""Adam, or Muon for the hidden convolutions with Adam for the rest."""
+"""Adam, or Muon for the hidden layers with Adam for the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -50,7 +50,7 @@ def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Opti
     others: list[Tensor] = []
     for name, weight in network.named_parameters():
         if weight.requires_grad:
-            by_muon = recipe.optimiser == "muon" and weight.ndim == 4 and not any(head in name for head in HEAD_NAMES)
+            by_muon = recipe.optimiser == "muon" and weight.ndim > 1 and not any(head in name for head in HEAD_NAMES)
             (hidden if by_muon else others).append(weight)
     adam = torch.optim.Adam(others, recipe.learning_rate, betas=(0.9, 0.99 if hidden else 0.999), foreach=True)
     return [adam, Muon(hidden, recipe.learning_rate)] if hidden else [adam]

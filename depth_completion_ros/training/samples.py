@@ -6,8 +6,10 @@ import numpy as np
 from torch.utils.data import Dataset
 
 from depth_completion_ros.datasets.example import Example, Examples
+from depth_completion_ros.inference.architecture import Points
 from depth_completion_ros.training.augmentation import Sample, make_sample
 from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.point_samples import PointSample, make_point_sample
 
 # Reused views are drawn from this many recent ones, so that a batch seldom holds one twice.
 RECENT_VIEWS = 384
@@ -18,16 +20,22 @@ def epoch_order(seed: int, epoch: int, length: int) -> list[int]:
     return list(np.random.default_rng([seed, epoch]).permutation(length).tolist())
 
 
-class Samples(Dataset[Sample]):
+class Samples(Dataset[Sample | PointSample]):
     def __init__(self, examples: Examples, recipe: Recipe, endless: bool) -> None:
         self.examples, self.recipe, self.endless = examples, recipe, endless
         self._recent: dict[int, Example] = {}
 
-    def __getitem__(self, number: int) -> Sample:
+    def __getitem__(self, number: int) -> Sample | PointSample:
+        if isinstance(self.recipe.network, Points):
+            return make_point_sample(self.images(number), np.random.default_rng([self.recipe.seed, number, 2]))
+        return self.images(number)
+
+    def images(self, number: int) -> Sample:
         recipe = self.recipe
         rng = np.random.default_rng([recipe.seed, number, 1])
         example = self._view(number, rng) if self.endless else self._shuffled(number)
-        return make_sample(example, recipe.crop, recipe.augmentation, rng, recipe.data.target == "input")
+        height, width = example.truth.shape if isinstance(recipe.network, Points) else recipe.crop
+        return make_sample(example, (height, width), recipe.augmentation, rng, recipe.data.target == "input")
 
     def _shuffled(self, number: int) -> Example:
         epoch, place = divmod(number, len(self.examples))

@@ -4,10 +4,14 @@ import torch
 
 from depth_completion_ros.datasets.discovery import open_dataset
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.architecture import uses_colour
+from depth_completion_ros.inference.architecture import Architecture, Points, uses_colour
 from depth_completion_ros.training.config import Recipe
-from depth_completion_ros.training.procedural.examples import ProceduralExamples
+from depth_completion_ros.training.procedural.examples import ProceduralExamples, Sensor
 from depth_completion_ros.training.samples import Samples
+
+
+def sensor_for(network: Architecture) -> Sensor:
+    return "points" if isinstance(network, Points) else "depth_camera" if uses_colour(network) else "lidar"
 
 
 def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples]:
@@ -19,7 +23,7 @@ def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples
     if data.kind == "procedural":
         training, validation = (
             ProceduralExamples(
-                "depth_camera" if uses_colour(recipe.network) else "lidar",
+                sensor_for(recipe.network),
                 recipe.crop,
                 seed=seed,
                 scenes=data.scenes,

@@ -7,9 +7,11 @@ import torch
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.datasets.example import Example
-from depth_completion_ros.training.procedural import colour, depth_camera, lidar, rooms, streets
+from depth_completion_ros.training.procedural import colour, depth_camera, lidar, points, rooms, streets
 from depth_completion_ros.training.procedural.dice import Dice
 from depth_completion_ros.training.procedural.view import View
+
+Sensor = Literal["lidar", "points", "depth_camera"]
 
 
 @lru_cache(maxsize=8192)
@@ -26,7 +28,7 @@ class ProceduralExamples:
 
     def __init__(
         self,
-        sensor: Literal["lidar", "depth_camera"],
+        sensor: Sensor,
         size: tuple[int, int],
         *,
         seed: str,
@@ -45,9 +47,14 @@ class ProceduralExamples:
         if not 0 <= index < self.length:
             raise IndexError(index)
         table, outdoor = build_scene(f"{self.seed} scene {index % self.scenes}", self.outdoor_share)
-        view = View(torch.from_numpy(table).to(self.device), outdoor, self.size, Dice(f"{self.seed} view {index}"))
+        whole_room = self.sensor == "points" and not outdoor
+        size = (self.size[0], self.size[0] * 4 // 3) if whole_room else self.size
+        solids, dice = torch.from_numpy(table).to(self.device), Dice(f"{self.seed} view {index}")
+        view, rgb = View(solids, outdoor, size, dice, whole_room), None
         if self.sensor == "lidar":
-            truth, measured, rgb = lidar.true_depth(view), lidar.scan(view), None
+            truth, measured = lidar.true_depth(view), lidar.scan(view)
+        elif self.sensor == "points":
+            truth, measured = points.truth_and_source(view)
         else:
             surface = view.surface()
             truth, measured = view.depth, depth_camera.measure(view, *surface)

@@ -94,7 +94,47 @@ def bystander(scene: Scene) -> None:
     person(scene, *scene.place(0, 0))
 
 
-FURNITURE = {table: 22, chair: 25, sofa_or_bed: 13, shelves: 12, cabinet: 15, plant: 5, lamp: 4, bystander: 4}
+def counter(scene: Scene) -> None:
+    """A worktop under a row of cupboards."""
+    dice, between = scene.dice, scene.dice.uniform
+    width = between(1.2, 4)
+    scene.add((0, 0.43, 0), (width, 0.86, 0.6))
+    scene.add((0, 0.88, -0.02), (width, 0.04, 0.66))
+    scene.add((dice.either_way(0.4), between(1.75, 1.9), 0.15), (width * between(0.5, 1), between(0.6, 0.9), 0.36))
+    things_on(scene, width, 0.4, 0.9, 12)
+
+
+def heap(scene: Scene) -> None:
+    """Boxes, bags, cushions and clothes."""
+    dice = scene.dice
+    spread, height = dice.uniform(0.2, 0.8), dice.uniform(0.2, 1.3)
+    for _ in range(dice.randint(3, 12)):
+        centre = (dice.either_way(spread), height * dice.random() ** 1.5, dice.either_way(spread / 2))
+        scene.add_any(centre, dice.log_uniform(0.3, 0.8))
+
+
+def seated_table(scene: Scene) -> None:
+    dice = scene.dice
+    seats = [(side, dice.either_way(0.8)) for side in (-1, 1) for _ in range(dice.randint(1, 3))]
+    places, yaw = [(side, scene.place(along, side * dice.uniform(0.4, 0.8))) for side, along in seats], scene.yaw
+    table(scene)
+    for side, (x, z) in places:
+        scene.begin(x, z, yaw + (side < 0) * math.pi + dice.gauss(0, 0.3))
+        chair(scene)
+
+
+FURNITURE = {
+    table: 12,
+    seated_table: 10,
+    chair: 12,
+    sofa_or_bed: 16,
+    shelves: 12,
+    cabinet: 14,
+    heap: 12,
+    plant: 4,
+    lamp: 4,
+    bystander: 4,
+}
 
 
 def furnish(scene: Scene, x: float, z: float, yaw: float) -> None:
@@ -107,19 +147,30 @@ def wall(scene: Scene, yaw: float, distance: float, left: float, right: float) -
     scene.begin(yaw=yaw, loss=0.0)
     middle = distance + 0.07
     if dice.chance(0.4):  # a doorway, and a wall beyond it
-        door = between(-left, right)
+        door, opening = between(-left, right), between(0.7, 1) if dice.chance(0.7) else between(1, 3)
         for side in (-1, 1):
-            scene.add((door + side * 15.45, 2, middle), (30, 6, 0.14))
-        scene.add((door, 4.05, middle), (1, 4, 0.14))
+            scene.add((door + side * (15 + opening / 2), 2, middle), (30, 6, 0.14))
+        scene.add((door, 4.05, middle), (opening, 4, 0.14))
+        beyond = between(1.2, 5)
+        for _ in range(dice.randint(0, 4)):
+            furnish(scene, *turned(door * 1.5 + dice.either_way(2), middle + beyond * between(0.5, 0.9), yaw), yaw)
         scene.begin(yaw=yaw, loss=0.0)
-        middle += between(1.2, 4)
+        middle += beyond
     scene.add((0, 2, middle), (60, 6, 0.14))
     for _ in range(dice.randint(0, 5)):  # pictures, windows, cupboards, pillars
         scene.begin(yaw=yaw, loss=float(dice.chance(0.25)))
         relief = between(0.005, 0.05) if scene.loss or dice.chance(0.6) else between(0.1, 0.8)
         size = (dice.log_uniform(0.25, 2), dice.log_uniform(0.3, 2.2), relief)
         scene.add((between(-left, right), between(0.8, 2), distance), size)
-    for _ in range(dice.randint(1, 4)):
+    if dice.chance(0.25):  # a curtain
+        scene.begin(yaw=yaw, loss=0.0)
+        first, fold, drop = between(-left, right), between(0.1, 0.25), between(1.2, 2.4)
+        for index in range(dice.randint(3, 10)):
+            scene.add((first + index * fold, 2.4 - drop / 2, distance - between(0.05, 0.15)), (fold, drop, fold), POST)
+    if dice.chance(0.2):
+        scene.begin(*turned(between(-left, right) / 2, distance - 0.3, yaw), yaw)
+        counter(scene)
+    for _ in range(dice.randint(1, 2 + int(left + right) // 2)):
         furnish(scene, *turned(between(-left, right), distance - between(0.25, 0.55), yaw), yaw)
 
 

@@ -42,7 +42,11 @@ def unit(vectors: Tensor) -> Tensor:
 class View:
     """Camera axes are the world's: x right, y up, z forward. Images are [H, W] or [H, W, 3]."""
 
-    def __init__(self, solids: Tensor, outdoor: bool, size: tuple[int, int], dice: Dice) -> None:
+    def __init__(
+        self, solids: Tensor, outdoor: bool, size: tuple[int, int], dice: Dice, whole_room: bool = False
+    ) -> None:
+        """A view is part of a camera's image, or with `whole_room` mostly all of a level, wide one."""
+        self._whole_room = whole_room
         self.solids, self.outdoor, self.size, self.dice = solids, outdoor, size, dice
         self.device = solids.device
         self._generator = torch.Generator(self.device).manual_seed(dice.getrandbits(62))
@@ -77,6 +81,10 @@ class View:
             self.cy = height * (between(0.05, 0.45) if dice.chance(0.8) else between(-0.7, 0.9))
             eye = (dice.either_way(1.5), between(1.5, 1.8) if dice.chance(0.7) else between(0.4, 2.6), between(0, 40))
             yaw, pitch = dice.either_way(0.15 if dice.chance(0.85) else 1.2), dice.either_way(0.03)
+        elif self._whole_room and dice.chance(0.8):
+            self.focal, self.cx, self.cy = width * between(0.6, 1.1), width / 2, height / 2
+            eye = (dice.either_way(0.3), between(0.9, 1.7), dice.either_way(0.3))
+            yaw, pitch = between(0, math.tau), between(-0.05, 0.4)
         else:
             self.focal = (between(210, 320) if dice.chance(0.6) else between(320, 620)) * (height / 160) ** 0.4
             self.cx, self.cy = width / 2 + dice.either_way(0.2 * self.focal), height * between(0.2, 0.8)
