@@ -1,4 +1,4 @@
-# The shipped `den` model: the published network, on procedural scenes.
+# The shipped `den` model's first stage: the published network, on procedural scenes.
 format_version: 1
 network: {kind: den}
 steps: 2000

@@ -1,7 +1,7 @@
 # The shipped `lidar_points` model, to which `lidar` hands a few scattered points.
 format_version: 1
 network: {kind: points}
-steps: 26000
+steps: 22000
 batch: 6
 crop: [256, 768]
 learning_rate: 0.0025
