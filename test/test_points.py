@@ -55,13 +55,14 @@ def test_neighbours_are_those_of_a_search_through_all_pairs(seed):
     ("mask", "model"),
     [
         (scattered(np.ones(VIEW.shape), 500) > 0, "lidar_points"),
+        (scattered(np.ones(VIEW.shape), 40) > 0, "lidar_points"),
         (mask_at(np.s_[5::12, 5::12]), "lidar_points"),
         (scattered(np.ones(VIEW.shape), 5000) > 0, "lidar"),
         (mask_at(np.s_[20::40, ::4]), "lidar"),
         (mask_at(np.s_[::4, 20::60]), "lidar"),
         (mask_at(np.s_[100:130, 100:130]), "lidar"),
     ],
-    ids=["scattered", "grid", "many", "scan lines", "upright lines", "one patch"],
+    ids=["scattered", "very few", "grid", "many", "scan lines", "upright lines", "one patch"],
 )
 def test_only_a_few_scattered_points_are_handed_over(lidar, mask, model):
     assert lidar.model_for(mask) == model

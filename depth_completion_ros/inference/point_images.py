@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.point_graph import PointGraph
+from depth_completion_ros.inference.point_graph import NEIGHBOURS, PointGraph
 
 INPUT_NAMES = ("points", "neighbours", "queries", "candidates")
 # The network is asked on a grid, finer than the points but bounded in size, and the rest is interpolated.
@@ -36,4 +36,6 @@ def complete_points(depth_m: Array, run_graph: RunGraph) -> list[Array]:
     relative_depth, *others = (output.reshape(down, across) for output in run_graph(inputs))
     # Interpolating inverse depth keeps planes flat.
     dense_m = np.float32(graph.median_m) / cv2.resize(1 / relative_depth, (width, height))
+    if len(measured) <= NEIGHBOURS:  # too few to trust a slope beyond them
+        dense_m = dense_m.clip(depth_m[rows, columns].min(), depth_m[rows, columns].max())
     return [dense_m, *(cv2.resize(image, (max(1, width // 2), max(1, height // 2))) for image in others)]

@@ -10,7 +10,8 @@ from depth_completion_ros.inference.point_graph import search_tree
 
 # The point network's time grows with the count, and it has seen no scan lines.
 FEW_POINTS = range(16, 1501)
-LEAST_SCATTER_PX, MOST_GAP_A_NEIGHBOUR = 4, 4.5
+# Random points have a roundness of about 0.3, and those on a line of 0.
+LEAST_SCATTER_PX, LEAST_ROUNDNESS = 3, 0.15
 
 
 def occupied_cells(mask: Array, height: int, width: int) -> Array:
@@ -43,9 +44,11 @@ def lines_run_down(mask: Array, gap_px: float) -> bool:
 
 
 def are_few_and_scattered(mask: Array) -> bool:
-    """Along a scan line, a point's neighbour is far closer than the gap to the next line."""
+    """A scattered point's closest neighbours lie all round it, and not along one line."""
     if cv2.countNonZero(mask) not in FEW_POINTS:
         return False
     pixels = cv2.findNonZero(mask).reshape(-1, 2)
-    neighbour_px = float(np.median(search_tree(pixels).query(pixels, [2])[0]))
-    return neighbour_px >= LEAST_SCATTER_PX and typical_gap_px(mask) <= MOST_GAP_A_NEIGHBOUR * neighbour_px
+    distances, closest = search_tree(pixels).query(pixels, [2, 3, 4, 5])
+    offsets = (pixels[closest] - pixels[:, None]).astype(float)
+    narrow, wide = np.linalg.eigvalsh(offsets.transpose(0, 2, 1) @ offsets).T
+    return bool(np.median(distances[:, 0]) >= LEAST_SCATTER_PX and np.median(narrow / wide) >= LEAST_ROUNDNESS)
