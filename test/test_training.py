@@ -199,20 +199,23 @@ def test_transfer_learning_on_kitti_changes_only_the_last_three_layers(cli, tmp_
 
 def test_a_killed_run_resumes_to_the_same_weights(cli, tmp_path):
     arguments = overrides("steps=24", "checkpoint_every=4")
-    # Sums differ in their last digits between thread counts, and training magnifies that.
-    torch.set_num_threads(1)
+    # All in fresh processes of one thread: sums otherwise differ in their last digits, and training magnifies that.
     one_thread = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-    process = subprocess.Popen(
-        [sys.executable, *COMMAND, "lidar", "-o", tmp_path / "killed", *arguments], env=one_thread
-    )
-    while process.poll() is None and not (tmp_path / "killed/checkpoint.safetensors").exists():
-        time.sleep(0.01)
-    process.kill()
-    assert process.wait() < 0 and not (tmp_path / "killed/weights.safetensors").exists()
-    assert "Resuming" in cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "killed", *arguments)
-    cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "whole", *arguments)
+
+    def start(run):
+        command = [sys.executable, *COMMAND, "lidar", "-o", tmp_path / run, *arguments]
+        return subprocess.Popen(command, env=one_thread, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+    with start("whole") as unbroken:
+        with start("killed") as process:
+            while process.poll() is None and not (tmp_path / "killed/checkpoint.safetensors").exists():
+                time.sleep(0.01)
+            process.kill()
+        assert process.returncode < 0 and not (tmp_path / "killed/weights.safetensors").exists()
+        assert "Resuming" in start("killed").communicate(timeout=200)[0]
+        unbroken.communicate(timeout=200)
     resumed, whole = (load_file(tmp_path / run / "weights.safetensors") for run in ("killed", "whole"))
-    assert all(torch.allclose(resumed[name], whole[name], atol=1e-3) for name in whole)
+    assert all(torch.equal(resumed[name], whole[name]) for name in whole)
     assert "differs in seed" in cli("train", "lidar", "-o", tmp_path / "whole", *arguments, "--set", "seed=9", status=1)
 
 
