@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import cv2
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -25,6 +26,16 @@ def real_data():
     if not (folder / "kitti_dc").is_dir():
         pytest.skip("the real recordings cannot be redistributed; set DEPTH_COMPLETION_DATA to their folder")
     return folder
+
+
+@pytest.fixture
+def kitti_frames(real_data):
+    """Each frame's scan and ground truth, in metres."""
+    folder = real_data / "kitti_dc"
+    return (
+        [cv2.imread(str(folder / kind / path.name), -1) / 256 for kind in ("velodyne_raw", "groundtruth_depth")]
+        for path in sorted((folder / "velodyne_raw").iterdir())
+    )
 
 
 @pytest.fixture(scope="session")

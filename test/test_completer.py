@@ -1,7 +1,6 @@
 import subprocess
 import sys
 
-import cv2
 import numpy as np
 import pytest
 from making import BOX, CAMERA, GROUND, WALL, optical_at, scan
@@ -200,12 +199,8 @@ def test_the_cpu_path_imports_neither_torch_nor_ros():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_kitti_frames_are_completed_to_the_promised_accuracy(lidar, real_data):
+def test_kitti_frames_are_completed_to_the_promised_accuracy(lidar, kitti_frames):
     errors = []
-    for path in sorted((real_data / "kitti_dc/velodyne_raw").iterdir()):
-        sparse, truth = (
-            cv2.imread(str(path.parents[1] / kind / path.name), -1) / 256
-            for kind in ("velodyne_raw", "groundtruth_depth")
-        )
+    for sparse, truth in kitti_frames:
         errors.append(np.abs(lidar.complete(sparse).dense - truth)[truth > 0].mean())
     assert np.mean(errors) <= 0.230

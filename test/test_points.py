@@ -1,6 +1,5 @@
 """The point network at work: what is handed to it, and what comes back."""
 
-import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -9,6 +8,7 @@ from making import optical_at
 from scipy.spatial.distance import cdist
 
 from depth_completion_ros import Completer
+from depth_completion_ros.datasets.nyu import sample_points
 from depth_completion_ros.demo import sensors
 from depth_completion_ros.demo.scenes import ROOM, STREET
 from depth_completion_ros.evaluation.baselines import BASELINES
@@ -18,11 +18,8 @@ from depth_completion_ros.inference.point_graph import NEIGHBOURS, PointGraph
 VIEW = Camera(480, 300, 400, 400, 240, 150)
 
 
-def scattered(depth, count, seed=0):
-    sparse = np.zeros(depth.shape, np.float32)
-    pixels = np.random.default_rng(seed).choice(np.flatnonzero(depth > 0), count, replace=False)
-    sparse.flat[pixels] = depth.flat[pixels]
-    return sparse
+def scattered(depth, count):
+    return sample_points(depth, count, np.random.default_rng(0))
 
 
 def mask_at(where, shape=VIEW.shape):
@@ -129,13 +126,9 @@ def test_named_by_itself_it_takes_any_pattern(points, mask):
     assert points.complete(np.float32(3) * mask).dense == pytest.approx(np.full(mask.shape, 3), rel=0.1)
 
 
-def test_a_twentieth_of_kittis_points_is_completed_to_the_promised_accuracy(lidar, real_data):
+def test_a_twentieth_of_kittis_points_is_completed_to_the_promised_accuracy(lidar, kitti_frames):
     errors, rng = [], np.random.default_rng(0)
-    for path in sorted((real_data / "kitti_dc/velodyne_raw").iterdir()):
-        sparse, truth = (
-            cv2.imread(str(path.parents[1] / kind / path.name), -1) / 256
-            for kind in ("velodyne_raw", "groundtruth_depth")
-        )
+    for sparse, truth in kitti_frames:
         dense = lidar.complete(sparse * (rng.random(sparse.shape) < 0.05)).dense
         errors.append(np.abs(dense - truth)[truth > 0].mean())
     assert np.mean(errors) <= 0.6

@@ -42,6 +42,12 @@ def mean_per_sample(values: Tensor, weight: Tensor) -> Tensor:
     return (values * weight).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 10)
 
 
+def doubt_cost(miss: Tensor, log_relative_error: Tensor) -> Tensor:
+    """The Laplace likelihood that teaches a network the size of its own error."""
+    log_error = log_relative_error.clamp(-8, 2)
+    return miss.detach().abs().clamp(1e-3, 1) * (-log_error).exp() + log_error
+
+
 def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
     """Log-depth error at every level, plus the contour's and the uncertainty's likelihoods."""
     measured, truth = batch.measured, batch.truth
@@ -77,9 +83,8 @@ def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[
     rendered = (batch.contour.amax((1, 2, 3), keepdim=True) > 0).float()
     contour = mean_per_sample(contour, near_data[..., ::2, ::2] * rendered)
     judged = torch.maximum(valid, rendered)
-    wrong = torch.where(truth > 0, miss.detach().abs().clamp(1e-3, 1), 1.0)  # the sky counts as wholly wrong
-    log_error = F.interpolate(prediction.log_relative_error.clamp(-8, 2), scale_factor=2.0)
-    doubt = mean_per_sample(wrong * (-log_error).exp() + log_error, judged)
+    wrong = torch.where(truth > 0, miss, 1.0)  # the sky counts as wholly wrong
+    doubt = mean_per_sample(doubt_cost(wrong, F.interpolate(prediction.log_relative_error, scale_factor=2.0)), judged)
     usable = (has_data.sum((1, 2, 3)) > 10).float()
     return ((depth + 0.06 * contour + 0.005 * doubt) * usable).mean(), prediction.log_depth.exp()
 
@@ -112,8 +117,7 @@ def point_loss(network: PointNet, batch: PointSample, settings: Loss) -> tuple[T
         F.binary_cross_entropy_with_logits(prediction.contour_logit, batch.contour.flatten(), reduction="none")
         * (batch.contour.amax(1, keepdim=True) > 0).expand_as(batch.contour).flatten()
     )  # real frames have no labels
-    log_error = prediction.log_relative_error.clamp(-8, 2)
-    doubt = miss.detach().abs().clamp(1e-3, 1) * (-log_error).exp() + log_error
+    doubt = doubt_cost(miss, prediction.log_relative_error)
     return (depth + mean(0.06 * mixture) + mean(0.03 * contour + 0.005 * doubt, 1.0)).mean(), prediction.log_depth.exp()
 
 

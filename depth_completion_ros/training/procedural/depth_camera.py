@@ -38,9 +38,10 @@ def measure(view: View, points: Tensor, normals: Tensor) -> Tensor:
 
     # Edges are ragged and slightly off the colour image's.
     wobble, slip = between(0, 0.9), between(0, 1.2)
-    row = (view.row + view.smooth_noise(4) * wobble + dice.gauss(0, slip)).round().clamp(0, height - 1)
-    column = (view.column + view.smooth_noise(4) * wobble + dice.gauss(0, slip)).round().clamp(0, width - 1)
-    moved = view.depth[row.long(), column.long()]
+    moved = view.depth_at(
+        view.row + view.smooth_noise(4) * wobble + dice.gauss(0, slip),
+        view.column + view.smooth_noise(4) * wobble + dice.gauss(0, slip),
+    )
     depth = torch.where((moved - view.depth).abs() > 0.03 * view.depth, moved, view.depth).clamp(min=0.05)
     if dice.chance(0.25):  # flying pixels
         depth = torch.where(at_edge & (view.uniform(height, width) < 0.5), blurred(depth, 3), depth)

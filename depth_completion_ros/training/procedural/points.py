@@ -1,28 +1,23 @@
 """What scattered points are drawn from: a LiDAR's scan, or indoors more often a depth image."""
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from depth_completion_ros.training.procedural import lidar
-from depth_completion_ros.training.procedural.view import View, dilated
+from depth_completion_ros.training.procedural.view import View, blurred, dilated
 
 
 def as_a_depth_image(view: View) -> Tensor:
     """Rims that wobble, no thin parts, ramps where holes were filled, and noise that grows with distance."""
-    between, (height, width) = view.dice.uniform, view.size
+    between = view.dice.uniform
     wobble = between(0, 1.2)
-    row = (view.row + wobble * view.smooth_noise(6)).round().clamp(0, height - 1)
-    column = (view.column + wobble * view.smooth_noise(6)).round().clamp(0, width - 1)
-    depth = view.depth[row.long(), column.long()]
+    depth = view.depth_at(view.row + wobble * view.smooth_noise(6), view.column + wobble * view.smooth_noise(6))
     # An opening and a closing, which between them leave obstacles a little wider.
     depth = -dilated(-dilated(depth, 3), 7)
     depth = dilated(depth, 3)
     size = view.dice.choice([3, 5, 7, 9])
-    soft = depth[None, None]
-    for shape in ((size, 1), (1, size)) * 2:
-        soft = F.avg_pool2d(soft, shape, 1, (shape[0] // 2, shape[1] // 2), count_include_pad=False)
-    depth = torch.lerp(depth, soft[0, 0], (view.smooth_noise(30) + between(-1, 0.5)).clamp(0, 1))
+    soft = blurred(blurred(depth, size), size)
+    depth = torch.lerp(depth, soft, (view.smooth_noise(30) + between(-1, 0.5)).clamp(0, 1))
     noise = between(0, 0.006) * view.smooth_noise(25) + between(0, 0.0015) * depth.clamp(max=8) * view.smooth_noise(3)
     return depth * (1 + noise)
 

@@ -113,6 +113,11 @@ class View:
         coarse = self.normal(1, 1, self.size[0] // cell_px + 2, self.size[1] // cell_px + 2) * 1.5
         return F.interpolate(coarse, self.size, mode="bilinear")[0, 0]
 
+    def depth_at(self, row: Tensor, column: Tensor) -> Tensor:
+        """The depth of the pixel nearest to each place."""
+        height, width = self.size
+        return self.depth[row.round().clamp(0, height - 1).long(), column.round().clamp(0, width - 1).long()]
+
     def surface(self) -> tuple[Tensor, Tensor]:
         """World points, and normals that face the camera, from the smaller one-sided differences."""
         points = self.eye + self.rays * self.range[..., None].clamp(max=200)
