@@ -70,4 +70,9 @@ def restore_checkpoint(
                 index, name = key.split("/")[2:]
                 saved["state"].setdefault(int(index), {})[name] = value
         optimiser.load_state_dict(saved)
+        # The file holds every tensor contiguously. In another layout than its weight's, the sums round differently.
+        for weight, state in optimiser.state.items():
+            for name, value in state.items():
+                if value.shape == weight.shape:
+                    state[name] = torch.empty_like(weight).copy_(value)
     return int(metadata["step"])
