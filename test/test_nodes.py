@@ -101,6 +101,17 @@ def test_two_namespaces_with_virtual_cameras_and_either_reliability(robot):
     assert np.nanmedian(floats(front[0])[5:25]) == pytest.approx(20, rel=0.02)
 
 
+def test_a_few_scattered_points_go_through_the_point_network(robot, lidar):
+    few = np.random.default_rng(0).choice(scan([GROUND, WALL, BOX], beams=200), 2500, axis=1)
+    robot.start("siunet_node", use_camera_info="true")
+    depths, sparse = robot.listen("/siunet/depth/image"), robot.listen("/siunet/sparse/image")
+    robot.publish("/camera_info", info(), LATCHED)
+    robot.publish("/tf_static", MOUNT)
+    robot.until(lambda: depths and sparse, driver(robot, points=few))
+    assert lidar.model_for(floats(sparse[0]) > 0) == "lidar_points"
+    assert [floats(depths[0])[160, 160], floats(depths[0])[100, 160]] == pytest.approx([5, 20], rel=0.02)
+
+
 def test_lifecycle_and_parameters(robot):
     node = robot.start("siunet_node", autostart="false", virtual_width=128, max_range_m=80)
     depths, feed = robot.listen("/siunet/depth/image"), driver(robot)

@@ -12,7 +12,8 @@ from torch.utils.data import default_collate
 from depth_completion_ros import Completer
 from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.inference.point_graph import PointGraph
-from depth_completion_ros.networks.points import PointNet, fit_planes, link
+from depth_completion_ros.networks.point_geometry import fit_planes, link
+from depth_completion_ros.networks.points import PointNet
 from depth_completion_ros.training.augmentation import make_sample, thinned
 from depth_completion_ros.training.config import Augmentation, Loss
 from depth_completion_ros.training.losses import point_loss
@@ -30,9 +31,9 @@ def test_fitted_planes_are_those_of_the_geometry():
     pixels, gradient = np.random.default_rng(0).uniform(0, 200, (300, 2)), np.array([0.0004, -0.0007])
     inverse_depth = 0.3 + pixels @ gradient
     graph = PointGraph(pixels, 1 / inverse_depth)
-    links = link(torch.from_numpy(graph.points), torch.from_numpy(graph.neighbours[:, 0]), 1.0)
+    links = link(torch.from_numpy(graph.points.T), torch.from_numpy(graph.neighbours[:, 0].T), 1.0)
     expected = gradient * graph.spacing_px / inverse_depth[:, None]
-    assert fit_planes(links, torch.ones_like(links.across)).numpy() == pytest.approx(expected, rel=0.05)
+    assert fit_planes(links, torch.ones_like(links.across)).numpy() == pytest.approx(expected.T, rel=0.05)
 
 
 def test_thinning_keeps_the_values_at_the_spacing_asked_for():
@@ -53,7 +54,7 @@ def test_queries_favour_edges_and_their_weights_undo_that():
 
 def test_a_frame_without_points_adds_nothing_to_the_loss():
     torch.manual_seed(0)
-    network, measured = PointNet(8, 8, (0, 1)), STEP * (np.random.default_rng(0).random(STEP.shape) < 0.01)
+    network, measured = PointNet(8, 8, 8, (0, 1)), STEP * (np.random.default_rng(0).random(STEP.shape) < 0.01)
     usable, empty = point_sample(measured, STEP, 0), point_sample(0 * measured, STEP, 0)
     alone, together = (
         torch.autograd.grad(point_loss(network, default_collate(batch), Loss())[0], network.start.weight)[0]

@@ -131,4 +131,4 @@ def test_a_twentieth_of_kittis_points_is_completed_to_the_promised_accuracy(lida
     for sparse, truth in kitti_frames:
         dense = lidar.complete(sparse * (rng.random(sparse.shape) < 0.05)).dense
         errors.append(np.abs(dense - truth)[truth > 0].mean())
-    assert np.mean(errors) <= 0.6
+    assert np.mean(errors) <= 0.575  # 550 mm, and the spread between draws

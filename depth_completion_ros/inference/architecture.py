@@ -13,6 +13,8 @@ WEIGHTS_FORMAT_VERSION = 1
 
 Widths = Annotated[tuple[Annotated[int, Field(ge=1, le=1024)], ...], Field(min_length=3, max_length=7)]
 Counts = tuple[Annotated[int, Field(ge=0, le=32)], ...]
+# 0 close, 1 upright, 2 wide, 3 wider.
+NeighbourSet = Annotated[int, Field(ge=0, le=3)]
 
 
 class Anchored(Strict):
@@ -33,8 +35,8 @@ class Points(Strict):
     kind: Literal["points"] = "points"
     width: int = Field(96, ge=1, le=1024)
     link_width: int = Field(32, ge=4, le=256, multiple_of=4)
-    # Each layer's neighbours: 0 close, 1 upright, 2 wide, 3 wider.
-    exchanges: tuple[Annotated[int, Field(ge=0, le=3)], ...] = Field((0, 0, 3, 1, 2, 0, 1), min_length=1, max_length=32)
+    query_width: int = Field(32, ge=2, le=256, multiple_of=2)
+    exchanges: tuple[NeighbourSet, ...] = Field((0, 0, 3, 1, 2, 0, 1, 0, 1), min_length=1, max_length=32)
 
 
 class Siunet(Strict):

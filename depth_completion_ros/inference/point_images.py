@@ -11,7 +11,7 @@ from depth_completion_ros.inference.point_graph import NEIGHBOURS, PointGraph
 
 INPUT_NAMES = ("points", "neighbours", "queries", "candidates")
 # The network is asked on a grid, finer than the points but bounded in size, and the rest is interpolated.
-QUERIES_A_SPACING, MOST_QUERIES = 5, 12_000
+QUERIES_A_SPACING, MOST_QUERIES = 5, 16_000
 # Only a user who names this network can give it more, and then an even share of them is used.
 MOST_POINTS = 5_000
 

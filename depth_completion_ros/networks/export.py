@@ -75,7 +75,7 @@ def export_onnx(weights: Path, output: Path) -> float:
     network, architecture = load_network(weights)
     inputs, outputs, sizes = interface(architecture)
     traced = io.BytesIO()
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter is deprecated, but needs no further package and takes a second.
         warnings.simplefilter("ignore")
         torch.onnx.export(

@@ -24,7 +24,7 @@ class Data(Strict):
     target: Literal["truth", "input"] = Field("truth", description="`input` trains on the sensor's own scan.")
     scenes: int = Field(6000, ge=1, description="Procedural scenes to draw views from.")
     outdoor_share: Share = Field(0.75, description="Streets among them.")
-    reuse: int = Field(1, ge=1, le=16, description="Samples drawn from each procedural view, on average.")
+    reuse: int = Field(1, ge=1, le=64, description="Samples drawn from each procedural view, on average.")
     workers: int | None = Field(
         None, ge=0, description="Loader processes; by default none on a CPU, and up to 12 beside a GPU."
     )

@@ -112,7 +112,8 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
                 skipped = 0
                 for optimiser in optimisers:
                     optimiser.param_groups[0]["lr"] = rate
-                    optimiser.step()
+                    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):  # for Muon's matrix products
+                        optimiser.step()
             elif (skipped := skipped + 1) >= MOST_SKIPPED_STEPS:
                 raise DepthCompletionError(f"Training diverged by step {step}. Lower learning_rate.")
             monitor.record(step + 1, loss.item(), rate)

@@ -111,8 +111,8 @@ def point_loss(network: PointNet, batch: PointSample, settings: Loss) -> tuple[T
     depth = depth / (depth.detach() + 0.02).sqrt()
 
     # Student's t. Which surface a pixel lies on is a far steadier lesson than the error of their blend.
-    spreads_off = (prediction.log_candidates - truth[:, None]) * (-prediction.log_spreads).exp()
-    mixture = -(prediction.log_chances - prediction.log_spreads - 2 * (spreads_off**2 / 3).log1p()).logsumexp(1)
+    spreads_off = (prediction.log_candidates - truth) * (-prediction.log_spreads).exp()
+    mixture = -(prediction.log_chances - prediction.log_spreads - 2 * (spreads_off**2 / 3).log1p()).logsumexp(0)
     contour = (
         F.binary_cross_entropy_with_logits(prediction.contour_logit, batch.contour.flatten(), reduction="none")
         * (batch.contour.amax(1, keepdim=True) > 0).expand_as(batch.contour).flatten()

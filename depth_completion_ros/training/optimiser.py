@@ -14,6 +14,8 @@ HEAD_NAMES = ("head", "last", "discriminator")
 
 def orthogonalised(matrices: Tensor) -> Tensor:
     """Five Newton-Schulz steps, which bring every singular value of [N, rows, columns] near 1."""
+    if matrices.shape[1] > matrices.shape[2]:  # the same result, from the smaller Gram matrix
+        return orthogonalised(matrices.mT).mT
     matrices = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     for _ in range(5):
         gram = matrices @ matrices.mT
@@ -42,7 +44,7 @@ class Muon(torch.optim.Optimizer):
                 # Scaled to the size of Adam's steps, so that one rate serves both.
                 size = 0.2 * max(updates.shape[1:]) ** 0.5
                 for (weight, _), update in zip(members, updates, strict=True):
-                    weight.mul_(1 - group["lr"] * 0.05).sub_(update.view(weight.shape), alpha=group["lr"] * size)
+                    weight.mul_(1 - group["lr"] * 0.05).sub_(update.reshape(weight.shape), alpha=group["lr"] * size)
 
 
 def make_optimisers(network: nn.Module, recipe: Recipe) -> list[torch.optim.Optimizer]:
