@@ -75,6 +75,7 @@ def export_onnx(weights: Path, output: Path) -> float:
     network, architecture = load_network(weights)
     inputs, outputs, sizes = interface(architecture)
     traced = io.BytesIO()
+    # Without gradients, the point network's `looked_up` takes the form that ONNX Runtime runs quickly.
     with warnings.catch_warnings(), torch.no_grad():
         # The tracing exporter is deprecated, but needs no further package and takes a second.
         warnings.simplefilter("ignore")

@@ -100,15 +100,6 @@ class Exchange(nn.Module):
         return features + self.narrow(F.relu(self.widen(own)) * self.scale(own)), slopes
 
 
-class Surfaces(NamedTuple):
-    """All that a query needs of each point, [C, N]."""
-
-    planes: Tensor
-    extents: Tensor
-    gates: Tensor
-    messages: Tensor
-
-
 class Chooser(nn.Module):
     """In two rounds, weighs the surfaces that each query may lie on."""
 
@@ -121,12 +112,10 @@ class Chooser(nn.Module):
         self.sense_again, self.second_head = Mix(6, width, bias=False), Mix(width, 4)
         self.conclude, self.value_head = Mix(2 * width, width), Mix(width, 3).zeroed()
 
-    def surfaces(self, features: Tensor, planes: Tensor) -> Surfaces:
-        return Surfaces(planes, self.extent_head(features).float(), 1 + self.gate(features), self.tell(features))
-
-    def forward(self, surfaces: Surfaces, queries: Tensor, candidates: Tensor) -> PointPrediction:
-        planes, extents, gates, told = (looked_up(part, candidates) for part in surfaces)
-        x, y, level, slope_x, slope_y = planes.unbind()
+    def forward(self, features: Tensor, planes: Tensor, queries: Tensor, candidates: Tensor) -> PointPrediction:
+        of_points = self.extent_head(features).float(), 1 + self.gate(features), self.tell(features)
+        extents, gates, told = (looked_up(part, candidates) for part in of_points)
+        x, y, level, slope_x, slope_y = looked_up(planes, candidates).unbind()
         across, down = queries[0] - x, queries[1] - y
         distance = (across * across + down * down).sqrt()
         closeness = 1 / (0.3 + distance)
@@ -183,14 +172,11 @@ class PointNet(nn.Module):
         )
 
     def predict(self, points: Tensor, neighbours: Tensor, queries: Tensor, candidates: Tensor) -> PointPrediction:
-        surfaces = self.surfaces(points, neighbours)
-        prediction: PointPrediction = self.choose(surfaces, queries.T.contiguous(), candidates.T.contiguous())
-        return prediction
-
-    def surfaces(self, points: Tensor, neighbours: Tensor) -> Surfaces:
-        points = points.T.contiguous()
+        points, queries, candidates = (part.T.contiguous() for part in (points, queries, candidates))
         links = {kind: link(points, neighbours[:, kind].T.contiguous(), REACHES[kind]) for kind in set(self.sets)}
         features, slopes = self.start(points[2:].clamp(-2, 2)).float(), torch.zeros_like(points[:2])
         for exchange, kind in zip(self.exchanges, self.sets, strict=True):
             features, slopes = exchange(features, slopes, links[kind])
-        return self.choose.surfaces(normed(features), torch.cat([points[:3], slopes]))
+        planes = torch.cat([points[:3], slopes])
+        prediction: PointPrediction = self.choose(normed(features), planes, queries, candidates)
+        return prediction
