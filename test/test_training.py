@@ -200,11 +200,13 @@ def test_transfer_learning_on_kitti_changes_only_the_last_three_layers(cli, tmp_
 def test_a_killed_run_resumes_to_the_same_weights(cli, tmp_path):
     arguments = overrides("steps=24", "checkpoint_every=4")
     # All in fresh processes of one thread: sums otherwise differ in their last digits, and training magnifies that.
-    one_thread = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
 
     def start(run):
+        # As after a new install: a run compiles the ray caster when it begins, and loads it when it resumes.
+        cache = {"NUMBA_CACHE_DIR": str(tmp_path / f"{run}_cache")}
         command = [sys.executable, *COMMAND, "lidar", "-o", tmp_path / run, *arguments]
-        return subprocess.Popen(command, env=one_thread, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+        return subprocess.Popen(command, env=environment | cache, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
 
     with start("whole") as unbroken:
         with start("killed") as process:
@@ -212,7 +214,7 @@ def test_a_killed_run_resumes_to_the_same_weights(cli, tmp_path):
                 time.sleep(0.01)
             process.kill()
         assert process.returncode < 0 and not (tmp_path / "killed/weights.safetensors").exists()
-        assert "Resuming" in start("killed").communicate(timeout=200)[0]
+        assert b"Resuming" in start("killed").communicate(timeout=200)[0]
         unbroken.communicate(timeout=200)
     resumed, whole = (load_file(tmp_path / run / "weights.safetensors") for run in ("killed", "whole"))
     assert all(torch.equal(resumed[name], whole[name]) for name in whole)

@@ -20,8 +20,9 @@ BUNDLE = 32
 
 Vector = tuple[Any, Any, Any]
 # Without its runtime, Numba does not count references to the arrays on every call.
-compiled = numba.njit(fastmath=True, error_model="numpy", cache=True, _nrt=False)
-inlined = numba.njit(inline="always", fastmath=True, error_model="numpy")
+# No fastmath: cached code would round differently from new code, and a resumed run would see other samples.
+compiled = numba.njit(error_model="numpy", cache=True, _nrt=False)
+inlined = numba.njit(inline="always", error_model="numpy")
 
 
 @inlined
