@@ -19,7 +19,7 @@ class Returns(NamedTuple):
     pixel: Array
     depth_m: Array
 
-    def image(self, shape: tuple[int, int], chosen: Array | slice = slice(None)) -> Array:
+    def image(self, shape: tuple[int, ...], chosen: Array | slice = slice(None)) -> Array:
         """The nearest return wins a pixel; the rest are 0."""
         pixel, depth_m = self.pixel[chosen], self.depth_m[chosen]
         image = np.zeros(shape[0] * shape[1], np.float32)
