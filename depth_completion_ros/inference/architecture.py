@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter, ValidationError, model_validator
 
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.inference.bin_spacing import BinSpacing
 from depth_completion_ros.validation import Strict, explain
 
 WEIGHTS_FORMAT_VERSION = 1
@@ -56,9 +57,7 @@ class Den(Strict):
 
     @property
     def range_m(self) -> tuple[float, float]:
-        """The end bins only serve as neighbours, so this is what the network can express."""
-        ratio = (self.farthest_m / self.nearest_m) ** (1 / (self.bins - 1))
-        return self.nearest_m * ratio, self.farthest_m / ratio
+        return BinSpacing(self.bins, self.nearest_m, self.farthest_m).range_m
 
     @model_validator(mode="after")
     def _parts_fit(self) -> "Den":

@@ -1,10 +1,11 @@
 """DEN's general depth coefficients: a depth as three weights on spacing-increasing (SID) bins."""
 
 import math
-from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+
+from depth_completion_ros.inference.bin_spacing import BinSpacing
 
 
 def bins_last(values: Tensor) -> Tensor:
@@ -12,23 +13,7 @@ def bins_last(values: Tensor) -> Tensor:
     return values.permute(0, 2, 3, 1)
 
 
-@dataclass(frozen=True)
-class DepthBins:
-    """Centre `i` lies at `nearest_m * (farthest_m / nearest_m) ** (i / (count - 1))`."""
-
-    count: int
-    nearest_m: float
-    farthest_m: float
-
-    @property
-    def ratio(self) -> float:
-        return float((self.farthest_m / self.nearest_m) ** (1 / (self.count - 1)))
-
-    @property
-    def range_m(self) -> tuple[float, float]:
-        """The end bins only serve as neighbours, so this is what can be encoded."""
-        return self.nearest_m * self.ratio, self.farthest_m / self.ratio
-
+class DepthBins(BinSpacing):
     def centre(self, index: Tensor) -> Tensor:
         return self.nearest_m * (index * math.log(self.ratio)).exp()
 
