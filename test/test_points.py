@@ -98,7 +98,7 @@ def test_returns_stay_and_what_is_withheld_is_the_worse_part(lidar, street):
 def test_a_step_has_a_contour_and_little_between_its_surfaces(lidar):
     step = np.where(np.arange(480) < 240, 2.0, 10.0) * np.ones((300, 1))
     result = lidar.complete(scattered(step, 900))
-    assert np.mean((result.depth > 2.4) & (result.depth < 8.4)) < 0.001
+    assert np.mean((result.depth > 2.4) & (result.depth < 8.4)) < 0.0001
     rows, columns = np.nonzero(np.isfinite(result.contour))
     assert len(set(rows)) > 200 and np.abs(columns - 240).max() <= 25
 
