@@ -95,10 +95,7 @@ class Completer:
 
         step = small_depth.shape[0] // relative_error.shape[0]
         coarse_depth = np.ascontiguousarray(small_depth[::step, ::step])
-        mixed = safety.between_surfaces(coarse_depth, STEEPEST_SURFACE)
-        if step > 1:  # a ramp may begin inside a cell, so its opposite corner is judged too
-            opposite = np.ascontiguousarray(small_depth[step - 1 :: step, step - 1 :: step])
-            mixed |= safety.between_surfaces(opposite, STEEPEST_SURFACE)
+        mixed = safety.between_surfaces(small_depth, step, STEEPEST_SURFACE)
         confident = view.enlarge(
             ((relative_error <= settings.max_uncertainty) & ~mixed).view(np.uint8), smooth=False
         ).view(bool)

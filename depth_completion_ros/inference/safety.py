@@ -46,10 +46,15 @@ def trusted_pixels(measured_m: Array, predicted_m: Array, confident: Array) -> A
     return np.asarray((measured_m > 0) & ~(contradicted & confident & (steps == island)))
 
 
-def between_surfaces(depth_m: Array, jump: float) -> Array:
-    """Pixels that lie more than the share `jump` from both their nearest and their farthest neighbour."""
-    nearest, farthest = cv2.erode(depth_m, SQUARE_3), cv2.dilate(depth_m, SQUARE_3)
-    return np.asarray((depth_m > nearest * (1 + jump)) & (depth_m * (1 + jump) < farthest))
+def between_surfaces(depth_m: Array, cell_px: int, jump: float) -> Array:
+    """Cells that lie more than the share `jump` from both their nearest and their farthest neighbour."""
+    between = np.zeros(depth_m[::cell_px, ::cell_px].shape, bool)
+    # A ramp may begin inside a cell, so two opposite corners are judged.
+    for offset in {0, cell_px - 1}:
+        corners = np.ascontiguousarray(depth_m[offset::cell_px, offset::cell_px])
+        nearest, farthest = cv2.erode(corners, SQUARE_3), cv2.dilate(corners, SQUARE_3)
+        between |= (corners > nearest * (1 + jump)) & (corners * (1 + jump) < farthest)
+    return between
 
 
 def before_a_jump(depth_m: Array, jump: float) -> Array:
