@@ -7,7 +7,6 @@
   <maintainer email="maintainers@example.org">The depth_completion_ros maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- The Python libraries are listed in setup.py and come from pip: rosdep lacks some, and has others too old. -->
   <exec_depend>builtin_interfaces</exec_depend>
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>geometry_msgs</exec_depend>
@@ -15,10 +14,28 @@
   <exec_depend>launch_ros</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>
+  <exec_depend>ros2bag</exec_depend>
   <exec_depend>ros2launch</exec_depend>
+  <exec_depend>rosbag2_storage_default_plugins</exec_depend>
+  <exec_depend>rviz2</exec_depend>
   <exec_depend>sensor_msgs</exec_depend>
   <exec_depend>std_msgs</exec_depend>
   <exec_depend>tf2_msgs</exec_depend>
+
+  <!-- pip adds the rest of setup.py's libraries, and newer versions, in a virtual environment: see docs/nodes.md.
+       rosdep's pip keys are left out, because they install into the system, and onnxruntime's over onnxruntime-gpu. -->
+  <exec_depend>python3-h5py</exec_depend>
+  <exec_depend>python3-jinja2</exec_depend>
+  <exec_depend>python3-matplotlib</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
+  <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
+  <exec_depend>python3-pydantic</exec_depend>
+  <exec_depend>python3-ruamel.yaml</exec_depend>
+  <exec_depend>python3-scipy</exec_depend>
+  <exec_depend>python3-tabulate</exec_depend>
+  <exec_depend>python3-tqdm</exec_depend>
+  <exec_depend>python3-venv</exec_depend>
 
   <test_depend>lifecycle_msgs</test_depend>
   <test_depend>python3-pytest</test_depend>

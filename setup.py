@@ -1,10 +1,20 @@
 """The metadata lives here because colcon cannot build a package with a [project] table."""
 
+import site
 from glob import glob
+from importlib.metadata import distributions
 
 from setuptools import find_packages, setup
 
 NAME = "depth_completion_ros"
+
+
+def onnx_runtime() -> str:
+    """The CPU's package would overwrite the GPU's files, and pip does not know that they conflict."""
+    # Not sys.path, from which pip hides the environment while it builds.
+    folders = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
+    return "onnxruntime-gpu" if list(distributions(name="onnxruntime-gpu", path=folders)) else "onnxruntime"
+
 
 setup(
     name=NAME,
@@ -35,7 +45,7 @@ setup(
         "matplotlib>=3.5",
         "mcap>=1.1",
         "numpy>=1.22",
-        "onnxruntime>=1.17",
+        f"{onnx_runtime()}>=1.17",
         "opencv-python-headless>=4.5",
         "pillow>=9",
         "pydantic>=2.6",

@@ -1,8 +1,26 @@
 """Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from depth_completion_ros.errors import DepthCompletionError
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.inference.completion import Completion
+
+if TYPE_CHECKING:
+    from depth_completion_ros.inference.completer import Completer
+    from depth_completion_ros.inference.completion import Completion
 
 __version__ = "0.1.0"
 __all__ = ["Completer", "Completion", "DepthCompletionError"]
+
+# Imported on first use, because `ros2 launch` imports this package in a Python that lacks its libraries.
+_MODULES = {"Completer": "inference.completer", "Completion": "inference.completion"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,15 +1,19 @@
-"""Writes docs/settings.md from the settings classes: python test/reference_page.py"""
+"""Writes docs/settings.md and the launch files' list from the settings classes: python test/reference_page.py"""
 
+import json
 from pathlib import Path
 from typing import get_args
 
+from depth_completion_ros.launching.arguments import SETTINGS_FILE
 from depth_completion_ros.settings import FIXED_ONCE_CONFIGURED, LidarSettings, PipelineSettings, RgbdSettings, bounds
 from depth_completion_ros.training.config import Augmentation, Data, Loss, Recipe
 
+NODES = {"siunet": LidarSettings, "den": RgbdSettings}
 INTRODUCTION = """\
 # Settings
 
-Each setting is a ROS parameter (`max_range_m`) and an option of the bag commands (`--max-range-m`). The first
+Each setting is a ROS parameter (`max_range_m`), a launch argument (`max_range_m:=80`) and an option of the bag
+commands (`--max-range-m`); `format_version` belongs in parameter files only. The first
 seven are also keywords of `Completer`. Those marked * change only while the node is unconfigured; the others
 change at any time, with `ros2 param set`. The bag commands have no `autostart` or `input_reliability`, and
 take `--camera-info none` and `--color none` in place of `use_camera_info` and `use_color`.
@@ -47,5 +51,25 @@ def text():
     )
 
 
+def launch_settings():
+    def describe(field):
+        return f"{field.description} The node's default is {json.dumps(field.default)}.".replace('"', "'")
+
+    described = {
+        node: {name: describe(field) for name, field in kind.model_fields.items() if name != "format_version"}
+        for node, kind in NODES.items()
+    }
+    return json.dumps(described, indent=2) + "\n"
+
+
+def generated_files():
+    root = Path(__file__).parents[1]
+    return {
+        root / "docs/settings.md": text(),
+        root / "depth_completion_ros/config" / SETTINGS_FILE.name: launch_settings(),
+    }
+
+
 if __name__ == "__main__":
-    (Path(__file__).parents[1] / "docs/settings.md").write_text(text())
+    for path, content in generated_files().items():
+        path.write_text(content)

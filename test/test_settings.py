@@ -1,16 +1,11 @@
-from pathlib import Path
-from string import Template
-
 import pytest
-from ruamel.yaml import YAML
+from reference_page import NODES, generated_files
 
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.nodes import transport
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
-from depth_completion_ros.settings import LidarSettings, RgbdSettings, make_settings, read_parameter_file
+from depth_completion_ros.settings import make_settings, read_parameter_file
 
 CONFIG = transport.PROFILE.parent
-NODES = {"siunet": LidarSettings, "den": RgbdSettings}
 
 
 @pytest.mark.parametrize("node", NODES)
@@ -29,15 +24,6 @@ def test_a_parameter_file_serves_only_its_own_node(tmp_path):
         read_parameter_file(path, "den")
 
 
-@pytest.mark.parametrize("node", NODES)
-def test_the_rviz_files_name_topics_that_exist(node):
-    text = Template((CONFIG / f"{node}.rviz").read_text()).substitute(node="/ns/node", points="/input", frame="view")
-    manager = YAML(typ="safe").load(text)["Visualization Manager"]
-    topics = {display["Topic"]["Value"] for display in manager["Displays"]} - {"/input"}
-    assert manager["Global Options"]["Fixed Frame"] == "view" and len(topics) == 4
-    assert topics <= {f"/ns/node/{topic}" for topic in OUTPUT_TYPES}
-
-
 def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
     environment = {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
     monkeypatch.setattr(transport.os, "environ", environment)
@@ -48,9 +34,6 @@ def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
     assert set(environment.values()) == {str(transport.PROFILE)} and "UDP" not in transport.PROFILE.read_text()
 
 
-def test_the_reference_page_matches_the_settings():
-    import reference_page
-
-    assert (Path(__file__).parents[1] / "docs/settings.md").read_text() == reference_page.text(), (
-        "run: python test/reference_page.py"
-    )
+def test_the_generated_files_match_the_settings():
+    for path, content in generated_files().items():
+        assert path.read_text() == content, "run: python test/reference_page.py"

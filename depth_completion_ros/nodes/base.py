@@ -32,11 +32,14 @@ class CompletionNode(LifecycleNode):
 
     settings_class: ClassVar[Any]
     assembler_class: ClassVar[Any]
+    echoed_types: ClassVar[dict[str, str]] = {}
+    """The inputs, by role, that are repeated on `~/input/ROLE`. RViz cannot match a driver's QoS as the node does."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
         self._completer: Completer | None = None
         self._outputs: dict[str, Any] = {}
+        self._echoes: dict[str, Any] = {}
         self._inputs: dict[str, Input] = {}
         self._transform_readers: list[Any] = []
         self._running: tuple[Assembler[Any], Worker] | None = None
@@ -69,6 +72,8 @@ class CompletionNode(LifecycleNode):
             self._outputs[topic] = self.create_publisher(
                 message_class(kind), f"~/{topic}", 1, qos_overriding_options=overridable
             )
+        for role, kind in self.echoed_types.items():
+            self._echoes[role] = self.create_publisher(message_class(kind), f"~/input/{role}", 1)
         self.get_logger().info(f"Running '{completer.settings.model}' on {completer.backend.description}.")
         return TransitionCallbackReturn.SUCCESS
 
@@ -103,8 +108,9 @@ class CompletionNode(LifecycleNode):
 
     def on_cleanup(self, state: Any) -> Any:
         self.on_deactivate(state)
-        while self._outputs:
-            self.destroy_publisher(self._outputs.popitem()[1])
+        for publishers in (self._outputs, self._echoes):
+            while publishers:
+                self.destroy_publisher(publishers.popitem()[1])
         self._completer = None
         return TransitionCallbackReturn.SUCCESS
 
@@ -115,6 +121,8 @@ class CompletionNode(LifecycleNode):
             assembler, worker = running
             assembler.settings = self.parameters.settings
             worker.post(role, message)
+            if (echo := self._echoes.get(role)) and echo.get_subscription_count():
+                echo.publish(message)
 
     def _publish(self, frame: Frame, began_s: float) -> None:
         """On the worker's thread."""

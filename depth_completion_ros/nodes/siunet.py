@@ -1,5 +1,7 @@
 """`siunet_node`: dense depth from a LiDAR."""
 
+from typing import ClassVar
+
 from depth_completion_ros.messages.encoding import CAMERA_INFO, POINT_CLOUD
 from depth_completion_ros.nodes.base import CompletionNode
 from depth_completion_ros.nodes.process import run
@@ -9,6 +11,7 @@ from depth_completion_ros.settings import LidarSettings
 
 class LidarNode(CompletionNode):
     settings_class, assembler_class = LidarSettings, LidarAssembler
+    echoed_types: ClassVar = {"points": POINT_CLOUD}
 
     def input_topics(self) -> dict[str, tuple[str, str]]:
         camera = {"camera_info": ("camera_info", CAMERA_INFO)} if self.parameters.settings.use_camera_info else {}

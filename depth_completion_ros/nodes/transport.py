@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 from string import Template
 
-CONFIG = Path(__file__).resolve().parent.parent / "config"
+from depth_completion_ros.names import CONFIG
+
 PROFILE = CONFIG / "large_messages.xml"
 # Kilted reads the first, and Humble and Jazzy the second.
 PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES_FILE")

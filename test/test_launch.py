@@ -1,0 +1,179 @@
+import json
+import subprocess
+import sys
+import venv
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import pytest
+from reference_page import NODES
+from ruamel.yaml import YAML
+
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.launching.arguments import OPTIONS, TOPICS, arguments_of
+from depth_completion_ros.launching.environment import INSTALL_COMMANDS
+from depth_completion_ros.launching.plan import make_plan
+from depth_completion_ros.pipeline.frame import output_frames
+from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.settings import make_settings
+
+ROOT = Path(__file__).parents[1]
+needs_launch = pytest.mark.skipif(not find_spec("launch_ros"), reason="launch_ros comes only with a ROS distribution")
+
+
+def plan(node="siunet", **passed):
+    return make_plan(node, passed, passed, passed)
+
+
+def bare_python(*arguments, path=ROOT):
+    """Runs a Python that has the standard library and this repository, and nothing that pip installed."""
+    environment = {"PYTHONPATH": str(path), "PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run([sys.executable, "-S", *map(str, arguments)], env=environment, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_a_launch_file_loads_in_a_python_without_our_libraries(node):
+    assert "No module named 'numpy'" in bare_python("-c", "import numpy").stderr
+    result = bare_python(ROOT / "test/load_launch_file.py", node, "max_uncertainty:=0.5", "rviz:=true")
+    assert result.returncode == 0, result.stderr
+    loaded = json.loads(result.stdout)
+    assert loaded["declared"] == list(arguments_of(node))
+    assert loaded["executables"] == [f"{node}_node", "rviz2"] and loaded["settings"] == {"max_uncertainty": "0.5"}
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_every_setting_is_an_argument_whose_text_the_node_understands(node):
+    defaults = NODES[node]().model_dump(exclude={"format_version"})
+    typed = {name: str(value) for name, value in defaults.items() if value != ""}
+    assert defaults.keys() <= arguments_of(node).keys() and not defaults.keys() & (TOPICS[node] | OPTIONS).keys()
+    assert plan(node, **typed).settings == typed and make_settings(NODES[node], typed) == NODES[node]()
+
+
+def test_topics_are_remapped_and_imply_their_settings():
+    lidar = plan(points="/ouster/points", camera_info="/cam/camera_info", model="")
+    assert lidar.remappings == [("points", "/ouster/points"), ("camera_info", "/cam/camera_info")]
+    assert lidar.settings == {"use_camera_info": "true"} and not lidar.warnings
+    assert plan(camera_info="none").settings == {"use_camera_info": "false"}
+    depth_alone = plan("den", color="none")
+    assert depth_alone.settings == {"use_color": "false"} and not depth_alone.remappings
+
+
+@pytest.mark.parametrize(
+    ("passed", "cause"),
+    [
+        ({"virtual_yaw": "180"}, "Did you mean 'virtual_yaw_deg'"),
+        ({"max_uncertanty": "0.5"}, "Did you mean 'max_uncertainty'"),
+        ({"param_file": "a.yaml"}, "Did you mean 'params_file'"),
+        ({"rviz": "maybe"}, "rviz:=maybe must be true or false"),
+        ({"bag": "/absent"}, "bag:=/absent does not exist"),
+        ({"params_file": "/"}, "must be a YAML file"),
+    ],
+)
+def test_a_bad_argument_is_named(passed, cause):
+    with pytest.raises(BadInputError, match=cause):
+        plan(**passed)
+
+
+def test_an_unknown_argument_gets_a_warning_unless_launch_reads_it():
+    (warning,) = plan(wheels="4", **{"launch-prefix": "gdb"}).warnings
+    assert "no argument 'wheels'" in warning
+
+
+def test_of_a_parents_arguments_only_its_clock_and_pushed_namespace_are_taken(tmp_path):
+    parent = {"model": "robot.urdf", "device": "/dev/ttyUSB0", "namespace": "other", "use_sim_time": "False"}
+    included = make_plan("den", {"namespace": "front"}, parent | {"ros_namespace": "/robot"}, {"model": "robot.urdf"})
+    assert (included.settings, included.namespace, included.use_sim_time) == ({}, "/robot/front", False)
+    assert "model:=robot.urdf does not reach den" in included.warnings[0]
+    assert make_plan("den", {"bag": str(tmp_path)}, parent, {}).use_sim_time
+    assert plan(bag=str(tmp_path), use_sim_time="false").use_sim_time is False and plan().use_sim_time is None
+
+
+def rviz_displays(node, **passed):
+    manager = YAML(typ="safe").load(plan(node, rviz="true", **passed).rviz_config)["Visualization Manager"]
+    return manager["Global Options"]["Fixed Frame"], {display["Name"]: display for display in manager["Displays"]}
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_rviz_reads_the_nodes_own_topics_reliably_in_its_frame(node):
+    frame, displays = rviz_displays(node, namespace="ns")
+    assert frame == output_frames(f"/ns/{node}", "camera", np.eye(4))[1][-1].child
+    for display in displays.values():
+        assert display["Topic"]["Value"].removeprefix(f"/ns/{node}/") in (*OUTPUT_TYPES, "input/points")
+        assert display["Topic"]["Reliability Policy"] == "Reliable"
+
+
+@pytest.mark.parametrize("node", NODES)
+def test_rvizs_range_follows_the_unit_of_depth(node, tmp_path):
+    def units_per_metre(**passed):
+        displays = rviz_displays(node, **passed)[1]
+        return displays["Depth"]["Max Value"] / displays["Contour"]["Max Value"]
+
+    (file := tmp_path / "robot.yaml").write_text("/**:\n  ros__parameters:\n    depth_encoding: '16UC1'\n")
+    assert units_per_metre() == units_per_metre(params_file=str(file), depth_encoding="32FC1") == 1
+    assert units_per_metre(depth_encoding="16UC1") == units_per_metre(params_file=str(file)) == 1000
+
+
+@needs_launch
+def test_real_includes_are_independent(tmp_path):
+    from launch import LaunchContext, LaunchDescription
+    from launch.actions import DeclareLaunchArgument, IncludeLaunchDescription
+    from launch.launch_description_sources import PythonLaunchDescriptionSource
+    from launch_ros.actions import Node
+
+    def include(node, **arguments):
+        source = PythonLaunchDescriptionSource(str(ROOT / f"launch/{node}.launch.py"))
+        return IncludeLaunchDescription(source, launch_arguments=arguments.items())
+
+    def nodes_under(entity):
+        """As launch visits them, short of starting a process."""
+        return (
+            [entity] if isinstance(entity, Node) else [n for e in entity.visit(context) or () for n in nodes_under(e)]
+        )
+
+    context = LaunchContext()
+    parent = [DeclareLaunchArgument("params_file", default_value="/absent"), include("siunet", namespace="front")]
+    nodes = nodes_under(LaunchDescription([*parent, include("den")]))
+    for node in nodes:
+        node._perform_substitutions(context)
+    assert [node.node_name for node in nodes] == ["/front/siunet", "/den"]
+    assert context.launch_configurations == {"params_file": "/absent", "namespace": "front"}
+
+
+@pytest.fixture
+def executable(tmp_path):
+    """The node's executable, where colcon's --symlink-install puts it."""
+    path = tmp_path / "install/depth_completion_ros/lib/depth_completion_ros/siunet_node"
+    path.parent.mkdir(parents=True)
+    (tmp_path / "install/.colcon_install_layout").touch()
+    path.symlink_to(ROOT / "scripts/siunet_node")
+    return path
+
+
+def test_without_its_libraries_the_node_says_what_to_type(executable, tmp_path):
+    result = bare_python(executable)
+    assert result.returncode == 1 and "No module named" in result.stderr and "Traceback" not in result.stderr
+    assert f"cd {tmp_path}\n{INSTALL_COMMANDS}" in result.stderr
+
+
+def test_the_node_finds_the_workspaces_environment_though_it_is_not_active(executable, tmp_path):
+    for name in ("another", "venv"):
+        venv.create(tmp_path / name, symlinks=True)
+    (tmp_path / "venv/bin/depth-completion").touch()
+    assert f"cannot start in {tmp_path}/venv/bin/python3:" in bare_python(executable).stderr
+
+
+def test_the_manual_gives_the_commands_that_the_node_does():
+    assert INSTALL_COMMANDS in (ROOT / "docs/nodes.md").read_text()
+
+
+@pytest.mark.parametrize("installed", ["onnxruntime", "onnxruntime-gpu"])
+def test_reinstalling_asks_for_the_onnx_runtime_that_is_there(installed, tmp_path):
+    venv.create(tmp_path, symlinks=True)
+    (metadata := next(tmp_path.glob("lib/*/site-packages")) / f"{installed.replace('-', '_')}-1.20.dist-info").mkdir()
+    (metadata / "METADATA").write_text(f"Name: {installed}\nVersion: 1.20\n")
+    build_tools = {"PYTHONPATH": str(Path(pytest.importorskip("setuptools").__file__).parents[1])}
+    command = [tmp_path / "bin/python3", "setup.py", "--quiet", "egg_info", "--egg-base", tmp_path]
+    subprocess.run(command, cwd=ROOT, env=build_tools, check=True)
+    required = (tmp_path / "depth_completion_ros.egg-info/requires.txt").read_text().split()
+    assert [line.partition(">")[0] for line in required if line.startswith("onnxruntime")] == [installed]
