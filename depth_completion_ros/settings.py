@@ -1,10 +1,12 @@
 """The settings. These classes feed the ROS parameters, the command options and the reference page."""
 
+import math
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from pydantic import ConfigDict, Field, ValidationError, model_validator
+from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
 from depth_completion_ros.errors import BadInputError
@@ -64,27 +66,54 @@ class PipelineSettings(CompletionSettings):
         description="rectified uses R and P of the CameraInfo, raw K and D. auto is rectified for a LiDAR "
         "and for images with 'rect' in their topic, else raw.",
     )
+    camera_axes: Literal["auto", "optical", "body"] = Field(
+        "auto", description="optical is z forward, body x forward. auto is optical, and refuses what looks like body."
+    )
+    baseline_source: Literal["auto", "camera_info", "tf"] = Field(
+        "auto",
+        description="What places a stereo pair's second camera: the last column of P, or TF alone. auto counts "
+        "the baseline once.",
+    )
+    check_principal_point: bool = Field(
+        True, description="Refuse a calibration that fits another image size; false for a crop far off centre."
+    )
+    base_frame: str = Field(
+        "base_link", description="The robot's frame, x forward and z up. The virtual camera looks along it."
+    )
     max_wait_s: float = Field(0.3, ge=0, le=10, description="How long a frame waits for TF, calibration or colour.")
 
 
 class LidarSettings(PipelineSettings):
     use_camera_info: bool = Field(False, description="Project into the camera on camera_info, not a virtual one.")
     camera_frame: str = Field("", description="Use this frame in place of the CameraInfo's.")
-    camera_axes: Literal["auto", "optical", "body"] = Field(
-        "auto", description="optical is z forward, body x forward. auto is optical, and refuses what looks like body."
+    sensor_frame: str = Field(
+        "", description="The LiDAR's own frame, for a cloud in another, such as map. By default it is found in TF."
+    )
+    sensor_xyz_m: str = Field(
+        "", description="The LiDAR's place in sensor_frame, or else in the cloud's frame, such as '1.2 0 1.8'."
+    )
+    cloud_unit_m: float = Field(
+        0.0, ge=0, le=1, description="Metres in one unit of the cloud. 0 is metres, and refuses what looks like mm."
     )
     fixed_frame: str = Field("", description="A frame such as odom, through which the sensor's motion is undone.")
     deskew: bool = Field(True, description="With a fixed_frame, correct each point for its own time.")
     min_range_m: float = Field(0.05, ge=0, le=1000, description="Returns nearer to the LiDAR are dropped.")
     max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="Returns farther from it are dropped.")
-    base_frame: str = Field(
-        "base_link", description="The virtual camera looks along this frame's x, if static TF has it."
-    )
     virtual_yaw_deg: float = Field(0.0, ge=-360, le=360, description="Turns the virtual camera to the left.")
     virtual_pitch_deg: float = Field(0.0, ge=-90, le=90, description="Turns it downwards.")
     virtual_fov_deg: float = Field(90.0, ge=5, le=150, description="Its horizontal field of view.")
     virtual_width: int = Field(960, ge=32, le=4096, description="Its image's width.")
     virtual_height: int = Field(0, ge=0, le=4096, description="Its image's height; 0 fits the scan.")
+
+    @field_validator("sensor_xyz_m")
+    @classmethod
+    def _is_a_place(cls, text: str) -> str:
+        try:
+            if not text or [math.isfinite(float(word)) for word in text.split()] == [True] * 3:
+                return text
+        except ValueError:
+            pass
+        raise ValueError(f"'{text}' must be three numbers with spaces between them, such as '1.2 0 1.8'")
 
     @model_validator(mode="after")
     def _range_is_not_empty(self) -> "LidarSettings":
@@ -98,6 +127,9 @@ class RgbdSettings(PipelineSettings):
     use_color: bool = Field(True, description="false works from depth alone.")
     depth_unit_m: float = Field(
         0.001, ge=1e-6, le=1, description="Metres in one unit of 16-bit depth; 0.00025 for an L515."
+    )
+    float_depth_unit_m: float = Field(
+        0.0, ge=0, le=1, description="Metres in one unit of float depth. 0 is metres, and refuses what looks like mm."
     )
     sync_tolerance_s: float = Field(
         0.035, ge=0, le=1, description="How far colour's stamp may lie from depth's; 0 is exact."
@@ -120,17 +152,38 @@ def bounds(field: FieldInfo) -> tuple[Any, Any] | None:
     return (limits["ge"], limits["le"]) if len(limits) == 2 else None
 
 
-def read_parameter_file(path: Path, node_name: str) -> dict[str, Any]:
-    """The values that a ROS 2 parameter file holds for a node of this name, in any namespace."""
+def sections_of(tree: dict[Any, Any], name: str = "") -> list[tuple[str, Any]]:
+    """Each `ros__parameters` with the full name of its node, which may hold wildcards."""
+    if "ros__parameters" in tree:
+        return [(name, tree["ros__parameters"])]
+    branches = [(f"{name}/{str(key).strip('/')}", branch) for key, branch in tree.items() if isinstance(branch, dict)]
+    return [found for path, branch in branches for found in sections_of(branch, path)]
 
-    def sections(tree: dict[Any, Any], name: str) -> list[tuple[str, Any]]:
-        if "ros__parameters" in tree:
-            return [(name.rsplit("/", 1)[-1], tree["ros__parameters"])]
-        return [
-            found for key, branch in tree.items() if isinstance(branch, dict) for found in sections(branch, str(key))
-        ]
 
-    ours = [values for name, values in sections(read_yaml(path), "") if name in ("**", "*", node_name)]
+def serves(section: str, node: str) -> bool:
+    """As in ROS 2, `*` stands for one part of a name and `**` for any number."""
+    wildcards = {"**": "(/[^/]+)*", "*": "/[^/]+"}
+    return bool(
+        re.fullmatch("".join(wildcards.get(part, re.escape(f"/{part}")) for part in section.split("/")[1:]), node)
+    )
+
+
+def read_parameter_file(path: Path, node_name: str, full_name: str | None = None) -> dict[str, Any]:
+    """The values that a ROS 2 parameter file holds for the node `full_name`, or else for its only `node_name`."""
+    sections = sections_of(read_yaml(path))
+    if full_name:
+        node = "/" + full_name.strip("/")
+        ours = [values for name, values in sections if serves(name, node)]
+        if not any(serves(name, node) for name, _ in sections if name != "/**"):
+            names = ", ".join(name for name, _ in sections) or "none"
+            raise BadInputError(f"--params-node {full_name}: {path} has no section for that node. It has: {names}.")
+    else:
+        fitting = [(name, values) for name, values in sections if name.rpartition("/")[2] in ("**", "*", node_name)]
+        spaces = {name.rpartition("/")[0] for name, _ in fitting if name != "/**"}
+        if len(nodes := sorted(f"{space}/{node_name}" for space in spaces if "*" not in space)) > 1:
+            options = "".join(f"\n  --params-node {node}" for node in nodes)
+            raise BadInputError(f"{path} has parameters for several nodes. Add one of:{options}")
+        ours = [values for _, values in fitting]
     if not ours or not all(isinstance(values, dict) for values in ours):
         raise BadInputError(f"{path} needs `/**:` or `{node_name}:`, then `ros__parameters:` with the values under it.")
     for_ros_itself = ("use_sim_time", "qos_overrides")

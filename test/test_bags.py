@@ -286,7 +286,7 @@ def test_the_three_spot_bags_give_the_same_metres(cli, tmp_path, real_data):
     )
 
 
-def test_the_unaligned_realsense_bag_is_never_overlaid(cli, tmp_path, real_data):
+def test_the_unaligned_realsense_bag_is_registered_to_its_colour(cli, tmp_path, real_data):
     bag = real_data / "foreign/realsense_unaligned_ros1.bag"
-    assert "is not registered to colour" in cli("run", bag, "-o", tmp_path / "out", status=1)
-    assert "Wrote 2 frames" in cli("run", bag, "-o", tmp_path / "out", "--color", "none")
+    assert "Wrote 2 frames" in cli("run", bag, "-o", tmp_path / "out")
+    assert read_bag(tmp_path / "out")["/den/depth/camera_info"][0].k[0] == pytest.approx(613.2, abs=0.01)

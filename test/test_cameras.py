@@ -80,7 +80,7 @@ def test_zero_p_and_r_fall_back_on_k():
     ("fields", "cause"),
     [
         ({"k": np.zeros(9), "p": np.zeros(12)}, "uncalibrated"),
-        ({"p": np.full(12, np.nan)}, "uncalibrated"),
+        ({"k": np.eye(3), "p": np.full(12, np.nan)}, "uncalibrated"),
         ({"distortion_model": "double_sphere"}, "'double_sphere'"),
         ({"r": np.full(9, 2)}, "no rotation"),
         ({"width": 0}, "empty"),

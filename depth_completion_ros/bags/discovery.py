@@ -1,16 +1,18 @@
 """Working out which of a bag's topics are the inputs."""
 
 import logging
+import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.bags.tf_topics import is_within, other_robots
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
 from depth_completion_ros.messages.headers import frame_of
-from depth_completion_ros.messages.images import DEPTH_TYPES, is_compressed
-from depth_completion_ros.pipeline.topics import camera_info_beside
+from depth_completion_ros.messages.images import DEPTH_TYPES, encoding_of
+from depth_completion_ros.pipeline.topics import TRANSPORTS, camera_info_beside, raw_topic
 
 IMAGES = (IMAGE, COMPRESSED_IMAGE)
 ROLE_TYPES = {
@@ -24,6 +26,7 @@ ROLE_TYPES = {
 NONE = "none"
 # 16-bit images that LiDAR and camera drivers publish beside the real thing.
 NOT_DEPTH = ("range_image", "signal", "noise", "intensity", "reflec", "nearir", "infra", "/ir/", "confidence")
+PICTURE_WORDS = re.compile("colou?r|rgb(?!d)|mono|gr[ae]y|left|right|thermal")
 
 log = logging.getLogger(__name__)
 
@@ -46,26 +49,40 @@ def sensor_topics(bag: Bag, kinds: Sequence[str]) -> list[str]:
 
 
 def one_transport_each(topics: list[str]) -> list[str]:
-    """The raw image wins over its compressed copies, and compressedDepth over compressed."""
-    return [
-        topic
-        for topic in topics
-        if topic.rpartition("/")[0] not in topics and not (topic.endswith("/compressed") and f"{topic}Depth" in topics)
-    ]
+    """The raw image wins over its compressed copies, and a lossless copy over the rest."""
+    best = (
+        next(copy for copy in (raw, *(f"{raw}/{transport}" for transport in TRANSPORTS)) if copy in topics)
+        for raw in map(raw_topic, topics)
+    )
+    return list(dict.fromkeys(best))
+
+
+def named_content(topic: str) -> str:
+    """'depth', 'picture' or nothing. The last part that tells counts, as in /depth_camera/color/image_raw."""
+    for part in reversed(raw_topic(topic).lower().split("/")):
+        if "depth" in part or PICTURE_WORDS.search(part):
+            return "depth" if "depth" in part else "picture"
+    return ""
 
 
 def image_topics(bag: Bag) -> tuple[list[str], list[str]]:
     """Those that hold depth, and those that hold pictures."""
-    depths, pictures = [], []
-    for topic in one_transport_each(sensor_topics(bag, IMAGES)):
-        if (message := bag.first(topic)) is None:
-            continue
-        encoding = message.format.partition(";")[0] if is_compressed(message) else message.encoding
-        if encoding not in DEPTH_TYPES and not topic.endswith("compressedDepth"):
-            pictures.append(topic)
-        elif not any(word in topic.lower() for word in NOT_DEPTH):
-            depths.append(topic)
-    return depths, pictures
+    firsts = {topic: bag.first(topic) for topic in one_transport_each(sensor_topics(bag, IMAGES))}
+    encodings = {topic: encoding_of(message) for topic, message in firsts.items() if message is not None}
+    deep = [topic for topic in encodings if encodings[topic] in DEPTH_TYPES or topic.endswith("compressedDepth")]
+    depths = [topic for topic in deep if not any(word in topic.lower() for word in NOT_DEPTH)]
+    grey = []
+    # Only its name tells a 16-bit grey picture from depth, and only beside a topic that is named as depth.
+    if "depth" in map(named_content, depths):
+        kinds = {("mono16", ""), ("mono16", "picture"), ("16UC1", "picture")}
+        grey = [topic for topic in depths if (encodings[topic], named_content(topic)) in kinds]
+    pictures = [topic for topic in encodings if topic in grey or topic not in deep]
+    return [topic for topic in depths if topic not in grey], pictures
+
+
+def of_same_robot(bag: Bag, main: str, topics: list[str]) -> list[str]:
+    others = other_robots(bag, main)
+    return [topic for topic in topics if not any(is_within(topic, namespace) for namespace in others)]
 
 
 def only(choices: Sequence[tuple[str, str]], what: str) -> tuple[str, str]:
@@ -106,6 +123,17 @@ def frame_on(bag: Bag, topic: str) -> str | None:
     return None if (message := bag.first(topic)) is None else frame_of(message)
 
 
+def frames_from_images(bag: Bag, topics: Iterable[str]) -> dict[str, str]:
+    """For each CameraInfo topic that has no frame, that of the images beside it, if they agree."""
+    found = {}
+    for topic in topics:
+        if topic in bag.topics and bag.topics[topic].type == CAMERA_INFO and frame_on(bag, topic) == "":
+            beside = [image for image in sensor_topics(bag, IMAGES) if camera_info_beside(image) == topic]
+            if len(frames := {frame for image in beside if (frame := frame_on(bag, image))}) == 1:
+                found[topic] = frames.pop()
+    return found
+
+
 def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, str]:
     given = [(role, asked[role]) for role in ("points", "depth") if role in asked]
     if len(given) == 2:
@@ -127,7 +155,7 @@ def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, st
 
 def colour_for(bag: Bag, depth: str) -> str:
     """A picture that the depth is registered to, or can be."""
-    pictures, frame = image_topics(bag)[1], frame_on(bag, depth)
+    pictures, frame = of_same_robot(bag, depth, image_topics(bag)[1]), frame_on(bag, depth)
     calibrated = [topic for topic in pictures if info_for(bag, topic) in bag.topics]
     usable = [topic for topic in pictures if topic in calibrated or frame_on(bag, topic) == frame]
     in_colour = [
@@ -149,10 +177,12 @@ def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "") -> dict[str, 
     role, main = main_input(bag, asked, prefer)
     topics = {role: checked(bag, role, main, ROLE_TYPES[role])}
     if role == "points":
-        cameras = [("camera_info", topic) for topic in sensor_topics(bag, [CAMERA_INFO])]
+        cameras = [("camera_info", topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
         topics["camera_info"] = asked.get("camera_info") or at_most_one(cameras, "cameras")
     else:
         topics["color"] = asked.get("color") or colour_for(bag, main)
+        if raw_topic(topics["color"]) == raw_topic(main):
+            raise BadInputError(f"--color {topics['color']} is the depth itself. Name the camera's picture, or none.")
         for image in ("depth", "color"):
             if topics[image] != NONE:
                 topics[f"{image}_camera_info"] = asked.get(f"{image}_camera_info") or info_for(bag, topics[image])

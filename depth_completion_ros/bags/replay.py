@@ -7,9 +7,11 @@ from typing import Any
 
 from tqdm import tqdm
 
+from depth_completion_ros.bags import realsense
+from depth_completion_ros.bags.discovery import frames_from_images
 from depth_completion_ros.bags.reading import Bag
+from depth_completion_ros.bags.tf_topics import TfTopics
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.messages.encoding import TRANSFORMS
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.pipeline.assembler import Assembler
 from depth_completion_ros.pipeline.frame import Frame
@@ -32,6 +34,7 @@ class Replay:
         settings: LidarSettings | RgbdSettings,
         start_s: float = 0.0,
         duration_s: float = float("inf"),
+        tf_namespace: str | None = None,
     ) -> None:
         self.bag, self.topics, self.settings, self.health = bag, topics, settings, Health()
         self._start_s, self._end_s = start_s, start_s + duration_s
@@ -40,13 +43,16 @@ class Replay:
         self.main_topic = topics["points" if self.is_lidar else "depth"]
         self.time_ns = 0
         """The bag's time at the last frame."""
+        self._empty_because: str | None = ""
+        """None once a frame had a measurement."""
         self._roles: dict[str, list[str]] = defaultdict(list)
         for role, topic in topics.items():
             if topic in bag.topics:
                 self._roles[topic].append(role)
-        for name, found in bag.topics.items():
-            if found.type == TRANSFORMS and (role := name.rpartition("/")[2]) in ("tf", "tf_static"):
-                self._roles[name].append(role)
+        self._tf = TfTopics(bag, self.main_topic, topics.values(), tf_namespace)
+        for name, role in self._tf.roles.items():
+            self._roles[name].append(role)
+        self._frame_ids = frames_from_images(bag, topics.values()) | realsense.frame_ids(bag, topics.values())
 
     @property
     def length(self) -> int:
@@ -59,14 +65,23 @@ class Replay:
 
     def messages(self, topics: list[str] | None = None) -> Iterator[tuple[str, int, Message]]:
         """The role, the bag's time and the message, of these topics or of all inputs."""
+        if extrinsics := realsense.extrinsics(self.bag, self.topics.values()):
+            yield "tf_static", 0, extrinsics
         for record in self.bag.records(self._roles if topics is None else topics):
             try:
-                message = self.bag.decode(record)
+                message = self._mended(record.topic, self.bag.decode(record))
             except BadInputError as error:
                 (self.health.refuse if record.topic == self.main_topic else self.health.note)(str(error))
                 continue
             for role in self._roles[record.topic]:
                 yield role, record.time_ns, message
+
+    def _mended(self, topic: str, message: Message) -> Message:
+        if topic in self._tf.roles:
+            message.transforms = self._tf.own(topic, message.transforms)
+        elif topic in self._frame_ids:
+            message.header.frame_id = self._frame_ids[topic]
+        return message
 
     def _prime(self, assembler: Assembler[Any], on_transforms: OnTransforms | None) -> None:
         """A live node finds static TF and calibration waiting for it, wherever the recorder put them."""
@@ -81,7 +96,7 @@ class Replay:
                 on_transforms(role, time_ns, message)
         for role, topic in self.topics.items():
             if role.endswith("camera_info") and topic in self.bag.topics and (info := self.bag.first(topic)):
-                assembler.receive(role, info, -float("inf"))
+                assembler.receive(role, self._mended(topic, info), -float("inf"))
 
     def frames(self, activity: str | None, on_transforms: OnTransforms | None = None) -> Iterator[Frame]:
         """Raises if there is none. `activity` labels the progress bar; None shows none."""
@@ -109,6 +124,9 @@ class Replay:
         if not count:
             reason = self.health.last_error or "None lies between --start and the end of --duration."
             raise BadInputError(f"No frame of {self.main_topic} could be used. {reason}")
+        if self._empty_because is not None:
+            reason = self.health.last_error or self._empty_because or "Check the sensor and its driver."
+            raise BadInputError(f"Every frame of {self.main_topic} is empty. {reason}")
         if self.health.refused:
             log.warning(
                 "%d frames of %s were refused. The last reason: %s",
@@ -118,6 +136,8 @@ class Replay:
             )
 
     def _noted(self, frame: Frame) -> Frame:
+        if self._empty_because is not None:
+            self._empty_because = None if frame.measured.any() else " ".join(frame.notes)
         for note in frame.notes:
             self.health.note(note)
         return frame

@@ -6,10 +6,11 @@ import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 import cv2
 
-from depth_completion_ros.errors import DepthCompletionError
+from depth_completion_ros.errors import BadInputError, DepthCompletionError
 
 # Each is a module here, imported only when it is asked for.
 COMMANDS = {
@@ -23,22 +24,33 @@ COMMANDS = {
 }
 
 
+class StoreOnce(argparse.Action):
+    """argparse's own action lets the last of two values win silently. Options that repeat use `append`."""
+
+    def __call__(self, parser: Any, namespace: argparse.Namespace, values: Any, option_string: Any = None) -> None:
+        first = vars(namespace).setdefault("first_values", {}).setdefault(self.dest, values)
+        if first != values:
+            raise BadInputError(f"{option_string} is given twice, as {first} and as {values}. Give it once.")
+        setattr(namespace, self.dest, values)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser = argparse.ArgumentParser(prog="depth-completion", description="Dense depth from a LiDAR or a depth camera.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.register("action", None, StoreOnce)
         if name in arguments[:1]:
             module = import_module(f"depth_completion_ros.cli.{name}")
             module.add_arguments(command)
             command.set_defaults(execute=module.execute)
-    options = parser.parse_args(arguments)
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("depth_completion_ros").setLevel(logging.INFO)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill cleans up as Ctrl-C does
     try:
+        options = parser.parse_args(arguments)
         options.execute(options)
     except (DepthCompletionError, OSError, MemoryError) as error:
         print(f"error: {str(error) or 'Out of memory.'}", file=sys.stderr)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
+from depth_completion_ros.bags import realsense
 from depth_completion_ros.bags.discovery import ROLE_TYPES, discover, main_input, option
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
@@ -70,6 +71,8 @@ def add_bag_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()
     group.add_argument(
         "--params-file", type=user_path, metavar="FILE", help="The node's YAML parameters; options win over it."
     )
+    group.add_argument("--params-node", metavar="NAME", help="Whose they are, if it has several: /front/siunet.")
+    group.add_argument("--tf-namespace", metavar="NAME", help="Read only NAME/tf and NAME/tf_static.")
     add_settings(parser, [name for name in FIELDS if name not in without])
 
 
@@ -77,35 +80,35 @@ def given(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name in names if (value := getattr(options, name, None)) is not None}
 
 
+def from_file(options: argparse.Namespace, node_name: str) -> dict[str, Any]:
+    if options.params_node and not options.params_file:
+        raise BadInputError("--params-node chooses from a parameter file. Add --params-file, or leave it out.")
+    return read_parameter_file(options.params_file, node_name, options.params_node) if options.params_file else {}
+
+
 def completion_settings(options: argparse.Namespace, default_model: str) -> CompletionSettings:
     """For input that is already an image, to which only the model's own settings apply."""
     names = CompletionSettings.model_fields
-    if misplaced := given(options, [*ROLE_TYPES, *(FIELDS.keys() - names.keys())]):
+    if misplaced := given(options, [*ROLE_TYPES, "tf_namespace", *(FIELDS.keys() - names.keys())]):
         raise BadInputError(f"{', '.join(map(option, misplaced))} is for a bag of sensor messages. Leave it out.")
-    from_file = (
-        read_parameter_file(options.params_file, "den" if default_model == "rgbd" else "siunet")
-        if options.params_file
-        else {}
-    )
-    kept = {name: value for name, value in from_file.items() if name in names}
+    values = from_file(options, "den" if default_model == "rgbd" else "siunet")
+    kept = {name: value for name, value in values.items() if name in names}
     return make_settings(CompletionSettings, {"model": default_model, **kept, **given(options, names)})
 
 
 def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Replay:
     """`model` breaks the tie in a bag that has both a cloud and a depth image."""
     asked, prefer = given(options, ROLE_TYPES), MODEL_INPUTS.get(model or "", "")
-    from_files = {}
-    if options.params_file:
-        role = main_input(bag, asked, prefer)[0]
-        from_files = read_parameter_file(options.params_file, "siunet" if role == "points" else "den")
-        if from_files.get("use_color") is False:
-            asked.setdefault("color", "none")
+    from_files = from_file(options, "siunet" if main_input(bag, asked, prefer)[0] == "points" else "den")
+    if from_files.get("use_color") is False:
+        asked.setdefault("color", "none")
     topics = discover(bag, asked, prefer)
     values = from_files | given(options, FIELDS)
     settings: LidarSettings | RgbdSettings
     if "points" in topics:
         settings = make_settings(LidarSettings, values | {"use_camera_info": "camera_info" in topics})
     else:
-        settings = make_settings(RgbdSettings, values | {"use_color": "color" in topics})
+        recorded = realsense.recorded_settings(bag, topics["depth"])
+        settings = make_settings(RgbdSettings, recorded | values | {"use_color": "color" in topics})
     log.info("Reading %s.", ", ".join(f"{role} from {topic}" for role, topic in topics.items() if topic in bag.topics))
-    return Replay(bag, topics, settings, options.start, options.duration)
+    return Replay(bag, topics, settings, options.start, options.duration, options.tf_namespace)

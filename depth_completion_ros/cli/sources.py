@@ -94,7 +94,7 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
         frames, from_lidar, length = replay.frames("Evaluating"), replay.is_lidar, replay.length
         settings, topics = replay.settings, replay.topics
         if options.holes == "borrowed" and not from_lidar and not truth:
-            lender = Replay(bag, replay.topics, replay.settings)
+            lender = Replay(bag, replay.topics, replay.settings, tf_namespace=options.tf_namespace)
             return Source(bag_trials.with_borrowed_holes(replay, lender, options.swap_color), length, settings, topics)
     if options.holes == "borrowed" or options.swap_color:
         raise BadInputError(

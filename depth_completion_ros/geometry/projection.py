@@ -58,7 +58,7 @@ def register(depth_m: Array, source: Camera, target: Camera, target_from_source:
 
     exact, spread = seen(np.where(is_measured(depth_m), depth_m, np.float32(np.nan)), target_from_source)
     # A magnified surface has cracks between its pixels, through which the background would show.
-    registered = np.where((exact > 0) & (exact < spread * 1.05), exact, np.where(spread < 1e30, spread, np.float32(0)))
+    registered = np.where((exact > 0) & (exact / 1.05 < spread), exact, np.where(spread < 1e30, spread, np.float32(0)))
     # Their distance is unknown, so they go where a very near and a very far point would.
     for flag, stand_in_m in ((np.inf, 1000.0), (-np.inf, 0.2)):
         if (flagged := depth_m == flag).any():

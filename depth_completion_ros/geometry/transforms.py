@@ -1,7 +1,9 @@
 """A small TF buffer. Poses are 4x4 matrices, named `target_from_source`; times are nanoseconds."""
 
 from bisect import bisect_left
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +11,14 @@ from scipy.spatial.transform import Rotation, Slerp
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.geometry.frame_names import names_odometry, names_world
 from depth_completion_ros.limits import MAX_TF_FRAMES, MAX_TF_HISTORY
 
 HISTORY_NS = 15 * 10**9
 # Stamps that fall back by more than this mean that the clock jumped; less is only reordering.
 CLOCK_JUMP_NS = 5 * 10**8
+# No robot has more frames than this, but a tracker's objects may hang from one.
+MOST_FRAMES_SEARCHED = 256
 
 Placement = tuple[float, ...]  # x, y, z, then the quaternion's x, y, z, w
 
@@ -47,14 +52,31 @@ def is_identity(pose: Array) -> bool:
 
 @dataclass
 class History:
-    """One frame's placements in its parent; a static frame has `fixed` instead."""
+    """One frame's placements in its parent. A static frame has only its `first`."""
 
     parent: str
-    fixed: Array | None = None
+    first: Placement
+    number: int
     stamps: list[int] = field(default_factory=list)
     placements: list[Placement] = field(default_factory=list)
+    has_moved: bool = False
+    was_used: bool = False
+
+    @cached_property
+    def first_pose(self) -> Array:
+        return np.asarray(poses(np.array([self.first[:3]]), Rotation.from_quat([self.first[3:]]))[0])
+
+    @property
+    def may_be_fixed(self) -> bool:
+        """Static, or sent on /tf and never changed. Odometry that stands still is no mount."""
+        return not self.stamps or not (self.has_moved or names_odometry(self.parent))
+
+    @property
+    def is_mount(self) -> bool:
+        return not self.stamps or not (self.has_moved or names_world(self.parent))
 
     def add(self, stamp: int, placement: Placement) -> None:
+        self.has_moved = self.has_moved or placement != self.first
         index = bisect_left(self.stamps, stamp)
         same = slice(index, index + (self.stamps[index : index + 1] == [stamp]))
         self.stamps[same], self.placements[same] = [stamp], [placement]
@@ -62,8 +84,6 @@ class History:
         del self.stamps[:stale], self.placements[:stale]
 
     def at(self, stamps: Array, child: str) -> Array:
-        if self.fixed is not None:
-            return self.fixed
         stamps = np.where(stamps == 0, self.stamps[-1], stamps)  # as in tf2, 0 asks for the latest
         first, last = int(stamps.min()), int(stamps.max())
         if first < self.stamps[0] or last > self.stamps[-1]:
@@ -84,6 +104,10 @@ class History:
 class TransformBuffer:
     def __init__(self) -> None:
         self._frames: dict[str, History] = {}
+        self.revision = 0
+        """Changes with the tree's shape and its mounts, so that what follows from them can be kept."""
+        self._settled = 0
+        self._children: tuple[int, dict[str, list[str]]] = (0, {})
 
     def add(self, link: Link, stamp: int | None) -> None:
         """A `stamp` of None makes the link static."""
@@ -101,26 +125,41 @@ class TransformBuffer:
         history = self._frames.get(child)
         if history is None and len(self._frames) >= MAX_TF_FRAMES:
             self._forget_stalest()
-        if stamp is None:
-            self._frames[child] = History(parent, poses(np.array([placement[:3]]), Rotation.from_quat([placement[3:]])))
+        if history and history.parent == parent and stamp is None and not history.stamps and history.first == placement:
             return
-        if not history or history.parent != parent or not history.stamps or stamp < history.stamps[-1] - CLOCK_JUMP_NS:
-            history = self._frames[child] = History(parent)
-        history.add(stamp, placement)
+        if (
+            stamp is None
+            or not history
+            or history.parent != parent
+            or not history.stamps
+            or (stamp < history.stamps[-1] - CLOCK_JUMP_NS and (history.has_moved or placement != history.first))
+        ):
+            self.revision += 1
+            history = self._frames[child] = History(parent, placement, self.revision)
+        if stamp is not None:
+            self.revision += not history.has_moved and placement != history.first
+            history.add(stamp, placement)
+
+    def settle(self) -> None:
+        """Waiting brought nothing newer, so the links on /tf that never changed hold at any time, until they do."""
+        self._settled = self.revision
 
     def _forget_stalest(self) -> None:
-        """Trackers name a new frame for every object, so the moving frame longest unheard of makes room."""
+        """Trackers name a new frame for every object. Many go at once, so that the search is rare."""
         moving = [name for name, history in self._frames.items() if history.stamps]
         if not moving:
             raise BadInputError(f"TF has more than {MAX_TF_FRAMES} static frames; further ones are ignored.")
-        del self._frames[min(moving, key=lambda name: self._frames[name].stamps[-1])]
+        moving.sort(key=lambda name: (self._frames[name].was_used, self._frames[name].stamps[-1]))
+        for name in moving[: len(moving) // 4 + 1]:
+            del self._frames[name]
 
     def clock_jumped_to(self, stamp: int) -> None:
         """Forget the moving frames that are still on the old clock."""
+        self.revision += 1
         self._frames = {
             name: history
             for name, history in self._frames.items()
-            if not history.stamps or history.stamps[-1] <= stamp + CLOCK_JUMP_NS
+            if history.is_mount or history.stamps[-1] <= stamp + CLOCK_JUMP_NS
         }
 
     def lookup(self, target: str, source: str, stamp: int) -> Array:
@@ -133,18 +172,67 @@ class TransformBuffer:
         for path in (from_target, from_source):
             pose = np.tile(np.eye(4), (len(stamps), 1, 1))
             for child in path:
-                pose = self._frames[child].at(stamps, child) @ pose
+                history = self._frames[child]
+                history.was_used = True
+                is_fixed = not history.stamps or (history.number <= self._settled and history.may_be_fixed)
+                pose = (history.first_pose if is_fixed else history.at(stamps, child)) @ pose
             ends.append(pose)
         return np.asarray(np.linalg.inv(ends[0]) @ ends[1])
 
     def lookup_static(self, target: str, source: str) -> Array | None:
-        """None unless static links alone join the two."""
-        if not set(self._ancestry(target)) & set(self._ancestry(source)):
+        """None unless mounts alone join the two: static links, or links on /tf that never changed."""
+        if not set(self.ancestry(target)) & set(self.ancestry(source)):
             return None
-        moving = any(self._frames[child].stamps for path in self._paths(target, source) for child in path)
-        return None if moving else self.lookup(target, source, 0)
+        ends = []
+        for path in self._paths(target, source):
+            pose = np.eye(4)
+            for child in path:
+                if not self._frames[child].is_mount:
+                    return None
+                pose = self._frames[child].first_pose @ pose
+            ends.append(pose)
+        return np.asarray(np.linalg.inv(ends[0]) @ ends[1])
 
-    def _ancestry(self, frame: str) -> list[str]:
+    def mounts_above(self, frame: str) -> list[str]:
+        """The frame, then its ancestors for as long as mounts join them."""
+        chain = self.ancestry(frame)
+        return chain[: next((i + 1 for i, name in enumerate(chain[:-1]) if not self._frames[name].is_mount), None)]
+
+    def descendants(self, frame: str) -> list[str]:
+        """Nearest first."""
+        if self._children[0] != self.revision:
+            children = defaultdict(list)
+            for child, history in self._frames.items():
+                children[history.parent].append(child)
+            self._children = self.revision, children
+        found = [frame]
+        for name in found:
+            found += [child for child in self._children[1].get(name, ()) if child != frame]
+        return found[1:]
+
+    def mounted_with(self, frame: str) -> dict[str, Array]:
+        """The pose in `frame` of each other frame that mounts join to it."""
+        root = self.mounts_above(frame)[-1]
+        found = {root: self.lookup_static(frame, root)}
+        for name in self.descendants(root):
+            history = self._frames[name]
+            if len(found) < MOST_FRAMES_SEARCHED and history.parent in found and history.is_mount:
+                found[name] = found[history.parent] @ history.first_pose
+        return {name: pose for name, pose in found.items() if name != frame and pose is not None}
+
+    def speed(self, frame: str) -> tuple[float, float]:
+        """Metres and radians a second in its parent, over about the last second."""
+        history = self._frames.get(frame)
+        if not history or not history.has_moved or len(history.stamps) < 2:
+            return 0.0, 0.0
+        start = min(bisect_left(history.stamps, history.stamps[-1] - 10**9), len(history.stamps) - 2)
+        before, now = np.array(history.placements[start]), np.array(history.placements[-1])
+        seconds = (history.stamps[-1] - history.stamps[start]) / 1e9
+        cosine = abs(before[3:] @ now[3:]) / np.linalg.norm(before[3:]) / np.linalg.norm(now[3:])
+        return float(np.linalg.norm(now[:3] - before[:3])) / seconds, 2 * float(np.arccos(min(cosine, 1))) / seconds
+
+    def ancestry(self, frame: str) -> list[str]:
+        """The frame, its parent, and so on."""
         chain = [frame]
         while (history := self._frames.get(chain[-1])) and history.parent not in chain:
             chain.append(history.parent)
@@ -152,7 +240,7 @@ class TransformBuffer:
 
     def _paths(self, target: str, source: str) -> tuple[list[str], list[str]]:
         """The frames from each of the two up to, and without, their common ancestor."""
-        first, second = self._ancestry(target), self._ancestry(source)
+        first, second = self.ancestry(target), self.ancestry(source)
         for index, frame in enumerate(first):
             if frame in second:
                 return first[:index], second[: second.index(frame)]

@@ -52,25 +52,64 @@ def make_lens(name: str, coefficients: tuple[float, ...]) -> Lens:
     return Lens(model, (*coefficients, *(0.0,) * 8)[: COEFFICIENT_COUNTS[model]])
 
 
-def decode_calibration(info: Message, rectified: bool) -> Calibration:
-    intrinsics, turn, projection = (numbers(info, name).reshape(3, -1) for name in "krp")
-    distortion = numbers(info, "d")
-    lens, pose = make_lens(info.distortion_model, tuple(distortion.tolist())), np.eye(4)
-    use_projection = rectified and projection.any()
-    matrix = projection if use_projection else intrinsics
-    sane = all(np.all(np.abs(values) < 1e9) for values in (matrix, turn, distortion))
-    if not (sane and intrinsics.any() and matrix[0, 0] > 1e-3 and matrix[1, 1] > 1e-3):
+def is_calibrated(matrix: Array) -> bool:
+    """Zeros and the identity are the usual placeholders."""
+    return bool(np.all(np.abs(matrix) < 1e9) and min(matrix[0, 0], matrix[1, 1]) > 1.001)
+
+
+def fits_another_size(matrix: Array, info: Message) -> bool:
+    """Whether the principal point is the middle of a smaller or a larger image. A crop moves it along one axis."""
+    if info.roi.width or max(info.binning_x, info.binning_y) > 1 or not (info.width and info.height):
+        return False
+    width, height = 2 * matrix[0, 2], 2 * matrix[1, 2]
+    scales = width / info.width, height / info.height
+    is_an_image = 1.2 < max(width, height) / max(min(width, height), 1e-9) < 1.9 or abs(scales[0] - scales[1]) < 0.1
+    return bool(is_an_image and (max(scales) < 0.82 or min(scales) > 1.22))
+
+
+def usable_matrices(info: Message, check_principal_point: bool) -> dict[str, Array]:
+    """Of 'k' and 'p', at least one."""
+    matrices = {name: numbers(info, name).reshape(3, -1) for name in "kp"}
+    calibrated = {name: matrix for name, matrix in matrices.items() if is_calibrated(matrix)}
+    if not calibrated:
         raise BadInputError(
-            f"The camera is uncalibrated: its CameraInfo has the focal lengths {intrinsics[0, 0]:g} and "
-            f"{intrinsics[1, 1]:g}, or values that are not finite. "
+            f"The camera is uncalibrated: its CameraInfo has the focal lengths {matrices['k'][0, 0]:g} and "
+            f"{matrices['k'][1, 1]:g}, or values that are not finite. "
             "Calibrate it, and give the driver its camera_info_url."
         )
+    fitting = {name: matrix for name, matrix in calibrated.items() if not fits_another_size(matrix, info)}
+    # Rectification may move P's principal point far, but then it moves with a rotation or a baseline.
+    if "k" in fitting and "p" in calibrated and (calibrated["p"][:, 3].any() or numbers(info, "r")[[1, 2, 5]].any()):
+        return calibrated
+    if not fitting and check_principal_point:
+        cx, cy = next(iter(calibrated.values()))[:2, 2]
+        raise BadInputError(
+            f"The principal point ({cx:.0f}, {cy:.0f}) is the centre of a {2 * cx:.0f}x{2 * cy:.0f} image, but the "
+            f"CameraInfo says {info.width}x{info.height}. Calibrate at this resolution, or set check_principal_point "
+            "to false if the image is cropped off centre."
+        )
+    return fitting if check_principal_point else calibrated
+
+
+def decode_calibration(info: Message, rectified: bool, check_principal_point: bool = True) -> Calibration:
+    """Where one of K and P is a placeholder, the other serves for both."""
+    if info.width and info.height:
+        check_image_size(int(info.width), int(info.height), "The CameraInfo's image")
+    matrices, distortion, pose = usable_matrices(info, check_principal_point), numbers(info, "d"), np.eye(4)
+    use_projection = rectified and "p" in matrices
+    matrix = matrices["p" if use_projection or "k" not in matrices else "k"]
+    if not (use_projection or np.all(np.abs(distortion) < 1e9)):
+        raise BadInputError("The camera is uncalibrated: its CameraInfo's D is not finite. Calibrate it again.")
+    lens = make_lens(info.distortion_model, () if use_projection else tuple(distortion.tolist()))
     fx, fy, cx, cy = (float(matrix[index]) for index in ((0, 0), (1, 1), (0, 2), (1, 2)))
     if use_projection:
+        turn = numbers(info, "r").reshape(3, 3)
         lens, turn = Lens(), turn if turn.any() else np.eye(3)
-        if np.abs(turn @ turn.T - np.eye(3)).max() > 0.01 or np.linalg.det(turn) < 0:
+        if not (
+            np.all(np.abs(turn) < 2) and np.abs(turn @ turn.T - np.eye(3)).max() < 0.01 and np.linalg.det(turn) > 0
+        ):
             raise BadInputError("The CameraInfo's R is no rotation. Calibrate again, or set image_geometry to raw.")
-        shift = np.linalg.solve(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), projection[:, 3])
+        shift = np.linalg.solve(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), matrix[:, 3])
         pose[:3, :3], pose[:3, 3] = turn.T, -turn.T @ shift
 
     roi, across, down = info.roi, int(info.binning_x) or 1, int(info.binning_y) or 1

@@ -1,5 +1,7 @@
 """PointCloud2 to arrays."""
 
+import copy
+
 import numpy as np
 
 from depth_completion_ros.arrays import Array
@@ -14,9 +16,9 @@ LONGEST_SWEEP_S = 1.0
 
 
 class Cloud:
-    """The real returns of a message, as float32 `points` of [3, N], and its other fields on request."""
+    """A message's finite points, as float32 `points` of [3, N], and its other fields on request."""
 
-    def __init__(self, message: Message, min_range_m: float = 0.0, max_range_m: float = 1e5) -> None:
+    def __init__(self, message: Message) -> None:
         self.frame, self.stamp = frame_of(message), stamp_ns(message)
         self.shape = height, width = int(message.height), int(message.width)
         self._fields = {field.name: field for field in message.fields}
@@ -34,8 +36,23 @@ class Cloud:
             points = points.reshape(3, -1)
             squared = np.einsum("in,in->n", points, points)
         # NaN and inf fail these tests too, and so does (0, 0, 0).
-        self.kept = np.flatnonzero((squared > min_range_m**2) & (squared <= max_range_m**2))
+        self.kept = np.flatnonzero((squared > 0) & (squared < np.inf))
         self.points = points if len(self.kept) == len(squared) else points.take(self.kept, axis=1)
+
+    def with_points(self, points: Array, chosen: Array | None = None) -> "Cloud":
+        """These points in place of its own, or those of them that the mask `chosen` keeps. Fields follow."""
+        other = copy.copy(self)
+        other.points = points
+        if chosen is not None and not chosen.all():
+            index = np.flatnonzero(chosen)
+            other.points, other.kept = points.take(index, axis=1), self.kept[index]
+        return other
+
+    def points_from(self, origin: Array) -> Array:
+        """`points` less `origin`, without float32's rounding of UTM coordinates."""
+        if not len(self.kept) or self._column("x").itemsize < 8:
+            return np.asarray(self.points - origin[:, None].astype(np.float32))
+        return (np.stack([self._column(name).ravel()[self.kept] for name in "xyz"]) - origin[:, None]).astype("f4")
 
     def _check_layout(self) -> None:
         height, width = self.shape

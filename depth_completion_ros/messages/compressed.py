@@ -3,6 +3,7 @@
 import io
 import struct
 import warnings
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -18,19 +19,33 @@ RVL_HEADER = struct.Struct("<II")
 PNG_START = b"\x89PNG"
 
 
-def decode_file(data: Array, flags: int, what: str = "The compressed image") -> Array:
-    """OpenCV allocates whatever a file claims, so Pillow reads its header first."""
+def file_header(data: Array, what: str = "The compressed image") -> Image.Image:
+    """Its size and mode. OpenCV allocates whatever a file claims, so Pillow reads the header first."""
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            size = Image.open(io.BytesIO(data.tobytes()), formats=["PNG", "JPEG", "TIFF"]).size
+            header = Image.open(io.BytesIO(data.tobytes()), formats=["PNG", "JPEG", "TIFF"])
     except Image.DecompressionBombError as error:
         raise BadInputError(
             f"{what} claims more than the limit of {MAX_PIXELS:,} pixels. Lower the resolution."
         ) from error
     except (OSError, ValueError) as error:
         raise BadInputError(f"{what} is no readable PNG, JPEG or TIFF. Use the raw image, or one of these.") from error
-    check_image_size(*size, what)
+    check_image_size(*header.size, what)
+    return header
+
+
+def compressed_encoding(format_name: str, data: Array) -> str:
+    """image_transport's formats start with the encoding. cv_bridge's name only the kind of file."""
+    encoding, has_encoding, _ = format_name.partition(";")
+    if not has_encoding:
+        with suppress(BadInputError):
+            return {"I": "16UC1", "F": "32FC1"}.get(file_header(data).mode[0], encoding)
+    return encoding
+
+
+def decode_file(data: Array, flags: int, what: str = "The compressed image") -> Array:
+    file_header(data, what)
     image = cv2.imdecode(data, flags)
     if image is None:
         raise BadInputError(f"{what} is damaged: its {len(data)} bytes do not decode. Check its source.")

@@ -6,7 +6,7 @@ import numpy as np
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.limits import check_image_size
-from depth_completion_ros.messages.compressed import decompress_colour, decompress_depth
+from depth_completion_ros.messages.compressed import compressed_encoding, decompress_colour, decompress_depth
 from depth_completion_ros.messages.headers import Message, payload
 
 DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
@@ -34,6 +34,13 @@ SATURATED = 65535
 
 def is_compressed(message: Message) -> bool:
     return hasattr(message, "format")
+
+
+def encoding_of(message: Message) -> str:
+    """Of the image, or of what it was before it was compressed."""
+    if not is_compressed(message):
+        return str(message.encoding)
+    return compressed_encoding(message.format, payload(message))
 
 
 def pixels(message: Message, kind: str, channels: int) -> Array:

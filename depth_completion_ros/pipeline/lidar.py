@@ -6,18 +6,19 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError, NotReadyError
-from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.motion import deskewed
 from depth_completion_ros.geometry.projection import project, transformed
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, frame_name
 from depth_completion_ros.geometry.virtual_camera import VirtualCamera, better_yaw_deg, cloud_from_virtual
 from depth_completion_ros.limits import MAX_CAMERA_INFOS
-from depth_completion_ros.messages.calibration import decode_calibration
+from depth_completion_ros.messages.calibration import Calibration
 from depth_completion_ros.messages.clouds import Cloud
 from depth_completion_ros.messages.headers import Message, stamp_ns
 from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
+from depth_completion_ros.pipeline.cameras import CameraReader
 from depth_completion_ros.pipeline.frame import Frame, output_frames
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.sweep import Sweep, SweepReader
 from depth_completion_ros.settings import LidarSettings
 
 log = logging.getLogger(__name__)
@@ -29,23 +30,25 @@ class LidarAssembler(Assembler[LidarSettings]):
     def __init__(self, settings: LidarSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
         super().__init__(settings, node_name, topics, health)
         self._infos = self.recent["camera_info"] = Recent(MAX_CAMERA_INFOS)
+        self._sweeps, self._camera = SweepReader(self.tf), CameraReader(self.tf, topics.get("camera_info", ""))
         self._virtual: tuple[object, VirtualCamera] | None = None
         self._announced: object = None
         self._said_no_deskew = False
 
     def decode(self, message: Message) -> Cloud:
-        return Cloud(message, self.settings.min_range_m, self.settings.max_range_m)
+        return Cloud(message)
 
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
         settings = self.settings
-        cloud = self.decoded(waiting)
+        sweep = self._sweeps.read(self.decoded(waiting), settings, patient)
+        cloud = sweep.cloud
         if settings.use_camera_info:
             info, stamp = self._paired_info(cloud, now_s, patient)
-            camera, parent, parent_from_camera = self._real_camera(info, cloud, stamp)
+            camera, parent, parent_from_camera = self._real_camera(info, sweep)
         else:
-            stamp, parent = cloud.stamp, cloud.frame
-            camera, parent_from_camera = self._virtual_camera(cloud)
-        points, origin = self._in_camera(cloud, parent, np.linalg.inv(parent_from_camera), stamp)
+            stamp = cloud.stamp
+            camera, parent, parent_from_camera = self._virtual_camera(sweep)
+        points, origin = self._in_camera(sweep, parent, np.linalg.inv(parent_from_camera), stamp)
         returns = project(points, camera)
         frame_id, links = output_frames(self.node_name, parent, parent_from_camera)
 
@@ -66,7 +69,7 @@ class LidarAssembler(Assembler[LidarSettings]):
             if settings.use_camera_info
             else "Turn the camera with virtual_yaw_deg."
         )
-        notes = () if in_view else (f"None of the cloud's {count} points is in view. {remedy}",)
+        notes = sweep.notes + (() if in_view else (f"None of the cloud's {count} points is in view. {remedy}",))
         return Frame(stamp, frame_id, camera, returns.image(camera.shape), links, notes, None, cloud, returns, origin)
 
     def _paired_info(self, cloud: Cloud, now_s: float, patient: bool) -> tuple[Message, int]:
@@ -92,55 +95,30 @@ class LidarAssembler(Assembler[LidarSettings]):
             )
         return info, cloud.stamp
 
-    def _real_camera(self, info: Message, cloud: Cloud, stamp: int) -> tuple[Camera, str, Array]:
+    def _real_camera(self, info: Message, sweep: Sweep) -> Calibration:
         settings = self.settings
-        camera, frame, pose = decode_calibration(info, rectified=settings.image_geometry != "raw")
-        frame = frame_name(settings.camera_frame) or frame
-        if not frame:
+        calibration = self._camera.read(info, settings, settings.image_geometry != "raw", settings.camera_frame, sweep)
+        if not calibration.frame:
             raise BadInputError("The CameraInfo has no frame_id. Set camera_frame to the camera's optical frame.")
-        if settings.camera_axes == "body":
-            return camera, frame, BODY_FROM_OPTICAL @ pose
-        if settings.camera_axes == "auto" and "optical" not in frame:
-            self._refuse_body_frame(camera, frame, cloud, stamp)
-        return camera, frame, pose
+        return calibration
 
-    def _refuse_body_frame(self, camera: Camera, frame: str, cloud: Cloud, stamp: int) -> None:
-        """Its z axis points up, and the camera would see far more along its x."""
-        frame_from_cloud = self.tf.lookup(frame, cloud.frame, stamp)
-        cloud_from_base = self.tf.lookup_static(cloud.frame, frame_name(self.settings.base_frame))
-        if (frame_from_cloud if cloud_from_base is None else frame_from_cloud @ cloud_from_base)[2, 2] < 0.7:
-            return
-        points = transformed(frame_from_cloud, cloud.points)
-        as_optical, as_body = (
-            len(project(seen, camera).point) for seen in (points, transformed(BODY_FROM_OPTICAL.T, points))
-        )
-        if as_body > 2 * as_optical:
-            raise BadInputError(
-                f"The CameraInfo's frame '{frame}' is not optical: its z axis points up, not forward. Set camera_frame "
-                "to the optical frame, or camera_axes to body (or to optical, if the camera does look up)."
-            )
-
-    def _virtual_camera(self, cloud: Cloud) -> tuple[Camera, Array]:
+    def _virtual_camera(self, sweep: Sweep) -> Calibration:
         settings = self.settings
-        if not cloud.frame:
-            raise BadInputError("The cloud has no frame_id. Set one in the driver.")
-        pose = cloud_from_virtual(settings, self.tf.lookup_static(cloud.frame, frame_name(settings.base_frame)))
-        key = cloud.frame, pose.tobytes(), settings.virtual_fov_deg, settings.virtual_width, settings.virtual_height
+        pose = cloud_from_virtual(settings, self._sweeps.sensor_from_robot(sweep, settings))
+        key = sweep.frame, pose.tobytes(), settings.virtual_fov_deg, settings.virtual_width, settings.virtual_height
         if self._virtual is None or self._virtual[0] != key:
             self._virtual = key, VirtualCamera(settings, pose)
-        return self._virtual[1].fit(cloud.points), pose
+        return Calibration(self._virtual[1].fit(sweep.cloud.points), sweep.frame, sweep.frame_from_sensor @ pose)
 
-    def _in_camera(self, cloud: Cloud, parent: str, camera_from_parent: Array, stamp: int) -> tuple[Array, Array]:
+    def _in_camera(self, sweep: Sweep, parent: str, camera_from_parent: Array, stamp: int) -> tuple[Array, Array]:
         """The points, and the LiDAR's own position."""
-        fixed = frame_name(self.settings.fixed_frame)
-        if not fixed:
-            pose = camera_from_parent @ self.tf.lookup(parent, cloud.frame, cloud.stamp)
-            return transformed(pose, cloud.points), pose[:3, 3]
-        camera_from_fixed = camera_from_parent @ self.tf.lookup(parent, fixed, stamp)
-        pose = camera_from_fixed @ self.tf.lookup(fixed, cloud.frame, cloud.stamp)
-        if self.settings.deskew and cloud.points.size:
+        cloud, fixed = sweep.cloud, frame_name(self.settings.fixed_frame)
+        pose = camera_from_parent @ sweep.pose_in(self.tf, parent, stamp, fixed)
+        if fixed and self.settings.deskew and cloud.points.size and not sweep.is_deskewed:
             if (offsets_s := cloud.time_offsets_s()) is not None:
-                points = deskewed(cloud.points, offsets_s, cloud.frame, cloud.stamp, fixed, camera_from_fixed, self.tf)
+                in_frame = transformed(sweep.frame_from_sensor, cloud.points)
+                camera_from_fixed = camera_from_parent @ self.tf.lookup(parent, fixed, stamp)
+                points = deskewed(in_frame, offsets_s, sweep.frame, cloud.stamp, fixed, camera_from_fixed, self.tf)
                 return points, pose[:3, 3]
             if not self._said_no_deskew:
                 self._said_no_deskew = True
