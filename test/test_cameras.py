@@ -18,11 +18,13 @@ LENSES = {
     "plumb_bob": [-0.25, 0.08, 0.002, -0.001, 0.01],
     "rational_polynomial": [0.5, -2.6, 0.0006, -0.0003, 1.5, 0.4, -2.4, 1.4],
     "equidistant": [-0.01, 0.04, -0.04, 0.007],
+    "rational_polynomial, with a prism": [0.1, -0.05, 0, 0, 0.01, 0.12, -0.04, 0.01, 0.003, -0.001, 0.002, 0.001],
+    "rational_polynomial, tilted": [0.1, -0.05, 0.001, 0, 0.01, 0.12, -0.04, 0.01, 0.003, 0, 0.002, 0, 0.03, -0.05],
 }
 
 
 def raw_camera(model, coefficients):
-    return decode_calibration(info(distortion_model=model, d=coefficients), rectified=False).camera
+    return decode_calibration(info(distortion_model=model.partition(",")[0], d=coefficients), rectified=False).camera
 
 
 @pytest.mark.parametrize("model", LENSES)

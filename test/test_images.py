@@ -1,3 +1,4 @@
+import gzip
 import struct
 import zlib
 from contextlib import suppress
@@ -6,6 +7,7 @@ from itertools import groupby
 import cv2
 import numpy as np
 import pytest
+import zstandard
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -23,6 +25,12 @@ NO_QUANTISATION = bytes(12)
 
 def png(values):
     return cv2.imencode(".png", values)[1].tobytes()
+
+
+def zstd(message, pack=gzip.compress):
+    """As zstd_image_transport's publisher packs it."""
+    sizes = message.height, message.width, message.is_bigendian, message.step, len(message.encoding)
+    return compressed(struct.pack("<IIBII", *sizes) + message.encoding.encode() + pack(message.data), "zstd")
 
 
 def rvl(values):
@@ -54,6 +62,10 @@ def rvl(values):
         compressed(NO_QUANTISATION + png(MILLIMETRES), "16UC1; compressedDepth png"),
         compressed(NO_QUANTISATION + png(MILLIMETRES), "16UC1; compressedDepth"),
         compressed(rvl(MILLIMETRES), "16UC1; compressedDepth rvl"),
+        compressed(png(MILLIMETRES), "png"),
+        zstd(image(MILLIMETRES.astype(">u2"), "16UC1", row_padding=2)),
+        zstd(image(METRES, "32FC1")),
+        zstd(image(METRES, "32FC1"), zstandard.compress),
     ],
 )
 def test_every_depth_encoding_gives_the_same_metres(message):
@@ -110,6 +122,71 @@ LUMA, BLUE_DIFFERENCE, RED_DIFFERENCE = 116, 85, 181
 )
 def test_every_colour_encoding_gives_the_same_picture(message):
     assert np.abs(decode_colour(message).astype(int) - RGB).max() <= 3
+
+
+# Four patches, so that a swap of rows, columns, planes or channels shows.
+PATCHES = np.uint8([[[200, 90, 30], [20, 160, 70]], [[60, 40, 220], [128, 128, 128]]]).repeat(16, 0).repeat(24, 1)
+DEEP = PATCHES * np.uint16(257)
+
+
+def mosaic(values, pattern):
+    channels = np.reshape(["rgb".index(letter) for letter in pattern], (2, 2))
+    return np.take_along_axis(values, np.tile(channels, (16, 24))[..., None], 2)[..., 0]
+
+
+def semi_planar(encoding, row_padding=0, step=None):
+    matrix = [[65.481, 128.553, 24.966], [-37.797, -74.203, 112], [112, -93.786, -18.214]]  # BT.601
+    yuv = np.rint(PATCHES / 255 @ np.transpose(matrix) + [16, 128, 128]).astype(np.uint8)
+    yuv = np.pad(yuv, ((0, 0), (0, row_padding), (0, 0)))
+    chroma = {"nv12": yuv[::2, ::2, 1:], "nv21": yuv[::2, ::2, :0:-1], "nv24": yuv[..., 1:]}[encoding.lower()]
+    message = image(yuv[..., 0], encoding)
+    message.width, message.step, message.data = 48, step or message.step, np.append(message.data, chroma)
+    return message
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        *(semi_planar(encoding, padding) for encoding in ("nv12", "nv21", "nv24") for padding in (0, 16)),
+        semi_planar("NV12", step=72),
+        semi_planar("nv24", step=144),
+        image(DEEP, "rgb16"),
+        image(DEEP[..., ::-1].astype(">u2"), "bgr16", row_padding=3),
+        image(np.dstack([DEEP, DEEP[..., 0]]), "rgba16"),
+        *(image(mosaic(DEEP, pattern), f"bayer_{pattern}16") for pattern in ("rggb", "bggr", "gbrg", "grbg")),
+        compressed(png(mosaic(PATCHES, "grbg")), "bayer_grbg8; png compressed "),
+        compressed(png(mosaic(DEEP, "bggr")), "bayer_bggr16; png compressed "),
+        compressed(png(PATCHES[..., ::-1]), "bayer_rggb8; png compressed bgr8"),
+        compressed(png(DEEP[..., ::-1]), "rgb16; png compressed bgr16"),
+        compressed(png(np.dstack([PATCHES[..., ::-1], PATCHES[..., 0]])), "png"),
+        zstd(image(PATCHES[..., ::-1], "bgr8")),
+        zstd(semi_planar("nv21")),
+    ],
+)
+def test_planar_deep_and_packed_colour_give_the_same_picture(message):
+    # A mosaic blurs the patches' borders.
+    away_from_borders = np.ix_(np.r_[:14, 18:32], np.r_[:22, 26:48])
+    assert np.abs(decode_colour(message).astype(int) - PATCHES)[away_from_borders].max() <= 2
+
+
+@pytest.mark.parametrize("message", [image(DEEP[..., 0], "mono16"), compressed(png(DEEP[..., 0]), "mono16; png")])
+def test_16_bit_mono_is_grey(message):
+    assert np.array_equal(decode_colour(message), PATCHES[..., [0, 0, 0]])
+
+
+@pytest.mark.parametrize(
+    ("message", "cause"),
+    [
+        (image(RGB[..., 0], "nv12"), "needs 768 bytes and even sides, and holds 512"),
+        (compressed(b"short", "zstd"), "zstd image is damaged"),
+        (compressed(struct.pack("<IIBII", 2, 2, 0, 6, 4) + b"rgb8 not packed", "zstd"), "zstd image is damaged"),
+        (compressed(struct.pack("<IIBII", 60000, 60000, 0, 6, 0), "zstd"), "over the limit"),
+        (compressed(zstd(image(PATCHES, "rgb8")).data[:50], "zstd"), "but it holds"),
+    ],
+)
+def test_bad_colour_is_refused_with_its_cause(message, cause):
+    with pytest.raises(BadInputError, match=cause):
+        decode_colour(message)
 
 
 def test_mono_is_grey():

@@ -13,6 +13,7 @@ from rosbags.serde import SerdeError
 from depth_completion_ros.bags.storage import DAMAGE, STORAGES, Record, Storage, Topic, uncompressed
 from depth_completion_ros.bags.types import ros1_types, ros2_types
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.messages.encoding import IMAGE
 from depth_completion_ros.messages.headers import Message
 
 log = logging.getLogger(__name__)
@@ -30,6 +31,16 @@ def bag_files(path: Path) -> list[Path]:
         and not (file.suffix == ".zstd" and file.with_suffix("") in files)
     ]
     return sorted(parts, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
+
+
+def decode_ros1(data: bytes, kind: str) -> Message:
+    try:
+        return ros1_types().deserialize_ros1(data, kind)
+    except SerdeError:
+        if kind != IMAGE:
+            raise
+        # librealsense's recorder appends a float32, the depth's unit, that its definition of Image does not list.
+        return ros1_types().deserialize_ros1(data[:-4], kind)
 
 
 class Bag:
@@ -81,7 +92,7 @@ class Bag:
         topic = self.topics[record.topic]
         try:
             if topic.from_ros1:
-                return ros1_types().deserialize_ros1(record.data, topic.type)
+                return decode_ros1(record.data, topic.type)
             return ros2_types().deserialize_cdr(uncompressed(record.data), topic.type)
         except (SerdeError, AssertionError, IndexError, *DAMAGE) as error:
             raise BadInputError(f"A message on {record.topic} is damaged and is left out ({error}).") from error

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from depth_completion_ros.arrays import Array
 
 
 @dataclass(frozen=True)
 class Lens:
-    """`coefficients` are in OpenCV's order, as CameraInfo's D."""
+    """`coefficients` are in OpenCV's order, as CameraInfo's D: up to 14, with a thin prism and a tilted sensor."""
 
     model: str = "plumb_bob"
     coefficients: tuple[float, ...] = (0.0,) * 5
@@ -27,13 +28,14 @@ class Lens:
         radius = np.hypot(x, y)
         radius[radius > self._radial_table[0][-1]] = np.nan
         gain, (shift_x, shift_y) = self._radial_gain(radius), self._tangential(x, y)
-        return x * gain + shift_x, y * gain + shift_y
+        return self._tilted(x * gain + shift_x, y * gain + shift_y, self._tilt)
 
     def undistort(self, seen_x: Array, seen_y: Array) -> tuple[Array, Array]:
         """NaN where no ray lands."""
         if self.is_ideal:
             return seen_x, seen_y
         ideal, distorted = self._radial_table
+        seen_x, seen_y = self._tilted(seen_x, seen_y, np.linalg.inv(self._tilt))
         x, y = np.zeros_like(seen_x), np.zeros_like(seen_y)
         for _ in range(6):  # the tangential part is small, so this settles quickly
             shift_x, shift_y = self._tangential(x, y)
@@ -45,20 +47,36 @@ class Lens:
 
     @cached_property
     def _padded(self) -> tuple[float, ...]:
-        return (*self.coefficients, *(0.0,) * 8)[:8]
+        return (*self.coefficients, *(0.0,) * 14)[:14]
+
+    @cached_property
+    def _tilt(self) -> Array:
+        """OpenCV's homography onto a tilted sensor."""
+        turn = Rotation.from_euler("xy", np.negative(self._padded[12:])).as_matrix()
+        return np.asarray([[turn[2, 2], 0, -turn[0, 2]], [0, turn[2, 2], -turn[1, 2]], [0, 0, 1]] @ turn)
+
+    def _tilted(self, x: Array, y: Array, homography: Array) -> tuple[Array, Array]:
+        if not any(self._padded[12:]):
+            return x, y
+        x, y, scale = (a * x + b * y + c for a, b, c in homography.tolist())
+        return x / scale, y / scale
 
     def _radial_gain(self, radius: Array) -> Array:
         if self.model == "equidistant":
             radius = np.maximum(radius, 1e-9)
             angle = np.arctan(radius)
             return np.asarray(angle * np.polyval([*self._padded[3::-1], 1], angle**2) / radius)
-        k1, k2, _, _, k3, k4, k5, k6 = self._padded
+        k1, k2, _, _, k3, k4, k5, k6 = self._padded[:8]
         return np.asarray(np.polyval([k3, k2, k1, 1], radius**2) / np.polyval([k6, k5, k4, 1], radius**2))
 
     def _tangential(self, x: Array, y: Array) -> tuple[Array, Array]:
         p1, p2 = (0.0, 0.0) if self.model == "equidistant" else self._padded[2:4]
         squared = x * x + y * y
-        return 2 * p1 * x * y + p2 * (squared + 2 * x * x), p1 * (squared + 2 * y * y) + 2 * p2 * x * y
+        across, down = 2 * p1 * x * y + p2 * (squared + 2 * x * x), p1 * (squared + 2 * y * y) + 2 * p2 * x * y
+        s1, s2, s3, s4 = prism = self._padded[8:12]
+        if any(prism):
+            return across + squared * (s1 + s2 * squared), down + squared * (s3 + s4 * squared)
+        return across, down
 
     @cached_property
     def _radial_table(self) -> tuple[Array, Array]:

@@ -12,18 +12,22 @@ from depth_completion_ros.geometry.lens import Lens
 from depth_completion_ros.limits import check_image_size
 from depth_completion_ros.messages.headers import Message, frame_of
 
-# The names that drivers use, and how many coefficients each model has.
+# The names that drivers use, and how many coefficients each model may have.
 LENS_MODELS = {
     "plumb_bob": "plumb_bob",
     "": "plumb_bob",
     "none": "plumb_bob",
     "radtan": "plumb_bob",
     "brown conrady": "plumb_bob",
+    # librealsense's own ROS driver publishes these two as plumb_bob too.
+    "modified brown conrady": "plumb_bob",
+    "inverse brown conrady": "plumb_bob",
+    "kannala brandt4": "equidistant",
     "rational_polynomial": "rational_polynomial",
     "equidistant": "equidistant",
     "fisheye": "equidistant",
 }
-COEFFICIENT_COUNTS = {"plumb_bob": 5, "rational_polynomial": 8, "equidistant": 4}
+COEFFICIENT_COUNTS = {"plumb_bob": (5,), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 
 
 class Calibration(NamedTuple):
@@ -44,12 +48,13 @@ def make_lens(name: str, coefficients: tuple[float, ...]) -> Lens:
     model = LENS_MODELS.get(name.lower())
     if model == "plumb_bob" and any(coefficients[5:]):
         model = "rational_polynomial"
-    if model is None or any(coefficients[COEFFICIENT_COUNTS[model] :]):
+    counts = [count for count in COEFFICIENT_COUNTS.get(model or "", ()) if not any(coefficients[count:])]
+    if model is None or not counts:
         raise BadInputError(
             f"The distortion model '{name}' with {len(coefficients)} coefficients is not supported. Calibrate "
             f"as one of {', '.join(COEFFICIENT_COUNTS)}, or use the rectified image's CameraInfo."
         )
-    return Lens(model, (*coefficients, *(0.0,) * 8)[: COEFFICIENT_COUNTS[model]])
+    return Lens(model, (*coefficients, *(0.0,) * 14)[: counts[0]])
 
 
 def is_calibrated(matrix: Array) -> bool:

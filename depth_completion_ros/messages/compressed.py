@@ -1,21 +1,29 @@
-"""The payloads of image_transport's `compressed` and `compressedDepth`."""
+"""The payloads of image_transport's `compressed`, `compressedDepth` and `zstd`."""
 
 import io
 import struct
 import warnings
+import zlib
 from contextlib import suppress
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
+import zstandard
 from PIL import Image
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.limits import MAX_PIXELS, check_image_size
+from depth_completion_ros.messages.headers import Message
 
 # compressedDepth's header: a format number, and the two parameters of its inverse-depth quantisation.
 DEPTH_HEADER = struct.Struct("<iff")
 RVL_HEADER = struct.Struct("<II")
+# Height, width, is_bigendian, step and the length of the encoding's name, which follows.
+ZSTD_HEADER = struct.Struct("<IIBII")
+# Four float64 channels, which leaves any image room for its padding.
+MOST_BYTES_A_PIXEL = 32
 PNG_START = b"\x89PNG"
 
 
@@ -52,10 +60,27 @@ def decode_file(data: Array, flags: int, what: str = "The compressed image") -> 
     return image
 
 
+def decompress_zstd(data: Array) -> Message:
+    """The raw image. Despite its name, zstd_image_transport has so far packed it with zlib."""
+    try:
+        height, width, is_bigendian, step, length = ZSTD_HEADER.unpack_from(data.data)
+        check_image_size(width, height, "The zstd image")
+        encoding, packed = np.split(data[ZSTD_HEADER.size :], [length])
+        most_bytes = width * height * MOST_BYTES_A_PIXEL + 4096
+        if packed[:4].tobytes() == zstandard.FRAME_HEADER:
+            raw = zstandard.ZstdDecompressor().stream_reader(packed.tobytes()).read(most_bytes)
+        else:
+            raw = zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(packed.data, most_bytes)
+    except (struct.error, zlib.error, zstandard.ZstdError) as error:
+        raise BadInputError(f"The zstd image is damaged ({error}). Check its publisher, or use the raw one.") from error
+    name = encoding.tobytes().decode(errors="replace")
+    return SimpleNamespace(height=height, width=width, is_bigendian=is_bigendian, step=step, encoding=name, data=raw)
+
+
 def decompress_colour(format_name: str, data: Array) -> Array:
     image = decode_file(data, cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
     # The format's last word names the order in which the channels went to OpenCV's encoder.
-    return image if format_name.strip().endswith("compressed rgb8") else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+    return image if "compressed rgb" in format_name else cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
 
 
 def decompress_depth(format_name: str, data: Array) -> Array:
