@@ -28,9 +28,9 @@ def installed(executable):
 
 
 class Process:
-    def __init__(self, log_path, executable, remaps, parameters):
+    def __init__(self, log_path, executable, remaps, parameters, ros_arguments):
         self._log_path = log_path
-        arguments = [word for remap in remaps for word in ("-r", remap)]
+        arguments = [*ros_arguments, *(word for remap in remaps for word in ("-r", remap))]
         arguments += [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
         with log_path.open("w") as log:
             self.popen = subprocess.Popen([installed(executable), "--ros-args", *arguments], stdout=log, stderr=log)
@@ -56,10 +56,9 @@ class Robot:
         self._executor.add_node(self.node)
         self.diagnostics = self.listen("/diagnostics", "diagnostic_msgs/msg/DiagnosticArray")
 
-    def start(self, executable, *remaps, **parameters):
-        self.processes.append(
-            Process(self._folder / f"{len(self.processes)}.log", executable, remaps, {"device": "cpu"} | parameters)
-        )
+    def start(self, executable, *remaps, ros_arguments=(), **parameters):
+        log_path = self._folder / f"{len(self.processes)}.log"
+        self.processes.append(Process(log_path, executable, remaps, {"device": "cpu"} | parameters, ros_arguments))
         return self.processes[-1]
 
     def close(self):

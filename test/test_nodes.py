@@ -62,6 +62,7 @@ def test_the_lidar_node_names_what_is_missing_then_publishes_everything_and_exit
     heard = {name: robot.listen(f"/siunet/{name}/image") for name in ("depth", "contour", "uncertainty", "sparse")}
     heard["info"] = robot.listen("/siunet/depth/camera_info", "sensor_msgs/msg/CameraInfo")
     heard["points"] = robot.listen("/siunet/points", "sensor_msgs/msg/PointCloud2")
+    heard["input"] = robot.listen("/siunet/input/points", "sensor_msgs/msg/PointCloud2")
     robot.until(
         lambda: "/velodyne_points" in node.log and "Live PointCloud2 topics: /other" in node.log,
         driver(robot, "/other"),
@@ -74,6 +75,7 @@ def test_the_lidar_node_names_what_is_missing_then_publishes_everything_and_exit
     robot.until(lambda: all(heard.values()) and robot.status()["summary"] == "Running.", feed)
     robot.spin(1)
 
+    assert heard.pop("input")[-1].width == POINTS.shape[1]
     last = {name: messages[-1] for name, messages in heard.items()}
     assert (
         all(message.header == last["depth"].header for message in last.values())
@@ -155,11 +157,22 @@ def test_lifecycle_and_parameters(robot):
         ({"device": f"cuda:{nvidia_gpu_count()}"}, "needs an NVIDIA GPU"),
         ({"model": "/absent.onnx"}, "There is no model"),
         ({"virtual_fov_deg": 400}, "virtual_fov_deg is 400"),
+        ({"qos_overrides./siunet/depth/image.publisher.reliability": "besteffort"}, "`besteffort`"),
+        ({"qos_overrides./siunet/depth/image.publisher.depth": "deep"}, "/siunet/depth/image cannot be advertised"),
     ],
 )
 def test_a_node_that_cannot_start_says_why(robot, parameters, cause):
     node = robot.start("siunet_node", **parameters)
     assert node.popen.wait(30) == 1 and cause in node.log and "Traceback" not in node.log
+
+
+def test_a_failure_to_activate_is_logged_and_leaves_the_node_inactive(robot):
+    other_type = robot.start("den_node", "depth:=/tf")
+    assert other_type.popen.wait(30) == 1 and "Cannot activate" in other_type.log and "rt/tf" in other_type.log
+    robot.processes.clear()
+    robot.start("den_node", "depth:=/tf", autostart="false")
+    assert robot.change_state("/den", "configure") == (True, "inactive")
+    assert robot.change_state("/den", "activate") == (False, "inactive")
 
 
 def test_a_stall_names_the_qos_and_the_clock(robot):
@@ -183,6 +196,42 @@ def test_large_clouds_arrive_from_a_reliable_and_from_a_best_effort_driver(robot
     print(node.log)
     assert not helpers or "large_messages.xml" in node.log
     assert node.interrupt() == 0 and not any(helper.is_running() for helper in helpers)
+
+
+def test_a_reliable_drivers_bursts_start_a_relay_in_the_nodes_enclave(robot):
+    node = robot.start("den_node", ros_arguments=["--enclave", "/robot/depth"], use_color="false")
+    sparse, stamps = robot.listen("/den/sparse/image"), count(T0, 10 * SECOND)
+
+    def feed():
+        robot.publish("/depth", image(np.full((400, 400), 2000, np.uint16), "16UC1", stamp=next(stamps)))
+
+    def enclaves():
+        return {name: enclave for name, _, enclave in robot.node.get_node_names_and_namespaces_with_enclaves()}
+
+    robot.until(lambda: "come late, in bursts" in node.log and "Receiving /depth through a relay" in node.log, feed)
+    assert next_message(robot, sparse, feed).width == 400 and "make the driver's QoS reliable" not in node.log
+    relay = robot.until(lambda: next((name for name in enclaves() if "relay" in name), None))
+    assert enclaves()[relay] == "/robot/depth"
+
+
+def test_each_colour_image_of_a_burst_is_kept(robot):
+    node = robot.start("den_node", max_wait_s=10)
+    clouds = robot.listen("/den/points", "sensor_msgs/msg/PointCloud2")
+    wall, stamps = np.full((24, 32), 2000, np.uint16), count(T0, SECOND // 10)
+    robot.publish("/camera_info", info(CAMERA.resized(32, 24)), LATCHED)
+
+    def feed(levels=(9,)):
+        burst = [next(stamps) for _ in levels]
+        for stamp, level in zip(burst, levels, strict=True):
+            robot.publish("/color", image(np.full((24, 32, 3), level, np.uint8), "rgb8", stamp=stamp))
+        robot.publish("/depth", image(wall, "16UC1", stamp=burst[0]))
+
+    def shown():
+        return clouds and floats(clouds[-1])[0, 0, 3].view(np.uint32)
+
+    robot.until(lambda: shown() == 0x090909, feed)
+    feed(levels=(1, 2, 3, 4))
+    assert robot.until(lambda: shown() != 0x090909 and shown()) == 0x010101, node.log
 
 
 def test_the_rgbd_node_pairs_compressed_images_and_goes_on_without_colour(robot):

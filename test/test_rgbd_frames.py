@@ -74,6 +74,17 @@ def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assert frame.rgb is None and "no colour is coming on /color" in frame.notes[0]
 
 
+def test_a_run_of_late_colour_is_waited_for_and_not_blamed_on_the_driver():
+    assembler, stamps = rgbd_assembler(), range(T0, T0 + SECOND, SECOND // 5)
+    assert assemble(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    (note,) = assemble(assembler, depth(stamps[1]), now_s=0.2).notes
+    assert "raise max_wait_s" in note and "Synchronise" not in note
+    assembler.receive(*depth(stamps[4]), 0.8)
+    assert assembler.newest(0.8) is None
+    assembler.receive(*colour(4, stamps[4]), 0.9)
+    assert assembler.newest(0.9).rgb.max() == 4
+
+
 def test_two_names_for_one_frame_are_accepted():
     same_place = ("tf_static", transform("camera_optical", "depth_optical", np.eye(4)))
     frame = assemble(rgbd_assembler(), same_place, COLOUR_INFO, colour(), depth(frame="depth_optical"))

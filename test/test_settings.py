@@ -2,10 +2,8 @@ import pytest
 from reference_page import NODES, generated_files
 
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.nodes import transport
+from depth_completion_ros.names import CONFIG
 from depth_completion_ros.settings import make_settings, read_parameter_file
-
-CONFIG = transport.PROFILE.parent
 
 
 @pytest.mark.parametrize("node", NODES)
@@ -22,16 +20,6 @@ def test_a_parameter_file_serves_only_its_own_node(tmp_path):
     assert read_parameter_file(path, "siunet") == {"virtual_width": 100}
     with pytest.raises(BadInputError, match="ros__parameters"):
         read_parameter_file(path, "den")
-
-
-def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
-    environment = {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
-    monkeypatch.setattr(transport.os, "environ", environment)
-    transport.use_profile_unless_the_user_has_one(before_kilted=False)
-    assert environment == {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
-    environment.clear()
-    transport.use_profile_unless_the_user_has_one(before_kilted=False)
-    assert set(environment.values()) == {str(transport.PROFILE)} and "UDP" not in transport.PROFILE.read_text()
 
 
 def test_the_generated_files_match_the_settings():

@@ -1,16 +1,19 @@
 """The lifecycle node that both sensors share."""
 
 import time
+import traceback
+from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 from rclpy.clock import Clock, ClockType
+from rclpy.exceptions import ParameterException
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
-from depth_completion_ros.errors import DepthCompletionError
+from depth_completion_ros.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.messages.encoding import DIAGNOSTICS, TRANSFORMS
@@ -59,25 +62,44 @@ class CompletionNode(LifecycleNode):
         raise NotImplementedError
 
     def on_configure(self, state: Any) -> Any:
-        try:
-            completer = Completer.from_settings(self.parameters.settings)
-            completer.complete(np.ones((64, 64), np.float32))  # the first call is the slow one
-        except (DepthCompletionError, OSError) as error:
-            self.get_logger().error(str(error))
-            return TransitionCallbackReturn.FAILURE
-        self._completer, self.health = completer, Health(completer.backend.description)
-        # Reliable, which every subscriber can match; one deep, so that a slow one holds nothing up.
-        overridable = QoSOverridingOptions.with_default_policies()
-        for topic, kind in OUTPUT_TYPES.items():
-            self._outputs[topic] = self.create_publisher(
-                message_class(kind), f"~/{topic}", 1, qos_overriding_options=overridable
-            )
-        for role, kind in self.echoed_types.items():
-            self._echoes[role] = self.create_publisher(message_class(kind), f"~/input/{role}", 1)
-        self.get_logger().info(f"Running '{completer.settings.model}' on {completer.backend.description}.")
-        return TransitionCallbackReturn.SUCCESS
+        return self._transition("configure", self._configure, undo=self.on_cleanup)
 
     def on_activate(self, state: Any) -> Any:
+        return self._transition("activate", self._activate, undo=self.on_deactivate)
+
+    def _transition(self, name: str, step: Callable[[], None], undo: Callable[[Any], Any]) -> Any:
+        """rclpy would swallow an exception, and leave half of the step done."""
+        try:
+            step()
+        except Exception as error:
+            is_expected = isinstance(error, DepthCompletionError | OSError)
+            self.get_logger().error(f"Cannot {name}. {error if is_expected else traceback.format_exc()}")
+            undo(None)
+            return TransitionCallbackReturn.FAILURE
+        return TransitionCallbackReturn.SUCCESS
+
+    def _configure(self) -> None:
+        completer = Completer.from_settings(self.parameters.settings)
+        completer.complete(np.ones((64, 64), np.float32))  # the first call is the slow one
+        self._completer, self.health = completer, Health(completer.backend.description)
+        for topic, kind in OUTPUT_TYPES.items():
+            self._outputs[topic] = self._advertise(topic, kind)
+        for role, kind in self.echoed_types.items():
+            self._echoes[role] = self._advertise(f"input/{role}", kind)
+        self.get_logger().info(f"Running '{completer.settings.model}' on {completer.backend.description}.")
+
+    def _advertise(self, topic: str, kind: str) -> Any:
+        """Reliable, which every subscriber can match; one deep, so that a slow one holds nothing up."""
+        overridable = QoSOverridingOptions.with_default_policies()
+        try:
+            return self.create_publisher(message_class(kind), f"~/{topic}", 1, qos_overriding_options=overridable)
+        except (RuntimeError, TypeError, ValueError, ParameterException) as error:
+            raise BadInputError(
+                f"{self.resolve_topic_name(f'~/{topic}')} cannot be advertised: {error}. In qos_overrides, reliability "
+                "is reliable or best_effort, history is keep_last or keep_all, and depth is a whole number."
+            ) from error
+
+    def _activate(self) -> None:
         settings, inputs = self.parameters.settings, self.input_topics()
         names = {role: self.resolve_topic_name(topic) for role, (topic, _) in inputs.items()}
         assembler = self.assembler_class(settings, self.get_fully_qualified_name(), names, self.health)
@@ -94,7 +116,6 @@ class CompletionNode(LifecycleNode):
             )
         self._match_publishers()
         self.get_logger().info(f"Listening on {', '.join(dict.fromkeys(reversed(names.values())))}.")
-        return TransitionCallbackReturn.SUCCESS
 
     def on_deactivate(self, state: Any) -> Any:
         if self._running:

@@ -9,17 +9,21 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
 # Its home module differs between Humble and later releases, and all of them import it here.
 from rclpy.subscription import SubscriptionEventCallbacks
+from rclpy.utilities import get_rmw_implementation_identifier
 
 from depth_completion_ros.messages.encoding import CAMERA_INFO
-from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.messages.headers import Message, stamp_ns
+from depth_completion_ros.nodes.bursts import Bursts
 from depth_completion_ros.nodes.relay import Relay
 from depth_completion_ros.nodes.ros_types import message_class
-from depth_completion_ros.nodes.transport import LARGE_MESSAGE_REMEDY
+from depth_completion_ros.nodes.transport import large_message_remedy
 from depth_completion_ros.pipeline.health import Health
 
 # Discovery alone can take 2.5 s.
 STALL_S = 3.0
 RELAY_AFTER_S, RELAY_AFTER_LOSSES = 1.0, 3
+# A reliable driver sends what was lost in a burst, and pairing by stamp needs each message of it.
+QUEUE_DEPTH = 10
 RELIABILITIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
 
 
@@ -38,6 +42,7 @@ class Input:
         self._publishers: list[Any] = []
         self._relay: Relay | None = None
         self._heard_s, self.has_heard, self._lost = time.monotonic(), False, 0
+        self._bursts, self._is_late = Bursts(), False
         self.match_publishers()
 
     @property
@@ -47,6 +52,10 @@ class Input:
     @property
     def _has_best_effort_publisher(self) -> bool:
         return any(qos.reliability == ReliabilityPolicy.BEST_EFFORT for qos in self._publishers)
+
+    @property
+    def _remedy(self) -> str:
+        return large_message_remedy(get_rmw_implementation_identifier(), reliable=not self._has_best_effort_publisher)
 
     def match_publishers(self) -> None:
         found = self._node.get_publishers_info_by_topic(self.topic)
@@ -60,25 +69,29 @@ class Input:
         latched = publishers and all(qos.durability == DurabilityPolicy.TRANSIENT_LOCAL for qos in publishers)
         policies = self._forced or matching, DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
         silent_s = time.monotonic() - self._heard_s
-        may_lose = self.kind != CAMERA_INFO and policies[0] == matching == ReliabilityPolicy.BEST_EFFORT
         if policies != self._policies or (self._subscription is None and silent_s > STALL_S):
             self.close()
-            self._policies, self._lost = policies, 0
+            self._policies, self._lost, self._is_late = policies, 0, False
             self._subscribe(*policies)
         elif self._relay and self._relay.has_delivered and self._subscription is not None:
             self._unsubscribe()
-            self._health.say(f"Receiving {self.topic} through a relay. {LARGE_MESSAGE_REMEDY}")
-        elif may_lose and not self._relay and (self._lost >= RELAY_AFTER_LOSSES or silent_s > RELAY_AFTER_S):
-            self._relay = Relay(self.topic, self.kind, self._receive, self._on_lost)
+            self._health.say(f"Receiving {self.topic} through a relay. {self._remedy}")
+        elif not self._relay and policies[0] == matching and self._is_losing(silent_s):
+            reliable = matching == ReliabilityPolicy.RELIABLE
+            self._relay = Relay(self._node, self.topic, self.kind, reliable, self._receive, self._on_lost)
+
+    def _is_losing(self, silent_s: float) -> bool:
+        if not self._has_best_effort_publisher:
+            return self._is_late
+        return self.kind != CAMERA_INFO and (self._lost >= RELAY_AFTER_LOSSES or silent_s > RELAY_AFTER_S)
 
     def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
-        # CameraInfos are small, and pairing by stamp needs each of them.
-        qos = QoSProfile(depth=10 if self.kind == CAMERA_INFO else 1, reliability=reliability, durability=durability)
+        qos = QoSProfile(depth=QUEUE_DEPTH, reliability=reliability, durability=durability)
         counts_losses = self._has_best_effort_publisher and self.kind != CAMERA_INFO
         on_lost = (lambda event: self._on_lost(event.total_count_change)) if counts_losses else None
         events = SubscriptionEventCallbacks(message_lost=on_lost, use_default_callbacks=False)
         self._subscription = self._node.create_subscription(
-            message_class(self.kind), self._unmapped, self._receive, qos, event_callbacks=events
+            message_class(self.kind), self._unmapped, self._receive_directly, qos, event_callbacks=events
         )
 
     def _unsubscribe(self) -> None:
@@ -92,14 +105,22 @@ class Input:
             self._relay.close()
             self._relay = None
 
+    def _receive_directly(self, message: Message) -> None:
+        # Behind the relay's messages, a late one would look like a jump of the clock.
+        if not (self._relay and self._relay.has_delivered):
+            self._receive(message)
+
     def _receive(self, message: Message) -> None:
         self._heard_s, self.has_heard = time.monotonic(), True
+        if self.kind != CAMERA_INFO and self._bursts.add(stamp_ns(message), self._heard_s, len(message.data)):
+            self._is_late = True
+            self._health.note(f"Messages on {self.topic} come late, in bursts. {self._remedy}")
         self._on_message(message)
 
     def _on_lost(self, count: int) -> None:
         self._lost += count
         self._health.lost += count
-        self._health.note(f"{self._lost} messages on {self.topic} were lost in transport. {LARGE_MESSAGE_REMEDY}")
+        self._health.note(f"{self._lost} messages on {self.topic} were lost in transport. {self._remedy}")
 
     def stall(self) -> str:
         """What keeps this input silent, or nothing if it is not."""
@@ -110,7 +131,7 @@ class Input:
         if self._has_best_effort_publisher:
             if self._forced == ReliabilityPolicy.RELIABLE:
                 return f"{silence}: its publisher's QoS is best effort. Set input_reliability to auto."
-            return f"{silence}: its best-effort publisher is idle, or all is lost. {LARGE_MESSAGE_REMEDY}"
+            return f"{silence}: its best-effort publisher is idle, or all is lost. {self._remedy}"
         if self._publishers:
             return f"{silence}, though it has a publisher. Check the driver, or whether the bag is paused."
         if others := {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}:

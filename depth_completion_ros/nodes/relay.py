@@ -1,4 +1,4 @@
-"""Hearing a best-effort driver on this machine whose shared memory loses its messages.
+"""Hearing a driver on this machine whose shared memory loses its messages.
 
 A driver sends over UDP to a subscriber that has no shared memory. Transports are set for a whole
 process, so that subscriber is a small child process.
@@ -14,26 +14,39 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from rclpy.utilities import get_rmw_implementation_identifier
 
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.nodes.ros_types import message_class
-from depth_completion_ros.nodes.transport import relay_environment
+from depth_completion_ros.nodes.transport import is_fast_dds, relay_environment
+
+
+def enclave_of(node: Node) -> str:
+    """Where SROS 2 looks for a process's keys and permissions."""
+    own = node.get_name(), node.get_namespace()
+    return next((row[2] for row in node.get_node_names_and_namespaces_with_enclaves() if tuple(row[:2]) == own), "/")
 
 
 class Relay:
     """Calls back on its own thread. It does nothing where the user has set up DDS otherwise."""
 
     def __init__(
-        self, topic: str, kind: str, on_message: Callable[[Message], None], on_lost: Callable[[int], None]
+        self,
+        node: Node,
+        topic: str,
+        kind: str,
+        reliable: bool,
+        on_message: Callable[[Message], None],
+        on_lost: Callable[[int], None],
     ) -> None:
         self._kind, self._on_message, self._on_lost = kind, on_message, on_lost
         self._folder = tempfile.TemporaryDirectory(prefix="depth_completion_ros-")
         self._process: subprocess.Popen[bytes] | None = None
         self.has_delivered = False
         environment = relay_environment(Path(self._folder.name))
-        if environment is None or "fastrtps" not in get_rmw_implementation_identifier():
+        if environment is None or not is_fast_dds(get_rmw_implementation_identifier()):
             return
         self._socket, theirs = socket.socketpair()
         with theirs:
@@ -43,6 +56,8 @@ class Relay:
                 str(theirs.fileno()),
                 topic,
                 kind,
+                "RELIABLE" if reliable else "BEST_EFFORT",
+                enclave_of(node),
             ]
             # In a session of its own, Ctrl-C does not reach it; it ends when its pipe does.
             self._process = subprocess.Popen(

@@ -13,9 +13,9 @@ from rclpy.qos import QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 
 
-def main(descriptor: str, topic: str, type_name: str) -> None:
+def main(descriptor: str, topic: str, type_name: str, reliability: str, enclave: str) -> None:
     pipe, (package, _, kind) = Connection(int(descriptor)), type_name.split("/")
-    rclpy.init(args=["--ros-args", "--log-level", "error"])
+    rclpy.init(args=["--ros-args", "--log-level", "error", "--enclave", enclave])
     node = rclpy.create_node(
         f"_depth_completion_relay_{descriptor}", enable_rosout=False, start_parameter_services=False
     )
@@ -25,7 +25,7 @@ def main(descriptor: str, topic: str, type_name: str) -> None:
         getattr(import_module(f"{package}.msg"), kind),
         topic,
         lambda data: pipe.send_bytes(data),
-        QoSProfile(depth=1, reliability=ReliabilityPolicy.BEST_EFFORT),
+        QoSProfile(depth=10, reliability=ReliabilityPolicy[reliability]),
         event_callbacks=events,
         raw=True,
     )

@@ -12,10 +12,27 @@ PROFILE_VARIABLES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTRTPS_DEFAULT_PROFILES
 PROFILES_IN_WORKING_FOLDER = ("DEFAULT_FASTDDS_PROFILES.xml", "DEFAULT_FASTRTPS_PROFILES.xml")
 LARGEST_BUFFER_BYTES = 2**24
 
-LARGE_MESSAGE_REMEDY = (
-    "Best-effort QoS loses large messages: make the driver's QoS reliable, or start the driver with "
-    f"{PROFILE_VARIABLES[0]}={PROFILE} (before Kilted: {PROFILE_VARIABLES[1]})."
-)
+
+def is_fast_dds(middleware: str) -> bool:
+    return "fastrtps" in middleware or "fastdds" in middleware
+
+
+def large_message_remedy(middleware: str, reliable: bool) -> str:
+    """For an RMW implementation's name, and the QoS of the driver whose messages are lost or late."""
+    remedies = [] if reliable else ["make the driver's QoS reliable"]
+    if is_fast_dds(middleware):
+        remedies.append(
+            f"start a driver on this machine with {PROFILE_VARIABLES[0]}={PROFILE} "
+            f"(before Kilted: {PROFILE_VARIABLES[1]})"
+        )
+    elif "cyclonedds" in middleware:
+        remedies.append(
+            f"run `sudo sysctl net.core.rmem_max={LARGEST_BUFFER_BYTES}` and raise SocketReceiveBufferSize "
+            "in the file that CYCLONEDDS_URI names"
+        )
+    else:
+        remedies.append(f"enlarge the buffers of {middleware}")
+    return f"Large messages overflow the transport's buffers: {', or '.join(remedies)}."
 
 
 def use_profile_unless_the_user_has_one(before_kilted: bool) -> None:

@@ -15,6 +15,8 @@ from depth_completion_ros.settings import PipelineSettings
 
 # An input that has been silent for this long is no longer waited for.
 SILENCE_S = 1.0
+# An input still counts as in step after this many frames without a message, as when transport loses a run of them.
+MOST_MISSES_IN_STEP = 15
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 
@@ -25,7 +27,7 @@ class Recent:
     def __init__(self, length: int) -> None:
         self.messages: deque[Message] = deque(maxlen=length)
         self.heard_s = -float("inf")
-        self._frames_in_step = 1
+        self._frames_in_step, self._misses = 1, MOST_MISSES_IN_STEP + 1
 
     def add(self, message: Message, now_s: float) -> None:
         self.messages.append(message)
@@ -41,11 +43,20 @@ class Recent:
 
     def may_improve(self, stamp: int, now_s: float) -> bool:
         """Whether a message that is nearer to the stamp is likely to be on its way."""
-        return self.is_flowing(now_s) and 0 < stamp - stamp_ns(self.messages[-1]) <= CLOCK_JUMP_NS
+        if not self.is_flowing(now_s):
+            return False
+        behind_ns = stamp - stamp_ns(self.messages[-1])
+        return behind_ns > 0 and (behind_ns <= CLOCK_JUMP_NS or self.was_in_step)
+
+    @property
+    def was_in_step(self) -> bool:
+        """Whether it came with a frame lately, which shows that the two share a clock."""
+        return self._misses <= MOST_MISSES_IN_STEP
 
     def note_frame(self, stamp: int, tolerance_ns: int) -> None:
         in_step = any(abs(stamp_ns(message) - stamp) <= tolerance_ns for message in self.messages)
         self._frames_in_step = self._frames_in_step + 1 if in_step else 0
+        self._misses = 0 if in_step else self._misses + 1
 
     def is_due(self, stamp: int, tolerance_ns: int) -> bool:
         """Whether it has come with each frame lately, at whatever rate, but has not come for this one yet."""

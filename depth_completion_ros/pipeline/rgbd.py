@@ -111,7 +111,13 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             self._colour_layout = frame_of(message), rgb.shape[:2]
             if paired:
                 return rgb
-        if self._colours.is_flowing(now_s):
+        if self._colours.is_flowing(now_s) and self._colours.was_in_step:
+            notes.append(
+                f"Working from depth alone: some frames lack their colour on {topic}; the nearest is {offset_s:+.3f} s "
+                "away. If it is late, raise max_wait_s. If the camera sends less colour than depth, raise "
+                "sync_tolerance_s. If it is lost, see 'Large messages' in docs/troubleshooting.md."
+            )
+        elif self._colours.is_flowing(now_s):
             notes.append(
                 f"Working from depth alone: the nearest colour on {topic} is stamped {offset_s:+.3f} s from the depth. "
                 "Synchronise them in the driver, or raise sync_tolerance_s."

@@ -1,0 +1,32 @@
+"""Noticing that a reliable driver's large messages are lost and sent again, which DDS does not report."""
+
+from collections import deque
+
+# Half of Fast DDS's default shared memory, which all of a driver's topics share.
+LARGE_BYTES = 2**18
+# A burst arrives this many times faster than its stamps advance.
+BURST_SPEED = 10
+# A busy executor makes shorter bursts, and they do no harm.
+SHORTEST_BURST_S = 0.15
+TOO_MANY_BURSTS, WINDOW_S = 3, 10.0
+
+
+class Bursts:
+    """A lost message is sent again only with a later one, so the two arrive together."""
+
+    def __init__(self) -> None:
+        self._last: tuple[int, float] | None = None
+        self._length_s = 0.0
+        self._times_s: deque[float] = deque(maxlen=TOO_MANY_BURSTS)
+
+    def add(self, stamp: int, now_s: float, size_bytes: int) -> bool:
+        """Whether this message makes one burst too many."""
+        (last_stamp, last_s), self._last = self._last or (stamp, now_s), (stamp, now_s)
+        step_s = (stamp - last_stamp) / 1e9
+        in_burst = size_bytes > LARGE_BYTES and (now_s - last_s) * BURST_SPEED < step_s
+        self._length_s = self._length_s + step_s if in_burst else 0.0
+        if self._length_s < SHORTEST_BURST_S:
+            return False
+        self._length_s = 0.0
+        self._times_s.append(now_s)
+        return len(self._times_s) == TOO_MANY_BURSTS and now_s - self._times_s[0] < WINDOW_S
