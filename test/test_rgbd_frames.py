@@ -78,7 +78,7 @@ def test_a_run_of_late_colour_is_waited_for_and_not_blamed_on_the_driver():
     assembler, stamps = rgbd_assembler(), range(T0, T0 + SECOND, SECOND // 5)
     assert assemble(assembler, COLOUR_INFO, colour(), depth()).notes == ()
     (note,) = assemble(assembler, depth(stamps[1]), now_s=0.2).notes
-    assert "raise max_wait_s" in note and "Synchronise" not in note
+    assert "raise max_wait_s" in note and "synchronise" not in note
     assembler.receive(*depth(stamps[4]), 0.8)
     assert assembler.newest(0.8) is None
     assembler.receive(*colour(4, stamps[4]), 0.9)

@@ -120,7 +120,8 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         elif self._colours.is_flowing(now_s):
             notes.append(
                 f"Working from depth alone: the nearest colour on {topic} is stamped {offset_s:+.3f} s from the depth. "
-                "Synchronise them in the driver, or raise sync_tolerance_s."
+                "If that offset is steady, synchronise them in the driver or raise sync_tolerance_s; "
+                "if not, the colour is late or lost."
             )
         else:
             notes.append(f"Working from depth alone: no colour is coming on {topic}.")
