@@ -15,6 +15,8 @@ settings.load_profile("seeded")
 
 # Set before any node exists, so that no test traffic leaves this machine or meets another run's.
 os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(20 + os.getpid() % 70))
+# Humble checks the type and range of every field of a message, and later releases only if asked to.
+os.environ["ROS_PYTHON_CHECK_FIELDS"] = "1"
 if os.environ.get("ROS_DISTRO") == "humble":
     os.environ["ROS_LOCALHOST_ONLY"] = "1"
 

@@ -52,7 +52,8 @@ class Replay:
         self._tf = TfTopics(bag, self.main_topic, topics.values(), tf_namespace)
         for name, role in self._tf.roles.items():
             self._roles[name].append(role)
-        self._frame_ids = frames_from_images(bag, topics.values()) | realsense.frame_ids(bag, topics.values())
+        # A depth camera's assembler is given the images, and so finds their frames itself.
+        self._frame_ids = (frames_from_images if self.is_lidar else realsense.frame_ids)(bag, topics.values())
 
     @property
     def length(self) -> int:

@@ -20,6 +20,8 @@ from depth_completion_ros.evaluation.dataset_trials import dataset_trials
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.inference.backend import require_torch
 from depth_completion_ros.messages.encoding import POINT_CLOUD
+from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
+from depth_completion_ros.pipeline.units import UnitCheck
 from depth_completion_ros.settings import CompletionSettings
 
 # Sensor, image size and share of streets.
@@ -73,8 +75,15 @@ def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
     return Source(dataset_trials(kind, examples, options.seed), len(examples), settings, {})
 
 
+def refuse_float_millimetres(bag: Bag, truth: str) -> None:
+    if (message := bag.first(truth)) is not None and encoding_of(message) in FLOAT_DEPTH:
+        UnitCheck(f"--truth {truth}", "Record it in metres, or as 16UC1.").check_depth(decode_depth(message))
+
+
 def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Source:
     truth = checked(bag, "truth", options.truth, IMAGES) if options.truth else None
+    if truth:
+        refuse_float_millimetres(bag, truth)
     nodes = recorded_nodes(bag)
     recorded = next((topic for node in nodes if (topic := f"{node}/depth/image") in bag.topics), None)
     sensors = set(sensor_topics(bag, [POINT_CLOUD]) + image_topics(bag)[0]) - {truth}

@@ -18,6 +18,7 @@ from depth_completion_ros.messages.compressed import (
 from depth_completion_ros.messages.headers import Message, payload
 
 DEPTH_TYPES = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4", "64FC1": "f8"}
+FLOAT_DEPTH = ("32FC1", "64FC1")
 # Channels, and the conversion to RGB. OpenCV names a Bayer pattern by its second row.
 COLOUR_LAYOUTS: dict[str, tuple[int, int | None]] = {
     "rgb8": (3, None),

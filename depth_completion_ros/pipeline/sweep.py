@@ -16,7 +16,7 @@ from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
 from depth_completion_ros.geometry.viewpoint import share_along
 from depth_completion_ros.messages.clouds import Cloud
 from depth_completion_ros.pipeline.sensor_place import FEWEST_POINTS, SensorFinder
-from depth_completion_ros.pipeline.units import UnitCheck, sample_of
+from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
 from depth_completion_ros.settings import LidarSettings
 
 X, _, Z = np.eye(3)
@@ -53,7 +53,7 @@ class SweepReader:
 
     def __init__(self, tf: TransformBuffer) -> None:
         self._tf, self._finder = tf, SensorFinder(tf)
-        self._units = UnitCheck("The cloud", "cloud_unit_m")
+        self._units = UnitCheck("The cloud", set_the_unit("cloud_unit_m"))
         self._looks_along_z: dict[str, bool] = {}
         self._miss_range_m: float | None = None
         self._forward: tuple[object, Array] | None = None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import Array, is_measured
 from depth_completion_ros.errors import BadInputError
 
 SAMPLE_SIZE, FEWEST_VALUES = 500, 20
@@ -16,11 +16,16 @@ def sample_of(values: Array, size: int = SAMPLE_SIZE) -> Array:
     return values if count <= size else values[..., (np.arange(size) * 0.6180339887 % 1 * count).astype(np.intp)]
 
 
+def set_the_unit(setting: str) -> str:
+    option = "--" + setting.replace("_", "-")
+    return f"Set the unit, {setting} ({option}), to 0.001; or to 0.01 for centimetres, or 1 if it is metres."
+
+
 class UnitCheck:
     """One for each stream. Once it has shown metres, distant scenes pass too."""
 
-    def __init__(self, what: str, setting: str) -> None:
-        self._what, self._setting = what, setting
+    def __init__(self, what: str, remedy: str) -> None:
+        self._what, self._remedy = what, remedy
         self.is_settled = False
 
     def check(self, distances: Array, values: Array) -> None:
@@ -34,7 +39,11 @@ class UnitCheck:
         if near > FAR or (near > FAR_IF_WHOLE and is_varied and not (values % 1).any()):
             raise BadInputError(
                 f"{self._what} seems to be in millimetres: as metres, most of it lies beyond {near:.0f} m. "
-                f"Set the unit, {self._setting} (--{self._setting.replace('_', '-')}), to 0.001; "
-                "or to 0.01 for centimetres, or 1 if it is metres."
+                f"{self._remedy}"
             )
         self.is_settled = near < FAR_IF_WHOLE
+
+    def check_depth(self, depth_m: Array) -> None:
+        some = sample_of(depth_m.ravel(), 4 * SAMPLE_SIZE)
+        some = some[is_measured(some)]
+        self.check(some, some)
