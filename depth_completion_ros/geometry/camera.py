@@ -13,7 +13,7 @@ from depth_completion_ros.geometry.lens import Lens
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 
-def same_aspect(a: tuple[int, int], b: tuple[int, int]) -> bool:
+def same_aspect(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < 0.01
 
 

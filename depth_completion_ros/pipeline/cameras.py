@@ -39,11 +39,21 @@ class CameraReader:
         self._axes: tuple[object, str] = (None, "")
 
     def read(
-        self, info: Message, settings: PipelineSettings, rectified: bool, frame: str = "", sweep: Sweep | None = None
+        self,
+        info: Message,
+        settings: PipelineSettings,
+        rectified: bool,
+        frame: str = "",
+        sweep: Sweep | None = None,
+        shape: tuple[int, ...] = (),
     ) -> Calibration:
-        """`frame` takes the place of the CameraInfo's. A sweep helps to tell which way the camera looks."""
+        """`frame` takes the place of the CameraInfo's. `shape` is the image's, if that is known.
+
+        A sweep helps to tell which way the camera looks.
+        """
         try:
             camera, _, pose = decode_calibration(info, rectified, settings.check_principal_point)
+            camera = camera.resized(shape[1], shape[0]) if shape else camera
             frame = frame_name(frame) or frame_of(info)
             if settings.camera_axes == "auto" and frame and (sign := self._body_axes(camera, frame, settings, sweep)):
                 raise BadInputError(

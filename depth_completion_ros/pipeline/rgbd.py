@@ -9,12 +9,14 @@ from depth_completion_ros.geometry.camera import Camera, same_aspect
 from depth_completion_ros.geometry.projection import register
 from depth_completion_ros.geometry.transforms import is_identity
 from depth_completion_ros.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
-from depth_completion_ros.messages.calibration import Calibration, decode_calibration, numbers
+from depth_completion_ros.messages.calibration import Calibration, numbers
 from depth_completion_ros.messages.headers import Message, frame_of, stamp_ns
-from depth_completion_ros.messages.images import decode_colour, decode_depth
+from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_colour, decode_depth, encoding_of, without_zstd
 from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
+from depth_completion_ros.pipeline.cameras import LONGEST_BASELINE_M, CameraReader
 from depth_completion_ros.pipeline.frame import Frame, output_frames
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
 
 DEPTH_ALONE = "Use the driver's aligned depth, or work from depth alone (use_color false, or --color none)."
@@ -40,27 +42,40 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         super().__init__(settings, node_name, topics, health)
         self._colours = self.recent["color"] = Recent(MAX_COLOUR_IMAGES)
         self.recent |= {"depth_camera_info": Recent(MAX_CAMERA_INFOS), "color_camera_info": Recent(MAX_CAMERA_INFOS)}
+        self._cameras = {
+            role: CameraReader(self.tf, topics.get(f"{role}_camera_info", "")) for role in ("depth", "color")
+        }
+        self._unusable: dict[str, BadInputError] = {}
+        """For this frame, by role: what is wrong with a CameraInfo that has come."""
+        self._units = UnitCheck("The float depth", set_the_unit("float_depth_unit_m"))
         self._first_s: float | None = None
         # The frame and size of the last good colour image: the output keeps them when colour stops.
         self._colour_layout: tuple[str, tuple[int, ...]] | None = None
 
     def decode(self, message: Message) -> Array:
-        return decode_depth(message, self.settings.depth_unit_m)
+        settings, message = self.settings, without_zstd(message)
+        depth = decode_depth(message, settings.depth_unit_m, settings.float_depth_unit_m or 1)
+        if not (settings.float_depth_unit_m or self._units.is_settled) and encoding_of(message) in FLOAT_DEPTH:
+            self._units.check_depth(depth)
+        return depth
 
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
         message, stamp = waiting.message, stamp_ns(waiting.message)
         self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
         if patient:
             self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < FIRST_MESSAGES_S)
-        depth, notes = self.decoded(waiting), list[str]()
-        calibration = self._calibration("depth", stamp, depth.shape)
-        parent = (calibration and calibration.frame) or frame_of(message)
-
+        else:
+            self.tf.settle()
+        depth, notes, self._unusable = self.decoded(waiting), list[str](), {}
         rgb = self._colour(stamp, now_s, notes) if self.settings.use_color else None
+        calibration = self._calibration("depth", stamp, depth.shape, frame_of(message))
+        parent = (calibration and calibration.frame) or frame_of(message)
         if self._colour_layout:
             depth, calibration, parent = self._registered(depth, calibration, parent, stamp)
         if rgb is not None and rgb.shape[:2] != depth.shape:
             rgb = cv2.resize(rgb, depth.shape[::-1], interpolation=cv2.INTER_AREA)
+        if calibration is None and self._unusable:
+            raise next(iter(self._unusable.values()))
         if calibration is None:
             notes.append(
                 f"No calibration has come on {self.topics['depth_camera_info']}, so there is no cloud. "
@@ -85,18 +100,24 @@ class RgbdAssembler(Assembler[RgbdSettings]):
     def _tolerance_ns(self, role: str) -> int:
         return round(self.settings.sync_tolerance_s * 1e9) if role == "color" else SAME_EXPOSURE_NS
 
-    def _calibration(self, image_role: str, stamp: int, shape: tuple[int, ...]) -> Calibration | None:
+    def _calibration(self, image_role: str, stamp: int, shape: tuple[int, ...], frame: str) -> Calibration | None:
+        """None also for an unusable one, because with registered depth the other camera's serves for both."""
         info = self.recent[f"{image_role}_camera_info"].nearest(stamp)
         if info is None or (image_role == "depth" and self._is_unset(info)):
             return None
         geometry = self.settings.image_geometry
         named_rectified = "rect" in self.topics[image_role].replace("direct", "").replace("correct", "")
-        calibration = decode_calibration(info, geometry == "rectified" or (geometry == "auto" and named_rectified))
-        return calibration._replace(camera=calibration.camera.resized(shape[1], shape[0]))
+        rectified = geometry == "rectified" or (geometry == "auto" and named_rectified)
+        try:
+            return self._cameras[image_role].read(info, self.settings, rectified, frame_of(info) or frame, shape=shape)
+        except BadInputError as error:
+            self._unusable[image_role] = error
+            return None
 
     def _is_unset(self, depth_info: Message) -> bool:
         """Some drivers leave the aligned depth's CameraInfo empty, and fill in only the colour's."""
-        return not numbers(depth_info, "k").any() and bool(self.recent["color_camera_info"].messages)
+        colour_is_due = self.recent["color_camera_info"].messages and not self._colour_layout
+        return bool(colour_is_due) and not (numbers(depth_info, "k").any() or numbers(depth_info, "p").any())
 
     def _colour(self, stamp: int, now_s: float, notes: list[str]) -> Array | None:
         message, topic = self._colours.nearest(stamp), self.topics["color"]
@@ -133,18 +154,23 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         """The depth as the colour camera sees it, with that image's calibration and frame."""
         assert self._colour_layout
         colour_frame, colour_shape = self._colour_layout
-        colour = self._calibration("color", stamp, colour_shape)
+        colour = self._calibration("color", stamp, colour_shape, colour_frame)
         colour_frame = (colour and colour.frame) or colour_frame
         if own is None or colour is None:
             missing = " and ".join(
                 self.topics[f"{role}_camera_info"] for role, has in (("depth", own), ("color", colour)) if not has
             )
             # Without both calibrations, only one size in one place shows that the two are registered.
+            scaled = own is not None and "color" in self._unusable and same_aspect(depth.shape, colour_shape)
             try:
-                coincide = depth.shape == colour_shape and is_identity(self.tf.lookup(colour_frame, own_frame, stamp))
+                coincide = is_identity(self.tf.lookup(colour_frame, own_frame, stamp))
             except NotReadyError:
                 coincide = False
-            if not coincide:
+            if not (coincide and (depth.shape == colour_shape or scaled)):
+                if self._unusable:
+                    raise NotReadyError(
+                        f"{next(iter(self._unusable.values()))} {DEPTH_ALONE * (own is not None)}".strip()
+                    )
                 raise NotReadyError(
                     f"Depth ({depth.shape[1]}x{depth.shape[0]}, frame '{own_frame}') is not registered to colour "
                     f"({colour_shape[1]}x{colour_shape[0]}, frame '{colour_frame}'). Registering it needs a CameraInfo "
@@ -153,7 +179,10 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             return depth, own or colour, own_frame
 
         same_view = same_rays(own.camera, colour.camera)
-        if not same_view and not (own.frame and colour.frame):
+        infos = (self.recent[f"{role}_camera_info"].messages[-1] for role in ("depth", "color"))
+        # Some recorders give all of a device's images one frame_id, which then says nothing.
+        is_placed = own_frame and colour_frame and (own_frame != colour_frame or all(map(frame_of, infos)))
+        if not same_view and not is_placed:
             raise BadInputError(
                 f"Depth (focal length {own.camera.fx:.0f}) is not registered to colour ({colour.camera.fx:.0f}), and "
                 f"their CameraInfos have no frame_id, so no TF can say where the two cameras are. {DEPTH_ALONE}"
@@ -165,4 +194,10 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         )
         if same_view and is_identity(pose):
             return depth, own, own_frame
-        return register(depth, own.camera, colour.camera, pose), colour, colour_frame
+        registered, apart_m = register(depth, own.camera, colour.camera, pose), float(np.linalg.norm(pose[:3, 3]))
+        if apart_m > LONGEST_BASELINE_M and np.mean(registered > 0) < 0.05 * np.mean(depth > 0):
+            raise BadInputError(
+                f"TF puts '{colour_frame}' {apart_m:.0f} m from '{own_frame}', where it sees little of the depth. "
+                f"Is that transform in millimetres? {DEPTH_ALONE}"
+            )
+        return registered, colour, colour_frame
