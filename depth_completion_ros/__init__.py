@@ -8,12 +8,13 @@ from depth_completion_ros.errors import DepthCompletionError
 if TYPE_CHECKING:
     from depth_completion_ros.inference.completer import Completer
     from depth_completion_ros.inference.completion import Completion
+    from depth_completion_ros.scans.scan import Scan
 
 __version__ = "0.1.0"
-__all__ = ["Completer", "Completion", "DepthCompletionError"]
+__all__ = ["Completer", "Completion", "DepthCompletionError", "Scan"]
 
 # Imported on first use, because `ros2 launch` imports this package in a Python that lacks its libraries.
-_MODULES = {"Completer": "inference.completer", "Completion": "inference.completion"}
+_MODULES = {"Completer": "inference.completer", "Completion": "inference.completion", "Scan": "scans.scan"}
 
 
 def __getattr__(name: str) -> Any:

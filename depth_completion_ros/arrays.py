@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 # OpenCV's and NumPy 1's and 2's stubs disagree on dtypes, so docstrings state them instead.
 Array = NDArray[Any]
+NAN = np.float32(np.nan)
 
 
 def is_measured(depth_m: Array) -> Array:

@@ -3,6 +3,10 @@
 from depth_completion_ros.errors import BadInputError
 
 MAX_POINTS = 10_000_000
+# A denser scan is completed on a coarser grid.
+MAX_SCAN_CELLS = 500_000
+MAX_SCAN_DENSITY = 16
+MAX_PANORAMA_SAMPLES = 8_000_000
 MAX_PIXELS = 4096 * 4096
 MAX_SIDE_PX = 16384
 MAX_TF_FRAMES = 4096

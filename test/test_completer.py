@@ -52,12 +52,12 @@ def test_scaling_the_input_scales_the_output(lidar, street, scale):
     assert np.quantile(np.abs(ratio / scale - 1), 0.999) < 2e-3
 
 
-def test_no_return_is_lost_or_moved_farther_and_the_input_is_untouched(lidar, street):
+def test_no_return_is_moved_and_the_input_is_untouched(lidar, street):
     sparse = street[0].copy()
     sparse[200, 301] = 0.7  # a lone near return
     given = sparse.copy()
     depth, returns = lidar.complete(given).depth, sparse > 0
-    assert (depth[returns] <= sparse[returns]).all() and np.mean(depth[returns] == sparse[returns]) > 0.99
+    assert np.all((depth == sparse) | np.isnan(depth), where=returns) and np.mean(depth == sparse, where=returns) > 0.99
     assert depth[200, 301] == np.float32(0.7) and np.array_equal(given, sparse)
 
 

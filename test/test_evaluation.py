@@ -29,8 +29,7 @@ from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES, linear_fill, nearest_fill
 from depth_completion_ros.evaluation.comparison import Comparison
 from depth_completion_ros.evaluation.methods import Answer
-from depth_completion_ros.evaluation.rings import ring_numbers
-from depth_completion_ros.evaluation.trial import Trial, hide_rings
+from depth_completion_ros.evaluation.trial import Trial, hide_rings, ring_numbers
 from depth_completion_ros.messages.clouds import Cloud
 
 

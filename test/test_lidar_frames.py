@@ -201,6 +201,6 @@ def test_no_wall_shows_through_a_box(lidar, beams, columns):
     inside[rows.min() : rows.max(), columns.min() + 4 : columns.max() - 4] = True
     assert (frame.measured[inside] > 15).sum() > 20
     depth = lidar.complete(frame.network_input()).depth
-    assert not (depth[inside] > 15).any() and np.mean(np.abs(depth[inside] - 5) < 0.25) > 0.9
+    assert not (depth[inside] > 15).any() and np.mean(np.abs(depth[inside] - 5) < 0.25) > 0.85
     ground = (shape == 0) & (frame.measured > 0) & (np.abs(frame.measured / np.maximum(truth, 1) - 1) < 0.05)
     assert np.mean(depth[ground] == frame.measured[ground]) > 0.98

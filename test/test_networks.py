@@ -7,13 +7,17 @@ import onnx
 from safetensors.torch import load_file, save_file
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.inference.catalogue import MODELS_FOLDER, SHIPPED
+from depth_completion_ros.catalogue import MODELS_FOLDER, SHIPPED
+from depth_completion_ros.inference.predictors.image import image_inputs
+from depth_completion_ros.inference.probes import probe
 from depth_completion_ros.inference.torch_backend import TorchBackend
 from depth_completion_ros.networks.anchored import doubled_along_slopes
 from depth_completion_ros.networks.depth_coefficients import DepthBins
-from depth_completion_ros.networks.export import TOLERANCE, disagreement, probe
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.sparse_layers import SparseConcatenation, SparseConv, SparseTransposedConv
+from depth_completion_ros.training.export import TOLERANCE, disagreement
+
+IMAGE_MODELS = [name for name in SHIPPED if name != "lidar_scan"]
 
 
 @pytest.mark.parametrize("density", [0.05, 0.5, 1.0])
@@ -65,7 +69,7 @@ def test_doubling_is_exact_on_a_plane_and_keeps_a_step():
     assert doubled_along_slopes(torch.tensor([[[[1.0, 1, 5, 5]]]])).unique().tolist() == [1, 5]
 
 
-@pytest.mark.parametrize("name", ["lidar", "lidar_points", "rgbd"])
+@pytest.mark.parametrize("name", ["lidar", "lidar_scan", "lidar_points", "rgbd"])
 def test_the_shipped_onnx_equals_the_shipped_weights(name):
     assert disagreement(MODELS_FOLDER / f"{name}.safetensors", MODELS_FOLDER / f"{name}.onnx") < TOLERANCE
 
@@ -74,7 +78,7 @@ def test_the_shipped_weights_fit_in_40_megabytes():
     assert sum(path.stat().st_size for path in MODELS_FOLDER.iterdir()) < 40e6
 
 
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", IMAGE_MODELS)
 def test_every_model_exports_with_standard_operators_and_completes_a_slope(cli, tmp_path, name):
     cli("export", name, "-o", tmp_path / "model.onnx")
     assert {node.domain for node in onnx.load(tmp_path / "model.onnx").graph.node} == {""}
@@ -94,18 +98,18 @@ def test_outside_its_bins_den_gives_the_measurement_or_nothing():
 @pytest.mark.parametrize("name", ["lidar", "rgbd"])
 @pytest.mark.parametrize("scale", [0, 1, 40])
 def test_half_precision_features_keep_depth_even_when_empty_or_at_300_m(name, scale):
-    backend, (depth, rgb) = TorchBackend(MODELS_FOLDER / f"{name}.safetensors", "cpu", 2), probe(64, 96)
-    inputs = depth * np.float32(scale), rgb if name == "rgbd" else None
-    exact = backend.run(*inputs)
+    backend, (depth, rgb) = TorchBackend.from_file(MODELS_FOLDER / f"{name}.safetensors", "cpu", 2), probe(64, 96)
+    inputs = image_inputs(depth * np.float32(scale), rgb if name == "rgbd" else None)
+    exact = list(backend.run(inputs).values())
     backend.half_features = True
-    half = backend.run(*inputs)
+    half = list(backend.run(inputs).values())
     assert (
         all(np.isfinite(output).all() for output in half) and np.quantile(np.abs(half[0] / exact[0] - 1), 0.99) < 5e-3
     )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-@pytest.mark.parametrize("name", SHIPPED)
+@pytest.mark.parametrize("name", IMAGE_MODELS)
 def test_cuda_agrees_with_the_cpu(name):
     on_cpu, on_cuda = Completer(name, "cpu"), Completer(name, "cuda")
     for shape, scale in (

@@ -13,7 +13,7 @@ from depth_completion_ros import Completer
 from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.inference.point_graph import PointGraph
 from depth_completion_ros.networks.point_geometry import fit_planes, link
-from depth_completion_ros.networks.points import PointNet
+from depth_completion_ros.networks.points import PointNetwork
 from depth_completion_ros.training.augmentation import make_sample, thinned
 from depth_completion_ros.training.config import Augmentation, Loss
 from depth_completion_ros.training.losses import point_loss
@@ -54,7 +54,7 @@ def test_queries_favour_edges_and_their_weights_undo_that():
 
 def test_a_frame_without_points_adds_nothing_to_the_loss():
     torch.manual_seed(0)
-    network, measured = PointNet(8, 8, 8, (0, 1)), STEP * (np.random.default_rng(0).random(STEP.shape) < 0.01)
+    network, measured = PointNetwork(8, 8, 8, (0, 1)), STEP * (np.random.default_rng(0).random(STEP.shape) < 0.01)
     usable, empty = point_sample(measured, STEP, 0), point_sample(0 * measured, STEP, 0)
     alone, together = (
         torch.autograd.grad(point_loss(network, default_collate(batch), Loss())[0], network.start.weight)[0]

@@ -89,7 +89,8 @@ def test_a_street_and_a_room_come_back_better_than_by_any_fill(lidar, street):
 def test_returns_stay_and_what_is_withheld_is_the_worse_part(lidar, street):
     sparse = scattered(street, 800)
     result, returns = lidar.complete(sparse), sparse > 0
-    assert (result.depth[returns] <= sparse[returns]).all() and np.mean(result.depth == sparse, where=returns) > 0.95
+    assert np.all((result.depth == sparse) | np.isnan(result.depth), where=returns)
+    assert np.mean(result.depth == sparse, where=returns) > 0.95
     error, published, seen = np.abs(result.dense - street), np.isfinite(result.depth), street > 0
     assert published[seen].mean() > 0.7 and published[~seen].mean() < 0.15
     assert error[seen & published].mean() < 0.3 * error[seen & ~published].mean()

@@ -18,13 +18,13 @@ from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.demo import shapes
 from depth_completion_ros.networks.den import DEN
 from depth_completion_ros.networks.siunet import SIUNet
+from depth_completion_ros.simulation import solids
+from depth_completion_ros.simulation.examples import ProceduralExamples
+from depth_completion_ros.simulation.raycast import MISS_M, cast
+from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
 from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
 from depth_completion_ros.training.losses import den_loss, siunet_loss
-from depth_completion_ros.training.procedural import solids
-from depth_completion_ros.training.procedural.dice import Dice
-from depth_completion_ros.training.procedural.examples import ProceduralExamples
-from depth_completion_ros.training.procedural.raycast import MISS_M, cast
 
 TINY = [
     "crop=[64,64]",
@@ -43,7 +43,7 @@ def overrides(*more):
 
 
 def test_the_bundled_ray_caster_agrees_with_a_plain_one():
-    rng, scene, plain = np.random.default_rng(0), solids.Scene(Dice(0)), []
+    rng, scene, plain = np.random.default_rng(0), solids.Scene(Rng(0)), []
     for index in range(40):
         centre, size = tuple(rng.uniform([-6, -4, 6], [6, 4, 20])), tuple(rng.uniform(0.1, 3, 3))
         scene.add(centre, size, solids.BALL if index % 2 else solids.BOX)

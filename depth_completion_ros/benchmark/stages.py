@@ -47,6 +47,7 @@ def time_stages(
     for *side_inputs, (_, message) in islice(cycle(workload.bursts), WARM_UP_FRAMES + repeats):
         for role, side_input in side_inputs:
             assembler.receive(role, side_input, 0.0)
+        before_s = completer.network_s
         with stage(WHOLE):
             with stage("decode"):
                 waiting = Waiting(message, 0.0, assembler.decode(message))
@@ -60,9 +61,10 @@ def time_stages(
                 for image in images:
                     encoded = encoder.image(encoder.header(frame.stamp, frame.frame_id), image)
                     ros2_types().serialize_cdr(encoded, encoded.__msgtype__)
-        seconds["network"].append(completer.network_s)
-        seconds["pre- and post-process"].append(seconds["complete, with contour"][-1] - completer.network_s)
-        seconds["all but the network"].append(seconds[WHOLE][-1] - completer.network_s)
+        network_s = completer.network_s - before_s
+        seconds["network"].append(network_s)
+        seconds["pre- and post-process"].append(seconds["complete, with contour"][-1] - network_s)
+        seconds["all but the network"].append(seconds[WHOLE][-1] - network_s)
         if with_baselines:
             measured = zero_holes(measured)
             for name, fill in ((NEAREST, nearest_fill), ("morphological fill", morphological_fill)):

@@ -48,7 +48,9 @@ def workloads(options: argparse.Namespace) -> list[tuple[Workload, Completer]]:
     made = []
     for model in [options.model] if options.model else ["lidar", "rgbd"]:
         completer = Completer(**given(options, CompletionSettings.model_fields) | {"model": model})
-        kind, extra = (RgbdSettings, {}) if completer.uses_colour else (LidarSettings, {"use_camera_info": True})
+        kind, extra = (
+            (RgbdSettings, {}) if completer.sensor == "depth camera" else (LidarSettings, {"use_camera_info": True})
+        )
         settings: Any = make_settings(kind, given(options, FIELDS) | {"model": model} | extra)
         made.append((from_demo(settings), completer))
     return made

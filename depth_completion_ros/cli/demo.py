@@ -37,12 +37,12 @@ def unused_folder() -> Path:
 
 def picture_of(path: Path, completer: Completer) -> Array:
     with Bag(path) as bag:
-        settings = RgbdSettings() if completer.uses_colour else LidarSettings(use_camera_info=True)
+        settings = RgbdSettings() if completer.sensor == "depth camera" else LidarSettings(use_camera_info=True)
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
     pictures = panels(frame.measured, Outputs(frame, completer).completion, depth_span(frame.measured))
     if frame.rgb is not None:
         pictures = {"Colour": frame.rgb, **dict(list(pictures.items())[:3])}
-    columns = 4 if completer.uses_colour else 2
+    columns = 4 if completer.sensor == "depth camera" else 2
     width = PICTURE_WIDTH_PX // columns - 2
     size = width, round(width * frame.measured.shape[0] / frame.measured.shape[1])
     return tiled(
@@ -59,7 +59,10 @@ def execute(options: argparse.Namespace) -> None:
     ]
     with whole_or_absent(folder) as draft:
         bags = record_bags(draft)
-        rows = [picture_of(bags["rgbd" if completer.uses_colour else "lidar"], completer) for completer in completers]
+        rows = [
+            picture_of(bags["rgbd" if completer.sensor == "depth camera" else "lidar"], completer)
+            for completer in completers
+        ]
         (draft / "demo.png").write_bytes(encoded(np.vstack(rows), ".png"))
     print(f"Wrote {folder / 'demo.png'} and two bags. With ROS 2, play them through the nodes:")
     for node, bag in zip(("siunet", "den"), bags.values(), strict=True):

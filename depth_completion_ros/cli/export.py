@@ -3,10 +3,10 @@
 import argparse
 from pathlib import Path
 
+from depth_completion_ros.catalogue import SHIPPED, trainable_weights
 from depth_completion_ros.cli.options import user_path
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.inference.backend import require_torch
-from depth_completion_ros.inference.catalogue import SHIPPED, trainable_weights
 from depth_completion_ros.inference.completer import Completer
 
 
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     require_torch("Exporting")
-    from depth_completion_ros.networks.export import export_onnx
+    from depth_completion_ros.training.export import export_onnx
 
     model = options.weights or options.model
     weights = trainable_weights(model)

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
+from depth_completion_ros.catalogue import trainable_weights
 from depth_completion_ros.cli.options import positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, open_source
 from depth_completion_ros.files import refuse_existing, whole_or_absent
 from depth_completion_ros.inference.backend import require_torch
-from depth_completion_ros.inference.catalogue import trainable_weights
 from depth_completion_ros.inference.completer import Completer
 
 # A smaller gain than this is within the noise of a few frames.
@@ -30,12 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     require_torch("Fine-tuning")
-    from depth_completion_ros.networks.export import export_onnx
     from depth_completion_ros.networks.weights import load_network
     from depth_completion_ros.training import finetuning
     from depth_completion_ros.training.device import training_device
+    from depth_completion_ros.training.export import export_onnx
     from depth_completion_ros.training.loop import WEIGHTS_NAME, train
-    from depth_completion_ros.training.samples import Samples
+    from depth_completion_ros.training.samples import samples_for
 
     refuse_existing(options.output)
     with open_source(options, options.model, "train") as source:
@@ -49,7 +49,7 @@ def execute(options: argparse.Namespace) -> None:
                 start, architecture, options.steps, options.learning_rate, options.seed
             )
             training, validation = (
-                Samples(finetuning.examples_for(part, architecture), recipe, endless=False) for part in parts
+                samples_for(finetuning.examples_for(part, architecture), recipe, endless=False) for part in parts
             )
             weights = train(recipe, training, validation, draft, device)
             export_onnx(weights, weights.with_suffix(".onnx"))

@@ -62,7 +62,7 @@ def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
     examples: Examples
     if (kind := str(options.path)) in PROCEDURAL:
         require_torch("Rendering procedural scenes")
-        from depth_completion_ros.training.procedural.examples import ProceduralExamples
+        from depth_completion_ros.simulation.examples import ProceduralExamples
 
         sensor, size, outdoor_share = PROCEDURAL[kind]
         examples = ProceduralExamples(

@@ -33,6 +33,17 @@ class Example:
             raise BadInputError(f"The images of {self.name} differ in size: {sorted(sizes)}. Unpack the dataset again.")
 
 
+@dataclass(frozen=True)
+class ScanExample:
+    """A grid as `scans.cells` makes it, and rays of known range whose `x` and `y` count its columns and rows."""
+
+    cells: Array
+    rows: Array
+    x: Array
+    y: Array
+    truth_m: Array
+
+
 class Examples(Protocol):
     def __len__(self) -> int: ...
 

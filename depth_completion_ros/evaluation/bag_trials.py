@@ -10,8 +10,7 @@ from depth_completion_ros.arrays import Array, zero_holes
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.evaluation.rings import ring_numbers
-from depth_completion_ros.evaluation.trial import Trial, hide_pixels, hold_out, thinned_scans
+from depth_completion_ros.evaluation.trial import Trial, hide_pixels, hold_out, ring_numbers, thinned_scans
 from depth_completion_ros.messages.headers import Message, stamp_ns
 from depth_completion_ros.messages.images import decode_depth
 from depth_completion_ros.pipeline.frame import Frame

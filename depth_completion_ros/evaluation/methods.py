@@ -10,7 +10,7 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.evaluation.baselines import BASELINES, nearest_fill
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.inference.published import EVEN_JUMP, log_spread
+from depth_completion_ros.inference.predictors.published import EVEN_JUMP, log_spread
 
 RECORDED = "as recorded"
 

@@ -6,8 +6,10 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array, zero_holes
 from depth_completion_ros.datasets.holes import ragged_patches
-from depth_completion_ros.evaluation.rings import ring_numbers
+from depth_completion_ros.messages.clouds import Cloud
 from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.scans.rings import find_rings
+from depth_completion_ros.scans.spherical import spherical
 
 HIDDEN_RING_STEP = 4
 HIDDEN_POINT_SHARE = 0.2
@@ -28,6 +30,12 @@ class Trial:
     recorded: Array | None = None
     regions: dict[str, Array] = field(default_factory=dict)
     fewer_rings: dict[int, Array] = field(default_factory=dict)
+
+
+def ring_numbers(cloud: Cloud) -> Array | None:
+    """For each point, its ring counted from the lowest; None without enough rings to hide some."""
+    rings = find_rings(spherical(cloud.points), cloud.beam_labels())
+    return rings.number if rings and len(rings.elevations) >= SWEPT_RING_COUNTS[-1] else None
 
 
 def hide_pixels(name: str, protocol: str, depth_m: Array, hidden: Array, rgb: Array | None = None) -> Trial:

@@ -3,13 +3,14 @@
 import ctypes
 import logging
 import os
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Protocol
 
 from depth_completion_ros.arrays import Array
+from depth_completion_ros.catalogue import model_files
+from depth_completion_ros.description import Architecture
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.architecture import Architecture
-from depth_completion_ros.inference.catalogue import model_files
 from depth_completion_ros.inference.onnx_backend import OnnxBackend, has_provider
 from depth_completion_ros.settings import CompletionSettings
 
@@ -22,8 +23,8 @@ class Backend(Protocol):
     architecture: Architecture
     description: str
 
-    def run(self, depth_m: Array, rgb: Array | None) -> list[Array]:
-        """float32 [H, W] and uint8 [H, W, 3], to the network's outputs as float32 images."""
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Arrays by the names that the network's ONNX form gives them."""
 
 
 def nvidia_gpu_count() -> int:
@@ -92,4 +93,4 @@ def open_backend(settings: CompletionSettings) -> Backend:
     require_torch(f"The model '{settings.model}'")
     from depth_completion_ros.inference.torch_backend import TorchBackend
 
-    return TorchBackend(weights, device, threads)
+    return TorchBackend.from_file(weights, device, threads)

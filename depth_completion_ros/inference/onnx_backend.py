@@ -1,15 +1,14 @@
 """ONNX Runtime, on the CPU or through its CUDA and TensorRT providers."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import onnxruntime
 
 from depth_completion_ros.arrays import Array
+from depth_completion_ros.description import from_metadata
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.architecture import Points, from_metadata
-from depth_completion_ros.inference.point_images import complete_points
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
@@ -49,10 +48,5 @@ class OnnxBackend:
         self.architecture = from_metadata(self._session.get_modelmeta().custom_metadata_map, path)
         self.description = f"{device} (ONNX Runtime)"
 
-    def run(self, depth_m: Array, rgb: Array | None) -> list[Array]:
-        if isinstance(self.architecture, Points):
-            return complete_points(depth_m, lambda graph: self._session.run(None, graph))
-        inputs = {"depth": depth_m[None, None]}
-        if rgb is not None:
-            inputs["rgb"] = np.multiply(rgb.transpose(2, 0, 1), np.float32(1 / 255), order="C")[None]
-        return [output[0, 0] for output in self._session.run(None, inputs)]
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        return dict(zip(self.architecture.output_names, self._session.run(None, inputs), strict=True))

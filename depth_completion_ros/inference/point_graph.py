@@ -59,3 +59,8 @@ class PointGraph:
         close = nearest(self._close, pixels, CLOSE_CANDIDATES)[1]
         upright = nearest(self._upright, pixels * UPRIGHT, UPRIGHT_CANDIDATES)[1]
         return (pixels / self.spacing_px).astype(np.float32), np.hstack([close, upright])
+
+    def inputs(self, pixels: Array) -> dict[str, Array]:
+        """The network's, for these pixels."""
+        queries, candidates = self.queries(pixels)
+        return {"points": self.points, "neighbours": self.neighbours, "queries": queries, "candidates": candidates}

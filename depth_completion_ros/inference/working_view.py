@@ -7,16 +7,13 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.architecture import Architecture, Den, Points, size_multiple, uses_colour
+from depth_completion_ros.description import Architecture
 from depth_completion_ros.inference.spacing import lines_run_down, typical_gap_px
 
 # Wider gaps between scan lines than this are rare in training, so such an image is shrunk.
 WIDEST_GAP_PX = 40
-# Larger images are shrunk as well, for speed, while their measurements stay this far apart.
-COMFORTABLE_PIXELS = 450_000
+# Large images are shrunk as well, for speed, while their measurements stay this far apart.
 NARROWEST_GAP_PX = 3
-# DEN sees across a large hole only in a small image.
-DEN_PIXELS = 110_000
 MOST_PIXELS = 2_400_000
 MARGIN_PX = 4
 
@@ -95,16 +92,16 @@ def upright_turns(depth_m: Array, mask: Array) -> int:
 
 def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingView:
     """`mask` is uint8, and marks at least one measurement."""
-    gap_px, multiple, from_lidar = typical_gap_px(mask), size_multiple(network), not uses_colour(network)
+    gap_px, multiple, from_lidar = typical_gap_px(mask), network.size_multiple, network.sensor == "LiDAR"
     if from_lidar:
         left, top, width, height = cv2.boundingRect(mask)
     else:  # colour says something of the whole image
         left, top, (height, width) = 0, 0, mask.shape
-    for_speed = math.ceil(math.sqrt(width * height / (DEN_PIXELS if isinstance(network, Den) else COMFORTABLE_PIXELS)))
+    for_speed = math.ceil(math.sqrt(width * height / network.comfortable_pixels))
     if from_lidar:
         for_speed = min(for_speed, int(gap_px / NARROWEST_GAP_PX))
     for_reach = min(math.ceil(gap_px / WIDEST_GAP_PX), max(width, height) // 128)
-    if isinstance(network, Points):  # its time and its reach do not depend on the image's size
+    if network.takes == "points":  # its time and its reach do not depend on the image's size
         for_speed = for_reach = 1
     factor = max(1, for_speed, for_reach, math.ceil(math.sqrt(width * height / MOST_PIXELS)))
     turns = upright_turns(depth_m, mask) if from_lidar and lines_run_down(mask, gap_px) else 0

@@ -12,6 +12,7 @@ from depth_completion_ros.messages.headers import Message, frame_of, payload, st
 # By PointField's datatype.
 FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8: "f8", 9: "i8", 10: "u8"}
 TIME_FIELDS = ("t", "time", "timestamp", "time_stamp", "offset_time", "time_offset", "point_time")
+RING_FIELDS = ("ring", "channel", "laser_id", "line")
 LONGEST_SWEEP_S = 1.0
 
 
@@ -88,6 +89,13 @@ class Cloud:
         """The first of these fields that the cloud has, for each of `points`."""
         name = next((name for name in names if name in self._fields), None)
         return None if name is None or not len(self.kept) else self._column(name).ravel()[self.kept]
+
+    def beam_labels(self) -> Array | None:
+        """What the driver says of each point's beam: a field, or its place along an organised cloud's shorter side."""
+        if (field := self.field(*RING_FIELDS)) is not None or min(self.shape) < 2:
+            return field
+        row, column = np.divmod(self.kept, self.shape[1])
+        return np.asarray(row if self.shape[0] <= self.shape[1] else column)
 
     def time_offsets_s(self) -> Array | None:
         """Seconds from the stamp to each point; None unless they are those of one sweep."""

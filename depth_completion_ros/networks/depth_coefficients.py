@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from depth_completion_ros.inference.bin_spacing import BinSpacing
+from depth_completion_ros.bin_spacing import BinSpacing
 
 
 def bins_last(values: Tensor) -> Tensor:

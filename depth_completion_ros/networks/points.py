@@ -150,7 +150,7 @@ class Chooser(nn.Module):
         return PointPrediction(log_depth, contour - 2, error - 3, first, *mixture)
 
 
-class PointNet(nn.Module):
+class PointNetwork(nn.Module):
     """`exchanges` names the set of neighbours that each layer talks to. Inputs are `PointGraph`'s."""
 
     def __init__(self, width: int, link_width: int, query_width: int, exchanges: Sequence[int]) -> None:

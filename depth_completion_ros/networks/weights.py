@@ -6,16 +6,23 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
+from depth_completion_ros.description import Architecture, from_metadata, to_metadata
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.files import whole_or_absent
-from depth_completion_ros.inference.architecture import Architecture, from_metadata, to_metadata
 from depth_completion_ros.networks.anchored import AnchoredNet
 from depth_completion_ros.networks.den import DEN
-from depth_completion_ros.networks.points import PointNet
+from depth_completion_ros.networks.points import PointNetwork
+from depth_completion_ros.networks.scan import ScanNetwork
 from depth_completion_ros.networks.siunet import SIUNet
 
-Network = AnchoredNet | PointNet | SIUNet | DEN
-NETWORKS: dict[str, type[Network]] = {"anchored": AnchoredNet, "points": PointNet, "siunet": SIUNet, "den": DEN}
+Network = AnchoredNet | PointNetwork | ScanNetwork | SIUNet | DEN
+NETWORKS: dict[str, type[Network]] = {
+    "anchored": AnchoredNet,
+    "points": PointNetwork,
+    "scan": ScanNetwork,
+    "siunet": SIUNet,
+    "den": DEN,
+}
 
 
 def build_network(architecture: Architecture) -> Network:

@@ -10,6 +10,7 @@ from depth_completion_ros.geometry.occlusion import without_see_through
 from depth_completion_ros.geometry.projection import Returns
 from depth_completion_ros.geometry.transforms import Link, is_identity
 from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.names import view_frame
 
 
 @dataclass(frozen=True)
@@ -33,11 +34,6 @@ class Frame:
         if self.camera is None or self.lidar_origin is None:
             return measured
         return without_see_through(measured, self.camera, self.lidar_origin)
-
-
-def view_frame(node_name: str) -> str:
-    """An upright frame at the camera, whose name is known before any data: RViz's fixed frame."""
-    return node_name.strip("/").replace("/", "_") + "_view"
 
 
 def output_frames(node_name: str, parent: str, parent_from_camera: Array) -> tuple[str, tuple[Link, ...]]:

@@ -6,11 +6,12 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import NAN, Array
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.inference.completer import NO_COLOUR, Completer
-from depth_completion_ros.inference.completion import NAN, Completion
-from depth_completion_ros.inference.safety import without_flying_pixels
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.inference.completion import Completion
+from depth_completion_ros.inference.measurements import NO_COLOUR
+from depth_completion_ros.inference.rules.surfaces import without_flying_pixels
 from depth_completion_ros.messages.encoding import CAMERA_INFO, IMAGE, POINT_CLOUD, Encoder, to_millimetres
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.pipeline.frame import Frame

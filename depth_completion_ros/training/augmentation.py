@@ -11,7 +11,7 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.datasets.holes import ragged_patches, smooth_noise
 from depth_completion_ros.datasets.nyu import sample_points
-from depth_completion_ros.inference.completer import NO_COLOUR
+from depth_completion_ros.inference.measurements import NO_COLOUR
 from depth_completion_ros.training.config import Augmentation
 
 GRID_CHANCE = 0.15

@@ -7,15 +7,15 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
+from depth_completion_ros.description import Anchored, Architecture, Siunet
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.architecture import Anchored, Architecture, Siunet, size_multiple
 from depth_completion_ros.validation import Strict, explain, read_yaml
 
 RECIPES_FOLDER = Path(__file__).resolve().parent / "recipes"
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Spacing = Annotated[float, Field(ge=1, le=256)]
-Side = Annotated[int, Field(ge=32, le=2048)]
+Side = Annotated[int, Field(ge=8, le=2048)]
 
 
 class Data(Strict):
@@ -23,7 +23,10 @@ class Data(Strict):
     path: Path | None = Field(None, description="Its folder.")
     target: Literal["truth", "input"] = Field("truth", description="`input` trains on the sensor's own scan.")
     scenes: int = Field(6000, ge=1, description="Procedural scenes to draw views from.")
-    outdoor_share: Share = Field(0.75, description="Streets among them.")
+    outdoor_share: Share = Field(0.75, description="Outdoor scenes among them.")
+    off_road_share: Share = Field(
+        0.0, description="Forests, yards and halls among them, in place of streets and rooms."
+    )
     reuse: int = Field(1, ge=1, le=64, description="Samples drawn from each procedural view, on average.")
     workers: int | None = Field(
         None, ge=0, description="Loader processes; by default none on a CPU, and up to 12 beside a GPU."
@@ -58,14 +61,14 @@ class Loss(Strict):
     contour_weight: float = Field(1.0, ge=0, description="SIUNet's w_c; 0 turns auxiliary learning off.")
     squared_weight: float = Field(0.0, ge=0, description="The anchored network's squared-error term.")
     too_far_weight: float = Field(
-        0.25, ge=0, description="Its extra cost, and the point network's, for a pixel placed too far away."
+        0.25, ge=0, description="Its extra cost, and the point and scan networks', for a pixel placed too far away."
     )
     side_share: float = Field(1.0, gt=0, le=1, description="Share of DEN's batch in its self and cycle passes.")
 
 
 class Recipe(Strict):
     format_version: Literal[1] = Field(1, description="This file's format.")
-    network: Architecture = Field(Anchored(), description="`kind` (anchored, points, siunet, den) and its sizes.")
+    network: Architecture = Field(Anchored(), description="`kind` (anchored, points, scan, siunet, den) and its sizes.")
     start: str = Field("kaiming", description="`kaiming`, `interpolator` (SIUNet), or a model to go on from.")
     layers: Literal["all", "last_three"] = Field("all", description="What is trained.")
     seed: int = Field(0, ge=0, description="Seeds weights, scenes and augmentation.")
@@ -73,7 +76,8 @@ class Recipe(Strict):
     epochs: int | None = Field(None, ge=1, description="passes over a dataset on disk.")
     batch: int = Field(4, ge=1, description="Samples a step, in each process.")
     crop: tuple[Side, Side] = Field(
-        (160, 224), description="Height and width of a sample; for the point network, of a rendered street."
+        (160, 224),
+        description="Height and width of a sample, in pixels or a scan's cells; for the point network, of a street.",
     )
     optimiser: Literal["adam", "muon"] = Field("muon", description="Muon leaves heads and biases to Adam.")
     learning_rate: float = Field(2e-3, gt=0, description="The peak rate.")
@@ -93,8 +97,10 @@ class Recipe(Strict):
             raise ValueError("give either steps or epochs")
         if self.epochs and self.data.kind == "procedural":
             raise ValueError("procedural scenes never end: give steps, and `epochs: null`")
-        if any(side % size_multiple(self.network) for side in self.crop):
-            raise ValueError(f"this network needs a crop in multiples of {size_multiple(self.network)}")
+        if self.network.takes == "scan" and self.data.kind != "procedural":
+            raise ValueError("the scan network trains on procedural scans, or on a bag with `finetune`")
+        if any(side % self.network.size_multiple for side in self.crop):
+            raise ValueError(f"this network needs a crop in multiples of {self.network.size_multiple}")
         if (self.layers == "last_three" or self.start == "interpolator") and not isinstance(self.network, Siunet):
             raise ValueError("`layers: last_three` and `start: interpolator` are for SIUNet")
         return self

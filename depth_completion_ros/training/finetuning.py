@@ -12,10 +12,10 @@ import numpy as np
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.datasets.discovery import VALIDATION_SHARE
 from depth_completion_ros.datasets.example import Example, LazyExamples
+from depth_completion_ros.description import Architecture, Siunet
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation.metrics import accuracy
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.inference.architecture import Architecture, Siunet
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.working_view import choose_view
 from depth_completion_ros.training.config import Recipe

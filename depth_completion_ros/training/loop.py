@@ -13,9 +13,9 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.utils.data import DataLoader
 from tqdm import tqdm
 
+from depth_completion_ros.catalogue import trainable_weights
 from depth_completion_ros.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.files import refuse_existing
-from depth_completion_ros.inference.catalogue import trainable_weights
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network, build_network, load_network, save_network
 from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint

@@ -1,5 +1,8 @@
 """What each network is trained to minimise. Each returns the loss and the depth that it predicted."""
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -9,12 +12,14 @@ from depth_completion_ros.datasets.example import LIDAR_REACH_M
 from depth_completion_ros.networks.anchored import AnchoredNet, box_mean
 from depth_completion_ros.networks.den import DEN, DISCRIMINATED_LEVEL, Code
 from depth_completion_ros.networks.depth_coefficients import bins_last
-from depth_completion_ros.networks.points import PointNet
+from depth_completion_ros.networks.points import PointNetwork
+from depth_completion_ros.networks.scan import ScanNetwork
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.point_samples import PointSample
+from depth_completion_ros.training.scan_samples import ScanSample
 
 # A scene with no point beyond this is a room.
 ROOM_M = 16.0
@@ -42,7 +47,7 @@ def mean_per_sample(values: Tensor, weight: Tensor) -> Tensor:
     return (values * weight).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 10)
 
 
-def doubt_cost(miss: Tensor, log_relative_error: Tensor) -> Tensor:
+def uncertainty_cost(miss: Tensor, log_relative_error: Tensor) -> Tensor:
     """The Laplace likelihood that teaches a network the size of its own error."""
     log_error = log_relative_error.clamp(-8, 2)
     return miss.detach().abs().clamp(1e-3, 1) * (-log_error).exp() + log_error
@@ -84,12 +89,14 @@ def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[
     contour = mean_per_sample(contour, near_data[..., ::2, ::2] * rendered)
     judged = torch.maximum(valid, rendered)
     wrong = torch.where(truth > 0, miss, 1.0)  # the sky counts as wholly wrong
-    doubt = mean_per_sample(doubt_cost(wrong, F.interpolate(prediction.log_relative_error, scale_factor=2.0)), judged)
+    uncertainty = mean_per_sample(
+        uncertainty_cost(wrong, F.interpolate(prediction.log_relative_error, scale_factor=2.0)), judged
+    )
     usable = (has_data.sum((1, 2, 3)) > 10).float()
-    return ((depth + 0.06 * contour + 0.005 * doubt) * usable).mean(), prediction.log_depth.exp()
+    return ((depth + 0.06 * contour + 0.005 * uncertainty) * usable).mean(), prediction.log_depth.exp()
 
 
-def point_loss(network: PointNet, batch: PointSample, settings: Loss) -> tuple[Tensor, Tensor]:
+def point_loss(network: PointNetwork, batch: PointSample, settings: Loss) -> tuple[Tensor, Tensor]:
     """Depth error, and the likelihoods of the mixture of surfaces, the contour and the uncertainty."""
     size, count = batch.points.shape[:2]
     firsts = count * torch.arange(size, device=batch.points.device)[:, None, None]
@@ -117,8 +124,25 @@ def point_loss(network: PointNet, batch: PointSample, settings: Loss) -> tuple[T
         F.binary_cross_entropy_with_logits(prediction.contour_logit, batch.contour.flatten(), reduction="none")
         * (batch.contour.amax(1, keepdim=True) > 0).expand_as(batch.contour).flatten()
     )  # real frames have no labels
-    doubt = doubt_cost(miss, prediction.log_relative_error)
-    return (depth + mean(0.06 * mixture) + mean(0.03 * contour + 0.005 * doubt, 1.0)).mean(), prediction.log_depth.exp()
+    uncertainty = uncertainty_cost(miss, prediction.log_relative_error)
+    return (
+        depth + mean(0.06 * mixture) + mean(0.03 * contour + 0.005 * uncertainty, 1.0)
+    ).mean(), prediction.log_depth.exp()
+
+
+def scan_loss(network: ScanNetwork, batch: ScanSample, settings: Loss) -> tuple[Tensor, Tensor]:
+    """Log-range error, and the likelihood of its size."""
+    prediction = network.predict(batch.cells, batch.rows, batch.cell, batch.x.view(1, -1), batch.y.view(1, -1))
+    known = (batch.truth_m > 0).float()
+    log_range, error = (part.view_as(known) for part in (prediction.log_range, prediction.relative_error))
+
+    def mean(values: Tensor) -> Tensor:
+        return (values * known).sum(1) / (known.sum(1) + 30)
+
+    miss = log_range - batch.truth_m.clamp(min=0.05).log()
+    depth = mean(miss.abs() + settings.too_far_weight * F.relu(miss))
+    depth = depth / (depth.detach() + 0.005).sqrt()  # so that foliage does not drown plain surfaces
+    return (depth + 0.004 * mean(uncertainty_cost(miss, error.log()))).mean(), log_range.exp()
 
 
 def cross_entropy(logits: Tensor, coefficients: Tensor, mask: Tensor) -> Tensor:
@@ -180,24 +204,24 @@ def den_loss(network: DEN, batch: Sample, settings: Loss) -> tuple[Tensor, Tenso
     return main + 0.1 * (itself + cycle + adversarial_loss(network, of_depth, of_colour)), depth
 
 
+LOSSES: dict[type, Callable[..., tuple[Tensor, Tensor]]] = {
+    AnchoredNet: anchored_loss,
+    PointNetwork: point_loss,
+    ScanNetwork: scan_loss,
+    SIUNet: siunet_loss,
+    DEN: den_loss,
+}
+
+
 class Objective(torch.nn.Module):
     """A network with its loss: the unit that is compiled and that DistributedDataParallel wraps."""
 
     def __init__(self, network: Network, settings: Loss, mixed_precision: bool) -> None:
         super().__init__()
         self.network, self.settings, self.mixed_precision = network, settings, mixed_precision
+        self._loss = LOSSES[type(network)]
 
-    def forward(self, batch: Sample | PointSample) -> tuple[Tensor, Tensor]:
-        network = self.network
+    def forward(self, batch: Any) -> tuple[Tensor, Tensor]:
         with torch.autocast(batch[0].device.type, torch.bfloat16, enabled=self.mixed_precision):
-            if isinstance(batch, PointSample):
-                assert isinstance(network, PointNet)
-                loss, depth = point_loss(network, batch, self.settings)
-            elif isinstance(network, AnchoredNet):
-                loss, depth = anchored_loss(network, batch, self.settings)
-            elif isinstance(network, SIUNet):
-                loss, depth = siunet_loss(network, batch, self.settings)
-            else:
-                assert isinstance(network, DEN)
-                loss, depth = den_loss(network, batch, self.settings)
+            loss, depth = self._loss(self.network, batch, self.settings)
         return loss, depth.detach()

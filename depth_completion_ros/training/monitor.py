@@ -8,12 +8,8 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from depth_completion_ros.arrays import Array
 from depth_completion_ros.datasets.example import LIDAR_REACH_M
-from depth_completion_ros.inference.torch_backend import run_points
-from depth_completion_ros.networks.points import PointNet
 from depth_completion_ros.pictures import depth_picture, depth_span, thickened
-from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.samples import Samples
 
@@ -46,20 +42,12 @@ class Monitor:
                 self._writer.add_scalar("train/learning_rate", rate, step)
             self._losses.clear()
 
-    def _complete(self, sample: Sample, device: torch.device) -> Array:
-        network, measured = self._objective.network, sample.measured[0].numpy()
-        if isinstance(network, PointNet):
-            return run_points(network, measured, device)[0] if measured.any() else measured
-        _, predicted = self._objective(Sample(*(part[None].to(device) for part in sample)))
-        return np.asarray(predicted[0, 0].float().cpu())
-
     @torch.no_grad()
     def validate(self, step: int, device: torch.device) -> None:
         assert self._writer
         scores = []
         for index in range(min(self._validation.recipe.validation_frames, len(self._validation.examples))):
-            sample = self._validation.images(index)
-            measured, truth, depth = sample.measured[0].numpy(), sample.truth[0].numpy(), self._complete(sample, device)
+            measured, depth, truth = self._validation.preview(index, self._objective, device)
             scored = (truth > 0) & (truth < LIDAR_REACH_M)
             if scored.any() and measured.any():
                 error = np.abs(depth - truth)[scored]

@@ -1,17 +1,23 @@
 """The training and validation samples that a recipe names."""
 
+from typing import Any
+
 import torch
 
 from depth_completion_ros.datasets.discovery import open_dataset
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.architecture import Architecture, Points, uses_colour
+from depth_completion_ros.simulation.examples import ProceduralExamples, ProceduralScans, Scenery, Sensor
 from depth_completion_ros.training.config import Recipe
-from depth_completion_ros.training.procedural.examples import ProceduralExamples, Sensor
-from depth_completion_ros.training.samples import Samples
+from depth_completion_ros.training.samples import Samples, samples_for
 
 
-def sensor_for(network: Architecture) -> Sensor:
-    return "points" if isinstance(network, Points) else "depth_camera" if uses_colour(network) else "lidar"
+def procedural_examples(recipe: Recipe, seed: str, device: torch.device) -> Any:
+    network, data = recipe.network, recipe.data
+    scenery = {"seed": seed, **data.model_dump(include={"scenes", "outdoor_share", "off_road_share"})}
+    if network.takes == "scan":
+        return ProceduralScans(recipe.crop, Scenery(**scenery))
+    sensor: Sensor = "points" if network.takes == "points" else "lidar" if network.sensor == "LiDAR" else "depth_camera"
+    return ProceduralExamples(sensor, recipe.crop, device=str(device) if data.render_on_gpu else "cpu", **scenery)
 
 
 def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples]:
@@ -22,21 +28,13 @@ def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples
     )
     if data.kind == "procedural":
         training, validation = (
-            ProceduralExamples(
-                sensor_for(recipe.network),
-                recipe.crop,
-                seed=seed,
-                scenes=data.scenes,
-                outdoor_share=data.outdoor_share,
-                device=str(device) if data.render_on_gpu else "cpu",
-            )
-            for seed in (f"training {recipe.seed}", "validation")
+            procedural_examples(recipe, seed, device) for seed in (f"training {recipe.seed}", "validation")
         )
-        return Samples(training, recipe, endless=True), Samples(validation, for_validation, endless=True)
+        return samples_for(training, recipe, endless=True), samples_for(validation, for_validation, endless=True)
     if data.path is None:
         raise BadInputError(f"This recipe trains on {data.kind}. Add: --set data.path=FOLDER")
     path = data.path.expanduser()
     return (
-        Samples(open_dataset(path, data.kind, "train"), recipe, endless=False),
-        Samples(open_dataset(path, data.kind, "val"), for_validation, endless=False),
+        samples_for(open_dataset(path, data.kind, "train"), recipe, endless=False),
+        samples_for(open_dataset(path, data.kind, "val"), for_validation, endless=False),
     )

@@ -1,0 +1,21 @@
+"""What all predictors share."""
+
+import time
+from collections.abc import Mapping
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.inference.backend import Backend
+
+
+class Predictor:
+    def __init__(self, backend: Backend) -> None:
+        self.backend, self.architecture = backend, backend.architecture
+        self.network_s = 0.0
+        """The time spent in the network so far."""
+
+    def run(self, inputs: Mapping[str, Array]) -> list[Array]:
+        """The outputs, in the order of the description's names."""
+        began = time.perf_counter()
+        outputs = self.backend.run(inputs)
+        self.network_s += time.perf_counter() - began
+        return [outputs[name] for name in self.architecture.output_names]

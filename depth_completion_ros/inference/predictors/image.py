@@ -1,0 +1,38 @@
+"""Networks that take an image of measurements."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.inference.measurements import NO_COLOUR, Measurements
+from depth_completion_ros.inference.predictors.base import Predictor
+from depth_completion_ros.inference.working_view import WorkingView
+
+
+class ImagePrediction(NamedTuple):
+    """Images of the working view. The last two may have half its size."""
+
+    depth_m: Array
+    contour_probability: Array
+    relative_error: Array
+
+
+def image_inputs(measured_m: Array, rgb: Array | None) -> dict[str, Array]:
+    inputs = {"depth": measured_m[None, None]}
+    if rgb is not None:
+        inputs["rgb"] = np.multiply(rgb.transpose(2, 0, 1), np.float32(1 / 255), order="C")[None]
+    return inputs
+
+
+class ImagePredictor(Predictor):
+    def predict(self, given: Measurements, view: WorkingView) -> ImagePrediction:
+        small, colour = view.shrink_depth(given.depth_m), None
+        if self.architecture.sensor == "depth camera":
+            rgb = given.rgb
+            colour = np.full((*small.shape, 3), NO_COLOUR, np.uint8) if rgb is None else view.shrink_colour(rgb)
+        return ImagePrediction(*self.infer(small, colour))
+
+    def infer(self, measured_m: Array, rgb: Array | None) -> list[Array]:
+        """The network's outputs for images of a size that it takes."""
+        return [output[0, 0] for output in self.run(image_inputs(measured_m, rgb))]

@@ -1,0 +1,50 @@
+"""The rules for a LiDAR's returns in a camera's image."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.inference.estimate import Estimate
+from depth_completion_ros.inference.rules.scan_lines import between_scan_lines
+from depth_completion_ros.inference.rules.support import supported
+
+# A return may be seen through a surface when the network puts its pixel this much nearer.
+SEEN_THROUGH = 0.9
+# Among scattered points, a hole is likelier to be a dark object once it is so many typical gaps wide.
+WIDEST_HOLE_GAPS = 4
+
+
+def restore(estimate: Estimate) -> Array:
+    """Put the returns back into the estimate. Gives those that are published whatever else is said.
+
+    Where the network takes a return for one that is seen through a nearer surface, an image cannot tell whether
+    it is right. `dense` then has the likelier of the two, and neither the return nor that surface is published.
+    """
+    view, dense_m = estimate.view, estimate.dense_m
+    kept = estimate.given.is_measured[view.window].copy()
+    pixels = np.flatnonzero(kept)
+    returns, predicted = estimate.given.depth_m[view.window].ravel()[pixels], dense_m.ravel()[pixels]
+    disputed = np.flatnonzero(predicted < SEEN_THROUGH * returns)
+    if len(disputed):
+        around = np.ones((2 * min(round(view.gap_px), 64) + 1,) * 2, np.uint8)
+        nearest = cv2.erode(dense_m, around).ravel()[pixels[disputed]]
+        far, guess = returns[disputed], predicted[disputed]
+        behind_m = np.zeros_like(dense_m)
+        behind_m.ravel()[pixels[disputed]] = far
+        estimate.confident = estimate.confident & (dense_m >= SEEN_THROUGH * cv2.dilate(behind_m, around))
+        kept.ravel()[pixels[disputed]] = False
+        near = np.where(SEEN_THROUGH * guess < nearest, guess, nearest)
+        returns[disputed] = np.where(guess - nearest < far - guess, near, far)
+    dense_m.ravel()[pixels] = returns
+    return kept
+
+
+def support(estimate: Estimate) -> Array:
+    """The pixels of the window in which a value may be published."""
+    view, mask = estimate.view, estimate.given.mask
+    lines = between_scan_lines(mask.T if view.quarter_turns else mask)
+    widest_hole_px = estimate.widest_hole_px
+    if lines is None:
+        widest_hole_px = min(widest_hole_px, WIDEST_HOLE_GAPS * view.gap_px)
+    narrow = supported(mask, widest_hole_px, 2 * view.gap_px, 2 * view.factor)[view.window]
+    return narrow if lines is None else narrow & (lines.T if view.quarter_turns else lines)[view.window]

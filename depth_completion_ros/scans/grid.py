@@ -1,0 +1,149 @@
+"""The grid that a scan is laid on: a row for each ring, or square cells without rings, about one a return."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.limits import MAX_SCAN_CELLS
+from depth_completion_ros.scans.rings import STEADY_RANGE_M, Rings
+from depth_completion_ros.scans.spherical import Spherical, sampled
+
+# The network halves the rows once and the columns twice.
+ROW_MULTIPLE, COLUMN_MULTIPLE = 2, 4
+FINEST_CELL, COARSEST_CELL = math.radians(0.02), math.radians(4)
+# Without rings, a cell is this share of the mean spacing, so that few returns must share one.
+CELL_IN_SPACINGS = 0.7
+# Returns that are closer than this are echoes of one ray.
+SAME_RAY = 2e-4
+SLOWEST_RING = 4
+MOST_EXTRA_ROWS = 64
+# A scanner that is blind over more of the circle than this gets a grid of only what it sees.
+WIDEST_BLIND_SECTOR_DEG = 60
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Rows count upwards and columns to the left. `ring_steps` are the columns between each row's returns."""
+
+    elevations: Array
+    first_azimuth: float
+    column_width: float
+    columns: int
+    ring_steps: Array | None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.elevations), self.columns
+
+    @property
+    def wraps(self) -> bool:
+        return math.isclose(self.columns * self.column_width, math.tau)
+
+    @cached_property
+    def _row_table(self) -> tuple[Array, Array]:
+        """Beyond the outermost rows, rows go on as close as those lie."""
+        first, second, *_ = self.elevations
+        last_gap, count = self.elevations[-1] - self.elevations[-2], len(self.elevations)
+        rows = np.r_[-math.pi / (second - first), np.arange(count), count - 1 + math.pi / last_gap]
+        return np.r_[first - math.pi, self.elevations, self.elevations[-1] + math.pi], rows
+
+    def place(self, azimuth: Array, elevation: Array) -> tuple[Array, Array]:
+        """Column and row, as float32. Directions that a grid does not cover lie beyond its nearer side."""
+        circle = np.float32(math.tau / self.column_width)
+        middle = np.float32((self.columns - 1) / 2)
+        x = (azimuth - np.float32(self.azimuth_at(float(middle)))) * np.float32(1 / self.column_width)
+        x -= circle * np.rint(x / circle)
+        return x + middle, np.interp(elevation, *self._row_table).astype(np.float32)
+
+    def azimuth_at(self, x: Array | float) -> Array:
+        return np.asarray(self.first_azimuth + x * self.column_width)
+
+    def elevation_at(self, y: Array) -> Array:
+        return np.asarray(np.interp(y, *self._row_table[::-1]))
+
+
+def seen_sector(azimuth: Array) -> tuple[float, float]:
+    """Where the scan starts, and how far round it goes."""
+    seen = np.zeros(361, bool)
+    seen[((azimuth + np.float32(math.pi)) * np.float32(180 / math.pi)).astype(np.intp)] = True
+    degrees = np.flatnonzero(seen)
+    steps = np.diff(degrees, append=degrees[0] + 360)
+    widest = int(steps.argmax())
+    if steps[widest] <= WIDEST_BLIND_SECTOR_DEG:
+        return -math.pi, math.tau
+    return math.radians(degrees[widest] + steps[widest] - 180), math.radians(361 - steps[widest])
+
+
+def steps_along_rings(azimuth: Array, rings: Rings) -> tuple[float, Array]:
+    """The usual angle from one return to the next, and each ring's own in multiples of that."""
+    order = np.sort(rings.number * 16.0 + azimuth)
+    steps = np.diff(order)
+    real = (steps > SAME_RAY) & (steps < math.tau)
+    steps, ring = steps[real], ((order[1:][real] + 8) * (1 / 16)).astype(np.intp)
+    if not len(steps):
+        return COARSEST_CELL, np.ones(len(rings.elevations))
+    some = sampled(steps)
+    median = np.quantile(some, 0.4, method="lower")
+    usual = float(some[np.abs(some - median) < 0.4 * median].mean())
+    kinds = SLOWEST_RING + 2
+    multiples = np.minimum(steps * (1 / usual) + 0.5, kinds - 1).astype(np.intp)
+    counts = np.bincount(ring * kinds + multiples, minlength=kinds * len(rings.elevations)).reshape(-1, kinds)
+    return usual, counts[:, 1:-1].argmax(1) + 1
+
+
+def mean_spacing(azimuth: Array, elevation: Array, area: float) -> float:
+    """From the area that the returns cover, which is measured in patches of several spacings."""
+    for _ in range(2):
+        side = max(3.5 * math.sqrt(area / len(azimuth)), FINEST_CELL)
+        across, up = (
+            ((angle + np.float32(4)) * np.float32(1 / side)).astype(np.int64) for angle in (azimuth, elevation)
+        )
+        patches = np.sort(across << 20 | up)
+        area = min(area, (np.count_nonzero(np.diff(patches)) + 1) * side**2)
+    return math.sqrt(area / len(azimuth))
+
+
+def ring_rows(rings: Rings, steps: Array, lowest: float, highest: float, width: float) -> tuple[Array, Array]:
+    """With more rows below and above, for returns that de-skewing has moved there."""
+    heights = rings.elevations
+    below, above = np.diff(heights)[[0, -1]] if len(heights) > 1 else (width, width)
+    under = int(np.clip(round((heights[0] - lowest) / below), 0, MOST_EXTRA_ROWS))
+    over = int(np.clip(round((highest - heights[-1]) / above), 0, MOST_EXTRA_ROWS))
+    over += -(under + len(heights) + over) % ROW_MULTIPLE
+    rows = np.r_[heights[0] - below * np.arange(under, 0, -1), heights, heights[-1] + above * np.arange(1, over + 1)]
+    return rows, np.pad(steps, (under, over), mode="edge")
+
+
+def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
+    """There must be at least one return."""
+    start, sector = seen_sector(returns.azimuth)
+    steps = None
+    if rings:
+        width, steps = steps_along_rings(returns.azimuth, rings)
+        # De-skewing throws the robot's own returns anywhere.
+        steady = sampled(returns.elevation)[sampled(returns.range_m) > STEADY_RANGE_M[0]]
+        lowest, highest = np.quantile(np.r_[steady, rings.elevations], [0.002, 0.998])
+        elevations, steps = ring_rows(rings, steps, lowest, highest, width)
+        width = min(max(width, FINEST_CELL, sector * len(elevations) / MAX_SCAN_CELLS), COARSEST_CELL)
+    else:
+        lowest, highest = float(returns.elevation.min()), float(returns.elevation.max())
+        area = sector * max(highest - lowest, FINEST_CELL)
+        width = CELL_IN_SPACINGS * mean_spacing(returns.azimuth, returns.elevation, area)
+        # In steps of a tenth, so that the grid keeps its size from one scan to the next.
+        width = 1.1 ** round(math.log(width, 1.1))
+        width = min(max(width, FINEST_CELL, math.sqrt(area / MAX_SCAN_CELLS)), COARSEST_CELL)
+        elevations = lowest + width * np.arange(
+            ROW_MULTIPLE * math.ceil(((highest - lowest) / width + 1.01) / ROW_MULTIPLE)
+        )
+
+    columns = COLUMN_MULTIPLE * math.ceil((sector / width + 2) / COLUMN_MULTIPLE)
+    if columns * width > math.tau:
+        columns = COLUMN_MULTIPLE * round(math.tau / width / COLUMN_MULTIPLE)
+        start, width = -math.pi, math.tau / columns
+    # Columns go where most returns are, so that those lie at their cells' centres.
+    phase = (sampled(returns.azimuth) - np.float32(start)) * np.float32(math.tau / width)
+    start += width * (math.atan2(np.sin(phase).sum(), np.cos(phase).sum()) / math.tau % 1 - 1)
+    return Grid(elevations, start, width, columns, steps)

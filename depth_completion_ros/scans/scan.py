@@ -1,0 +1,141 @@
+"""A completed scan, which any ray, camera or cloud is read from."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from depth_completion_ros.arrays import NAN, Array
+from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.projection import Returns, project, transformed
+from depth_completion_ros.inference.completion import UNKNOWN, Completion
+from depth_completion_ros.inference.predictors.scan import ScanPredictor
+from depth_completion_ros.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY, check_image_size
+from depth_completion_ros.scans.dense_cloud import Filled, filled_points
+from depth_completion_ros.scans.layout import checked_vectors, lay_out
+from depth_completion_ros.scans.panorama import PUBLISHED, Panorama
+from depth_completion_ros.scans.rays import RayCaster
+from depth_completion_ros.scans.rendering import Rendering, shrunk, working_factor
+from depth_completion_ros.scans.spherical import spherical
+from depth_completion_ros.scans.splatting import splat
+from depth_completion_ros.settings import CompletionSettings
+
+MOST_ROWS_A_RING = 6
+
+
+class Ranges(NamedTuple):
+    """float32 [M], along each ray. They mean what a `Completion`'s images do."""
+
+    depth: Array
+    dense: Array
+    uncertainty: Array
+
+
+def checked_camera(intrinsics: Any, pose: Any, shape: tuple[int, int]) -> tuple[Camera, Array]:
+    intrinsics, pose = np.asarray(intrinsics, float), np.asarray(pose, float)
+    if intrinsics.shape != (3, 3) or not np.isfinite(intrinsics).all() or min(np.diag(intrinsics)[:2]) <= 0:
+        raise BadInputError(f"K must be 3x3 with positive focal lengths, and is {intrinsics.tolist()}.")
+    if intrinsics[[0, 1, 2, 2], [1, 0, 0, 1]].any():
+        raise BadInputError(f"K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], and is {intrinsics.tolist()}.")
+    if pose.shape not in ((3, 4), (4, 4)) or not np.isfinite(pose).all():
+        raise BadInputError(f"camera_from_lidar must be a finite 4x4 matrix, and is {pose.tolist()}.")
+    turn = pose[:3, :3]
+    if np.abs(turn @ turn.T - np.eye(3)).max() > 0.01 or np.linalg.det(turn) < 0 or pose[3:, :3].any():
+        raise BadInputError(
+            f"camera_from_lidar must be a rotation with a translation to its right, and is {pose.tolist()}."
+        )
+    if len(shape) != 2:
+        raise BadInputError(f"The image's shape must be (height, width), and is {shape}.")
+    check_image_size(shape[1], shape[0], "The image")
+    (fx, _, cx), (_, fy, cy), _ = intrinsics.tolist()
+    return Camera(int(shape[1]), int(shape[0]), fx, fy, cx, cy), pose
+
+
+class Scan:
+    """The network runs when something is read, and only on the sectors that this needs."""
+
+    def __init__(
+        self, returns: Array, ring: Array | None, predictor: ScanPredictor, settings: CompletionSettings
+    ) -> None:
+        """`returns` are float32 [3, N], in the LiDAR's frame."""
+        self._returns, self._settings = returns, settings
+        self._caster = RayCaster(lay_out(returns, ring), predictor, settings) if returns.size else None
+        self._panoramas: dict[tuple[int, int], Panorama] = {}
+
+    def along(self, rays: Array) -> Ranges:
+        """`rays` are [M, 3] directions from the LiDAR."""
+        rays = checked_vectors(rays, "The rays")
+        if not (np.isfinite(rays).all() and rays.any(0).all()):
+            raise BadInputError("Each ray must be a direction, and some are zero or not finite. Leave those out.")
+        if self._caster is None:
+            return Ranges(*(np.full(rays.shape[1], value, np.float32) for value in (NAN, NAN, UNKNOWN)))
+        found = self._caster.along(*spherical(rays)[:2])
+        uncertainty = np.where(found.supported, found.uncertainty, np.float32(UNKNOWN))
+        return Ranges(np.where(found.published, found.range_m, NAN), found.range_m, uncertainty)
+
+    def render(self, K: Array, camera_from_lidar: Array, shape: tuple[int, int]) -> Completion:
+        """For a pinhole camera of (height, width), whose frame has x right, y down and z forward."""
+        return self.seen_by(*checked_camera(K, camera_from_lidar, shape))
+
+    def cloud(self, density: int = 4, voxel_m: float = 0.1) -> Array:
+        """float32 [M, 3]: the returns, and then the points between them. See `scan_density` and `scan_voxel_m`."""
+        if density not in range(1, MAX_SCAN_DENSITY + 1) or not (voxel_m == 0 or 1e-3 <= voxel_m < math.inf):
+            raise BadInputError(
+                f"density is {density} and voxel_m {voxel_m}. Give a whole number from 1 to {MAX_SCAN_DENSITY}, "
+                "and 0 or a millimetre at least."
+            )
+        return np.ascontiguousarray(np.hstack([self._returns, self.filled(int(density), voxel_m).points]).T)
+
+    def seen_by(self, camera: Camera, pose: Array, returns: Returns | None = None) -> Completion:
+        """As `render`, through any lens. `returns` spares projecting them again."""
+        returns = project(transformed(pose, self._returns), camera) if returns is None else returns
+        if self._caster:
+            panorama = self._panorama_for(camera)
+            factor = working_factor(camera, panorama.grid.column_width / panorama.across)
+            if splatted := splat(panorama, self._caster.layout, shrunk(camera, factor), pose):
+                rendering = Rendering(panorama, splatted, camera, factor, self._settings.contour_threshold)
+                return Completion(rendering.depth(returns, pose[:3, 3]), rendering)
+        measured = returns.image(camera.shape)
+        return Completion(np.where(measured > 0, measured, NAN), None)
+
+    def filled(self, density: int, voxel_m: float) -> Filled:
+        """The points between the returns."""
+        if self._caster is None:
+            return Filled(self._returns, self._returns[0])
+        panorama = self._panorama_at(density)
+        return filled_points(panorama, self._caster.layout.has_return, self._returns, voxel_m)
+
+    def range_image(self, density: int) -> Array:
+        """Metres, or NaN. As a panorama is looked at: the highest ring on top, and left to the left."""
+        if self._caster is None:
+            return np.full((1, 1), NAN)
+        panorama, layout = self._panorama_at(density), self._caster.layout
+        panorama.fill()
+        image = np.where(panorama.state == PUBLISHED, 1 / panorama.nearness, NAN)
+        centres = image[:: panorama.down, panorama.across // 2 :: panorama.across]
+        np.copyto(centres, layout.cells[0], where=layout.has_return)
+        return image[-panorama.down :: -1, ::-1]
+
+    def _panorama_at(self, density: int) -> Panorama:
+        """With about `density` samples for each return."""
+        assert self._caster
+        if self._caster.grid.ring_steps is not None:
+            return self._panorama(density, 1)
+        side = max(1, round(math.sqrt(density / 2)))  # without rings, there are two cells or more for each return
+        return self._panorama(side, side)
+
+    def _panorama_for(self, camera: Camera) -> Panorama:
+        """Half a cell wide and about as high as a cell is wide, but no finer than the pixels."""
+        assert self._caster
+        grid = self._caster.grid
+        pixel, gap = 1 / max(camera.fx, camera.fy), float(np.median(np.diff(grid.elevations)))
+        down = min(math.ceil(gap / grid.column_width + 0.1), round(gap / pixel), MOST_ROWS_A_RING)
+        return self._panorama(max(down, 1), 2 if grid.column_width > 1.4 * pixel else 1)
+
+    def _panorama(self, down: int, across: int) -> Panorama:
+        assert self._caster
+        key = min(down, max(1, MAX_PANORAMA_SAMPLES // (across * math.prod(self._caster.grid.shape)))), across
+        if key not in self._panoramas:
+            self._panoramas[key] = Panorama(self._caster, *key)
+        return self._panoramas[key]

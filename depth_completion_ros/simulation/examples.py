@@ -1,0 +1,80 @@
+"""An endless dataset: each index is one seeded view of one seeded scene."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.datasets.example import Example, ScanExample
+from depth_completion_ros.simulation import colour, depth_camera, lidar, points
+from depth_completion_ros.simulation.rng import Rng
+from depth_completion_ros.simulation.scan_patches import scan_patch
+from depth_completion_ros.simulation.scenes import build_scene
+from depth_completion_ros.simulation.view import View
+
+Sensor = Literal["lidar", "points", "depth_camera"]
+ENDLESS = 2**40
+
+
+@dataclass(frozen=True)
+class Scenery:
+    """Different `seed` texts share no scene."""
+
+    seed: str
+    scenes: int = 6000
+    outdoor_share: float = 0.75
+    off_road_share: float = 0.0
+
+    def draw(self, index: int) -> tuple[Array, bool, Rng]:
+        """A view's solids, whether they are outdoors, and its random numbers."""
+        scene = build_scene(f"{self.seed} scene {index % self.scenes}", self.outdoor_share, self.off_road_share)
+        return *scene, Rng(f"{self.seed} view {index}")
+
+
+class ProceduralScans:
+    def __init__(self, size: tuple[int, int], scenery: Scenery) -> None:
+        self.size, self.scenery = size, scenery
+
+    def __len__(self) -> int:
+        return ENDLESS
+
+    def __getitem__(self, index: int) -> ScanExample:
+        solids, outdoor, rng = self.scenery.draw(index)
+        return scan_patch(solids, outdoor, self.size, rng)
+
+
+class ProceduralExamples:
+    """`scenery` are the fields of `Scenery`."""
+
+    def __init__(
+        self, sensor: Sensor, size: tuple[int, int], *, length: int = ENDLESS, device: str = "cpu", **scenery: Any
+    ) -> None:
+        self.sensor, self.size, self.length, self.device, self.scenery = (
+            sensor,
+            size,
+            length,
+            device,
+            Scenery(**scenery),
+        )
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> Example:
+        if not 0 <= index < self.length:
+            raise IndexError(index)
+        table, outdoor, rng = self.scenery.draw(index)
+        whole_room = self.sensor == "points" and not outdoor
+        size = (self.size[0], self.size[0] * 4 // 3) if whole_room else self.size
+        view, rgb = View(torch.from_numpy(table).to(self.device), outdoor, size, rng, whole_room), None
+        if self.sensor == "lidar":
+            truth, measured = lidar.true_depth(view), lidar.scan(view)
+        elif self.sensor == "points":
+            truth, measured = points.truth_and_source(view)
+        else:
+            surface = view.surface()
+            truth, measured = view.depth, depth_camera.measure(view, *surface)
+            rgb = colour.photograph(view, *surface).cpu().numpy()
+        contour = view.contour.cpu().numpy()
+        return Example(f"scene-{index}", truth.cpu().numpy(), measured.cpu().numpy(), rgb, contour, view.focal)

@@ -1,0 +1,128 @@
+"""What a LiDAR makes of a view. It is mounted away from the camera, so it sees behind what that sees."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from depth_completion_ros.simulation.raycast import MISS_M, cast
+from depth_completion_ros.simulation.solids import LOSS, OBJECT
+from depth_completion_ros.simulation.view import View, dilated
+
+ROAD_OBJECT = 1
+
+
+def bounds(view: View) -> tuple[float, float, float, float]:
+    """Left, right, bottom and top angles that cover the image, with room for parallax."""
+    height, width = view.size
+    left, right = math.atan(-view.cx / view.focal) - 0.06, math.atan((width - view.cx) / view.focal) + 0.06
+    bottom, top = math.atan((view.cy - height) / view.focal) - 0.08, math.atan(view.cy / view.focal) + 0.03
+    if view.outdoor and view.rng.chance(0.5):
+        top = min(top, math.radians(view.rng.uniform(1.5, 6)))
+    return left, right, min(bottom, top - 0.02), top
+
+
+def spinning(view: View, row_step: float, column_step: float) -> tuple[Tensor, Tensor, Tensor]:
+    """Azimuth, elevation and range bias of each ray. Beams spread out towards the ground."""
+    rng = view.rng
+    left, right, bottom, top = bounds(view)
+    beams, columns = int((top - bottom) / row_step) + 1, int((right - left) / column_step) + 1
+    beam = view.count(beams)
+    spread = rng.uniform(0, 0.5) * (beam - rng.uniform(10, 35)).clamp(min=0)
+    elevation = top - row_step * (beam + spread + rng.uniform(0, 0.15) * view.normal(beams) + rng.random())
+    azimuth = left + column_step * (view.count(columns) + view.uniform(beams, 1) * rng.chance(0.8))
+    # Beams that do not start on the axis of rotation trace slightly tilted lines.
+    tilt = view.normal(beams, 1) * (azimuth - (left + right) / 2) * rng.uniform(0, 0.004)
+    bias = (view.normal(beams, 1) * rng.uniform(0, 0.02)).expand(-1, columns)
+    return azimuth.flatten(), (elevation[:, None] + tilt).flatten(), bias.flatten()
+
+
+def solid_state(view: View) -> tuple[Tensor, Tensor, Tensor]:
+    """Scattered rays, or a rosette."""
+    rng = view.rng
+    left, right, bottom, top = bounds(view)
+    density = rng.log_uniform(0.004, 0.015) if rng.chance(0.5) else rng.log_uniform(0.003, 0.15)
+    count = int(density * (right - left) * (top - bottom) * view.focal**2) + 1
+    if rng.chance(0.15):
+        time, ratio = view.count(count) * rng.uniform(0.015, 0.06), rng.uniform(0.55, 0.8)
+        across = 0.5 + 0.35 * (time.cos() + (ratio * time).cos())
+        upward = 0.5 + 0.35 * (time.sin() - (ratio * time).sin())
+    else:
+        across, upward = view.uniform(count).sort().values, view.uniform(count)
+    return left + (right - left) * across, bottom + (top - bottom) * upward, torch.zeros_like(across)
+
+
+def mounting(view: View, on_a_car: bool) -> Tensor:
+    """The scanner's position in the camera's frame."""
+    rng, between = view.rng, view.rng.uniform
+    if view.outdoor and rng.chance(0.8 if on_a_car else 0.15):
+        return view.vector((rng.either_way(rng.choice([0.1, 0.55])), between(0.03, 0.14), between(-0.35, -0.2)))
+    reach = rng.random() ** 0.5 * (rng.chance(0.5) if view.outdoor else 0.25 * rng.chance(0.35))
+    return view.vector((rng.either_way(0.5), between(-0.3, 0.8), between(-0.8, 0.3))) * reach
+
+
+def direction(azimuth: Tensor, elevation: Tensor) -> Tensor:
+    return torch.stack([azimuth.sin() * elevation.cos(), elevation.sin(), azimuth.cos() * elevation.cos()], -1)
+
+
+def scan(view: View) -> Tensor:
+    """The sparse depth image, in metres, with 0 where no return lands."""
+    rng, between = view.rng, view.rng.uniform
+    on_a_car = view.outdoor and rng.chance(0.4)  # the 64-beam class; the rest run from 128 beams to 8
+    if on_a_car:
+        pattern = spinning(view, math.radians(between(0.3, 0.42)), math.radians(between(0.15, 0.2)))
+    elif rng.chance(0.25 if view.outdoor else 0.7):
+        pattern = solid_state(view)
+    else:
+        pattern = spinning(view, rng.log_uniform(2, 30) / view.focal, rng.log_uniform(1, 6) / view.focal)
+    azimuth, elevation, bias = pattern
+    count, rays, mount = len(azimuth), direction(azimuth, elevation), mounting(view, on_a_car)
+
+    # The vehicle drives on while the head turns.
+    travel = azimuth[:, None] * view.vector((0, 0, rng.either_way(0.25) * view.outdoor * rng.chance(0.6)))
+    origins = view.eye + (mount + travel) @ view.pose.T
+    distance, solid = cast(view.solids, origins, rays @ view.pose.T, through_glass=True)
+    if view.outdoor:  # a beam has width, and the nearer of two rays within it returns
+        blur = between(0, 0.0012) * view.normal(2, count)
+        beside = direction(azimuth + blur[0], elevation + blur[1]) @ view.pose.T
+        distance = torch.minimum(distance, cast(view.solids, origins, beside, through_glass=True)[0])
+
+    on_road = (view.solids[:, OBJECT][solid] == ROAD_OBJECT) & view.outdoor
+    reach = torch.where(on_road, between(25, 90), between(75, 85) if rng.chance(0.7) else between(40, 150))
+    swallowed = view.solids[:, LOSS][solid] * rng.chance(0.9 if view.outdoor else 0.4)
+    returned = (view.uniform(count) >= swallowed + (distance / reach) ** 8) & (distance < MISS_M)
+    noise = 1.0 if view.outdoor else 0.4 * rng.chance(0.5)
+    distance = distance + noise * (bias + view.normal(count) * between(0.005, 0.025) * (1 + distance / 50))
+    if rng.chance(0.12):  # rain, snow or dust
+        drops = rng.log_uniform(0.5, 4) * rng.log_uniform(1.5, 8) ** view.uniform(count)
+        meets_a_drop = (view.uniform(count) < rng.log_uniform(0.002, 0.1)) & (drops < distance)
+        distance, returned = torch.where(meets_a_drop, drops, distance), returned | meets_a_drop
+
+    slip = between(0, 0.0012) * view.outdoor  # calibration error
+    miscalibrated = view.turn((rng.gauss(0, slip), rng.gauss(0, slip), rng.gauss(0, slip)))
+    return project(view, ((rays * distance[:, None] + mount) @ miscalibrated.T)[returned])
+
+
+def true_depth(view: View) -> Tensor:
+    """The nearest surface that each pixel touches, as a perfect scan would draw it.
+
+    The nearest return wins a pixel and a beam has width, so real scans draw an obstacle about a pixel
+    wider than a ray through each pixel's centre does. Undoing that would teach the network to thin it.
+    Indoors the cameras are wider, and a beam is a small part of a pixel.
+    """
+    if not view.outdoor:
+        return view.depth
+    depth = torch.where(view.depth > 0, view.depth, MISS_M)
+    nearest = -dilated(-depth, 3)
+    covered = torch.where(nearest < 0.88 * depth, nearest, torch.lerp(depth, nearest, 0.2))
+    return torch.where(covered < MISS_M, covered, 0)
+
+
+def project(view: View, points: Tensor) -> Tensor:
+    height, width = view.size
+    x, y, z = points.unbind(-1)
+    column, row = (view.cx + view.focal * x / z).round(), (view.cy - view.focal * y / z).round()
+    inside = (z > 0.1) & (column >= 0) & (column < width) & (row >= 0) & (row < height)
+    pixel = (row * width + column)[inside].long()
+    sparse = z.new_zeros(height * width).scatter_reduce_(0, pixel, z[inside], "amin", include_self=False)
+    return sparse.view(height, width)

@@ -1,0 +1,76 @@
+"""Where a LiDAR's rays fall in a patch of its grid. No make or mount is favoured."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.simulation.rng import Rng
+
+
+class Pattern(NamedTuple):
+    """`gaps` are the radians between the patch's rows. Each ray has a place in cells, and the beam that fires it."""
+
+    gaps: Array
+    column_width: float
+    x: Array
+    y: Array
+    beam: Array
+    has_rings: bool
+
+
+def rings(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
+    height, gap = shape[0], math.radians(rng.log_uniform(0.15, 6))
+    column_width = min(math.radians(rng.log_uniform(0.08, 0.8)), gap * 1.5)
+    log_gaps = noise.normal(0, rng.log_uniform(0.005, 0.2), height - 1)
+    if rng.chance(0.35):  # close together in one band, and ever wider outside it
+        outside = np.abs(np.arange(height - 1) - rng.uniform(0, height)) - rng.uniform(0, height / 2)
+        log_gaps += np.minimum(outside.clip(0) * rng.uniform(0.05, 0.8), rng.uniform(0.5, 2.5))
+    if rng.chance(0.12):  # dead beams, or interleaved banks of them
+        log_gaps += math.log(2) * (noise.random(height - 1) < 0.35)
+    gaps = np.minimum(gap * np.exp(log_gaps), 0.2)
+    gaps *= min(1, 2 / gaps.sum())
+
+    y, x = np.indices(shape, float)
+    fired = np.ones(shape, bool)
+    if rng.chance(0.1):  # beams that fire half as often
+        fired[noise.random(height) < 0.5, ::2] = False
+    if rng.chance(0.12):  # a scanner of a few rings, down to one, or the top of any
+        fired[rng.randint(1, height - 1) :] = False
+    x += noise.uniform(-0.5, 0.5, (height, 1)) * rng.chance(0.6) + x * rng.gauss(0, 0.01) * rng.chance(0.3)
+    return Pattern(gaps, column_width, x[fired], y[fired], y[fired].astype(int), True)
+
+
+def lines(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Rings that the grid does not follow, a mirror's sweeps, or where they cross, the petals of a rosette."""
+    sweeps, extent = [], math.hypot(*shape) / 2
+    crossings = rng.choice([1, 1, 1, 2, 3])
+    across = rng.log_uniform(1.2, 7)
+    along = max(rng.log_uniform(0.5, 2.5) / across, 0.1)
+    for _ in range(crossings):
+        turn = rng.gauss(0, 0.1 if crossings == 1 and rng.chance(0.75) else 1)
+        a, b = np.meshgrid(np.arange(-extent, extent, along), np.arange(-extent, extent, across * crossings))
+        line = noise.normal(size=(3, len(b), 1))
+        b = b + rng.uniform(0, 0.4) * across * line[0] + a * line[1] * rng.uniform(0, 0.1) ** 1.5
+        a, b = a + along * line[2], b + a * a * rng.gauss(0, 0.004) * (crossings > 1)
+        cos, sin = math.cos(turn), math.sin(turn)
+        sweeps.append(np.reshape([a * cos - b * sin, a * sin + b * cos, np.indices(a.shape)[0]], (3, -1)))
+    x, y, beam = np.hstack(sweeps)
+    return x + shape[1] / 2, y + shape[0] / 2, beam.astype(int)
+
+
+def without_rings(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
+    (height, width), cell = shape, math.radians(rng.log_uniform(0.07, 1.5 if rng.chance(0.85) else 4))
+    if rng.chance(0.3):
+        count = int(height * width * rng.log_uniform(0.2, 1.5))
+        x, y = np.sort(noise.uniform(-0.5, width - 0.5, count)), noise.uniform(-0.5, height - 0.5, count)
+        beam = np.zeros(count, int)
+    else:
+        x, y, beam = lines(shape, rng, noise)
+    inside = (np.abs(x - (width - 1) / 2) < width / 2) & (np.abs(y - (height - 1) / 2) < height / 2)
+    return Pattern(np.full(height - 1, cell), cell, x[inside], y[inside], beam[inside], False)
+
+
+def random_pattern(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
+    return (rings if rng.chance(0.65) else without_rings)(shape, rng, noise)

@@ -1,0 +1,78 @@
+"""Weights to ONNX, with standard operators and a free input size, checked against torch."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+
+from depth_completion_ros.description import Architecture, to_metadata
+from depth_completion_ros.errors import DepthCompletionError
+from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.inference.onnx_backend import OnnxBackend
+from depth_completion_ros.inference.probes import probe_inputs
+from depth_completion_ros.inference.torch_backend import TorchBackend
+from depth_completion_ros.networks.weights import load_network
+
+TOLERANCE = 1e-3
+
+
+def disagreement(weights: Path, exported: Path) -> float:
+    """The 99.9th percentile of the relative difference, at sizes other than the traced one.
+
+    Not the maximum, because DEN's choice between two tied bins may flip on the last digit.
+    """
+    reference = TorchBackend.from_file(weights, "cpu", torch.get_num_threads())
+    candidate, worst = OnnxBackend(exported, "cpu", 1), 0.0
+    for size in ((3, 5), (6, 4)):
+        inputs = probe_inputs(reference.architecture, *size)
+        for expected, found in zip(reference.run(inputs).values(), candidate.run(inputs).values(), strict=True):
+            difference = np.nan_to_num(np.abs(found - expected) / (np.abs(expected) + 0.1), nan=np.inf)
+            worst = max(worst, float(np.quantile(difference, 0.999, method="higher")))
+    return worst
+
+
+def free_axes(architecture: Architecture, inputs: list[str]) -> dict[str, dict[int, str]]:
+    """Of the inputs and the outputs, the axes whose size follows the data."""
+    outputs = architecture.output_names
+    if architecture.takes == "points":
+        return {name: {0: "point_count" if name in inputs[:2] else "query_count"} for name in (*inputs, *outputs)}
+    if architecture.takes == "scan":
+        grids = {"cells": {1: "height", 2: "width"}, "rows": {1: "height"}}
+        rays = {name: {0: f"{name}_rays", 1: f"{name}_cells"} for name in ("x", "y", *outputs)}
+        return rays | grids | {"cell": {0: "cell_count"}}
+    sizes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in outputs}
+    return sizes | {name: {2: "height", 3: "width"} for name in inputs}
+
+
+def export_onnx(weights: Path, output: Path) -> float:
+    """Returns the disagreement with torch. Nothing is written if that is over the tolerance."""
+    network, architecture = load_network(weights)
+    inputs = probe_inputs(architecture, 2, 2)
+    traced = io.BytesIO()
+    # Without gradients, the point network's `looked_up` takes the form that ONNX Runtime runs quickly.
+    with warnings.catch_warnings(), torch.no_grad():
+        # The tracing exporter is deprecated, but needs no further package and takes a second.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            network,
+            tuple(map(torch.from_numpy, inputs.values())),
+            traced,  # type: ignore[arg-type]
+            input_names=list(inputs),
+            output_names=list(architecture.output_names),
+            dynamic_axes=free_axes(architecture, list(inputs)),
+            opset_version=17,
+            dynamo=False,
+        )
+    model = onnx.load_from_string(traced.getvalue())
+    onnx.helper.set_model_props(model, to_metadata(architecture))
+    with whole_or_absent(output) as draft:
+        draft.write_bytes(model.SerializeToString())
+        difference = disagreement(weights, draft)
+        if difference > TOLERANCE:
+            raise DepthCompletionError(
+                f"The export differs from torch by {difference:.2g}, over {TOLERANCE}. Nothing was written."
+            )
+    return difference
