@@ -19,7 +19,8 @@ from depth_completion_ros.networks.weights import Network
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.point_samples import PointSample
-from depth_completion_ros.training.scan_samples import ScanSample
+from depth_completion_ros.training.scan_loss import scan_loss
+from depth_completion_ros.training.uncertainty import uncertainty_cost
 
 # A scene with no point beyond this is a room.
 ROOM_M = 16.0
@@ -45,12 +46,6 @@ def siunet_loss(network: SIUNet, batch: Sample, settings: Loss) -> tuple[Tensor,
 
 def mean_per_sample(values: Tensor, weight: Tensor) -> Tensor:
     return (values * weight).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 10)
-
-
-def uncertainty_cost(miss: Tensor, log_relative_error: Tensor) -> Tensor:
-    """The Laplace likelihood that teaches a network the size of its own error."""
-    log_error = log_relative_error.clamp(-8, 2)
-    return miss.detach().abs().clamp(1e-3, 1) * (-log_error).exp() + log_error
 
 
 def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
@@ -128,21 +123,6 @@ def point_loss(network: PointNetwork, batch: PointSample, settings: Loss) -> tup
     return (
         depth + mean(0.06 * mixture) + mean(0.03 * contour + 0.005 * uncertainty, 1.0)
     ).mean(), prediction.log_depth.exp()
-
-
-def scan_loss(network: ScanNetwork, batch: ScanSample, settings: Loss) -> tuple[Tensor, Tensor]:
-    """Log-range error, and the likelihood of its size."""
-    prediction = network.predict(batch.cells, batch.rows, batch.cell, batch.x.view(1, -1), batch.y.view(1, -1))
-    known = (batch.truth_m > 0).float()
-    log_range, error = (part.view_as(known) for part in (prediction.log_range, prediction.relative_error))
-
-    def mean(values: Tensor) -> Tensor:
-        return (values * known).sum(1) / (known.sum(1) + 30)
-
-    miss = log_range - batch.truth_m.clamp(min=0.05).log()
-    depth = mean(miss.abs() + settings.too_far_weight * F.relu(miss))
-    depth = depth / (depth.detach() + 0.005).sqrt()  # so that foliage does not drown plain surfaces
-    return (depth + 0.004 * mean(uncertainty_cost(miss, error.log()))).mean(), log_range.exp()
 
 
 def cross_entropy(logits: Tensor, coefficients: Tensor, mask: Tensor) -> Tensor:
