@@ -4,12 +4,14 @@ import math
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
+from depth_completion_ros.description import Sensor
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.limits import MAX_SCAN_DENSITY
 from depth_completion_ros.validation import Strict, explain, read_yaml
 
 # These shape the model or the subscriptions, so a node takes them only while it is unconfigured.
@@ -23,10 +25,13 @@ FIXED_ONCE_CONFIGURED = frozenset(
         "autostart",
         "input_reliability",
         "use_camera_info",
+        "camera_info_topics",
         "use_color",
     }
 )
-NODE_ONLY = frozenset({"format_version", "autostart", "input_reliability", "use_camera_info", "use_color"})
+NODE_ONLY = frozenset(
+    {"format_version", "autostart", "input_reliability", "use_camera_info", "camera_info_topics", "use_color"}
+)
 
 
 class CompletionSettings(Strict):
@@ -34,7 +39,8 @@ class CompletionSettings(Strict):
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
     model: str = Field(
-        "lidar", description="lidar, lidar_points, rgbd, siunet, den, or the path of a .onnx or .safetensors file."
+        "lidar",
+        description="lidar, lidar_scan, lidar_points, rgbd, siunet, den, or the path of a .onnx or .safetensors file.",
     )
     device: str = Field(
         "auto", pattern=r"^(auto|cpu|cuda(:\d+)?|tensorrt)$", description="auto, cpu, cuda, cuda:N or tensorrt."
@@ -44,10 +50,13 @@ class CompletionSettings(Strict):
     )
     threads: int = Field(0, ge=0, le=256, description="CPU threads for the network; 0 takes up to four cores.")
     max_uncertainty: float = Field(
-        0.1, ge=0.001, le=10, description="Depth is NaN where the expected relative error is higher."
+        0.1,
+        ge=0.001,
+        le=10,
+        description="Depth is NaN where the expected relative error is higher.",
     )
     max_hole_fraction: float = Field(
-        0.08, ge=0, le=1, description="Holes wider than this share of the image's longer side stay NaN."
+        0.08, ge=0, le=1, description="In an image, holes wider than this share of its longer side stay NaN."
     )
     contour_threshold: float = Field(0.25, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
 
@@ -84,7 +93,20 @@ class PipelineSettings(CompletionSettings):
 
 
 class LidarSettings(PipelineSettings):
+    sensor: ClassVar[Sensor] = "LiDAR"
+
     use_camera_info: bool = Field(False, description="Project into the camera on camera_info, not a virtual one.")
+    camera_info_topics: str = Field(
+        "", description="With use_camera_info, several cameras' CameraInfo topics, with commas between them."
+    )
+    output_scale: float = Field(1.0, ge=0.05, le=1, description="The outputs' size, as a share of the real camera's.")
+    every_camera_frame: bool = Field(
+        False, description="With a fixed_frame, give depth at the stamp of every CameraInfo, and not once a sweep."
+    )
+    scan_density: int = Field(4, ge=1, le=MAX_SCAN_DENSITY, description="Rows of the dense full circle for each ring.")
+    scan_voxel_m: float = Field(
+        0.1, ge=0, le=10, description="A voxel of this size gets one filled point, if it has no return; 0 keeps all."
+    )
     camera_frame: str = Field("", description="Use this frame in place of the CameraInfo's.")
     sensor_frame: str = Field(
         "", description="The LiDAR's own frame, for a cloud in another, such as map. By default it is found in TF."
@@ -121,8 +143,16 @@ class LidarSettings(PipelineSettings):
             raise ValueError("min_range_m must be below max_range_m")
         return self
 
+    @model_validator(mode="after")
+    def _exposures_can_be_reached(self) -> "LidarSettings":
+        if self.every_camera_frame and not (self.fixed_frame and self.use_camera_info):
+            raise ValueError("every_camera_frame needs a camera_info, and a fixed_frame such as odom")
+        return self
+
 
 class RgbdSettings(PipelineSettings):
+    sensor: ClassVar[Sensor] = "depth camera"
+
     model: str = Field("rgbd", description=CompletionSettings.model_fields["model"].description)
     use_color: bool = Field(True, description="false works from depth alone.")
     depth_unit_m: float = Field(

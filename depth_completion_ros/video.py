@@ -23,9 +23,14 @@ class Film:
         self._path, self._rate_hz = path, rate_hz
         self._writer: cv2.VideoWriter | None = None
         self._size, self._span = (0, 0), np.zeros(2)
+        self._camera: str | None = None
         self.frames = 0
 
     def add(self, outputs: Outputs) -> None:
+        """Of several cameras, only the first is shown."""
+        self._camera = outputs.frame.name if self._camera is None else self._camera
+        if outputs.frame.name != self._camera:
+            return
         span = np.array(depth_span(outputs.frame.measured))
         self._span = 0.8 * self._span + 0.2 * span if self.frames else span
         scale: Span = (float(self._span[0]), float(self._span[1]))

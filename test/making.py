@@ -110,11 +110,21 @@ def rgbd_assembler(**settings):
     return RgbdAssembler(RgbdSettings(**settings), "/den", topics, Health())
 
 
-def assemble(assembler, *pairs, now_s=0.0):
-    """The frame that these (role, message) pairs give once waiting is over, or None."""
+def newest(assembler, now_s):
+    return next(assembler.newest(now_s), None)
+
+
+def bundle_of(assembler, *pairs, now_s=0.0):
+    """What these (role, message) pairs give once waiting is over, or None."""
     for role, message in pairs:
         assembler.receive(role, message, now_s)
-    return assembler.newest(now_s + 0.5)
+    return newest(assembler, now_s + 0.5)
+
+
+def assemble(assembler, *pairs, now_s=0.0):
+    """The bundle's first frame, or None."""
+    bundle = bundle_of(assembler, *pairs, now_s=now_s)
+    return bundle and bundle.frames[0]
 
 
 def write_bag(path, messages, storage="mcap"):

@@ -18,6 +18,7 @@ from rosbags import rosbag1, rosbag2
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.types import ros1_types, ros2_types
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES
 
 COMMAND = [sys.executable, "-m", "depth_completion_ros"]
 
@@ -158,7 +159,7 @@ def test_run_writes_every_output_with_the_tf_to_view_it_and_a_film(cli, tmp_path
     bag = write_bag(tmp_path / "in", lidar_recording(camera=False))
     cli("run", bag, "-o", tmp_path / "out", "--video", tmp_path / "film.mp4", "--virtual-width", 320)
     found = read_bag(tmp_path / "out")
-    assert set(found) == {"/tf_static", "/diagnostics", *(f"/siunet/{topic}" for topic in OUTPUT_TYPES)}
+    assert set(found) == {"/tf_static", "/diagnostics", *(f"/siunet/{topic}" for topic in OUTPUT_TYPES | SCAN_TYPES)}
     links = {(link.header.frame_id, link.child_frame_id) for link in found["/tf_static"][-1].transforms}
     assert {("lidar", "camera_optical"), ("lidar", "siunet_optical_frame")} <= links
     depth, points, k = (

@@ -23,13 +23,15 @@ from making import (
 )
 
 from depth_completion_ros.bags.types import bag_encoder
+from depth_completion_ros.catalogue import MODELS_FOLDER
 from depth_completion_ros.demo import sensors
 from depth_completion_ros.demo.recording import rgbd_messages
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES, linear_fill, nearest_fill
 from depth_completion_ros.evaluation.comparison import Comparison
+from depth_completion_ros.evaluation.hiding import hide_rings, ring_numbers
 from depth_completion_ros.evaluation.methods import Answer
-from depth_completion_ros.evaluation.trial import Trial, hide_rings, ring_numbers
+from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.messages.clouds import Cloud
 
 
@@ -102,8 +104,9 @@ def test_hidden_rings_are_whole_and_absent_from_every_input():
     trial = hide_rings("", frame, np.random.default_rng(0))
     middle = slice(frame.camera.width // 2 - 3, frame.camera.width // 2 + 3)
     assert trial.truth[:, middle].any(1).sum() in (15, 16)
-    assert [image[:, middle].any(1).sum() for image in trial.fewer_rings.values()][1:] == [32, 16, 8]
-    assert not any((image * trial.truth).any() for image in (trial.measured, *trial.fewer_rings.values()))
+    thinner = [trial.with_rings(count).measured for count in (32, 16, 8)]
+    assert [image[:, middle].any(1).sum() for image in thinner] == [32, 16, 8]
+    assert not any((image * trial.truth).any() for image in (trial.measured, *thinner))
 
 
 def evaluated(cli, folder, *arguments):
@@ -164,11 +167,10 @@ def test_a_bag_of_only_the_nodes_outputs_is_scored(cli, tmp_path):
 
 @pytest.mark.parametrize(("holes", "protocol"), [("patches", "ragged patches"), ("borrowed", "another frame's holes")])
 def test_a_depth_cameras_bag_with_two_models(cli, tmp_path, holes, protocol):
+    copy = MODELS_FOLDER / "rgbd.onnx"
     bag = write_bag(tmp_path / "in", rgbd_messages(bag_encoder(), 2, CAMERA))
-    results = evaluated(
-        cli, tmp_path, bag, "--holes", holes, "--model", "rgbd", "--model", "lidar", "--sweep-frames", 0
-    )
-    assert protocol in results["scored_on"] and list(results["scores"]["all"])[:2] == ["rgbd", "lidar"]
+    results = evaluated(cli, tmp_path, bag, "--holes", holes, "--model", "rgbd", "--model", copy, "--sweep-frames", 0)
+    assert protocol in results["scored_on"] and list(results["scores"]["all"])[:2] == ["rgbd", str(copy)]
 
 
 def test_ten_times_the_length_takes_the_same_memory(cli, tmp_path):

@@ -16,6 +16,7 @@ from depth_completion_ros.launching.environment import INSTALL_COMMANDS
 from depth_completion_ros.launching.plan import make_plan
 from depth_completion_ros.pipeline.frame import output_frames
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES
 from depth_completion_ros.settings import make_settings
 
 ROOT = Path(__file__).parents[1]
@@ -99,7 +100,7 @@ def test_rviz_reads_the_nodes_own_topics_reliably_in_its_frame(node):
     frame, displays = rviz_displays(node, namespace="ns")
     assert frame == output_frames(f"/ns/{node}", "camera", np.eye(4))[1][-1].child
     for display in displays.values():
-        assert display["Topic"]["Value"].removeprefix(f"/ns/{node}/") in (*OUTPUT_TYPES, "input/points")
+        assert display["Topic"]["Value"].removeprefix(f"/ns/{node}/") in (*OUTPUT_TYPES, *SCAN_TYPES, "input/points")
         assert display["Topic"]["Reliability Policy"] == "Reliable"
 
 

@@ -11,6 +11,7 @@ from making import (
     cloud,
     info,
     lidar_assembler,
+    newest,
     optical_at,
     pose_of,
     scan,
@@ -44,8 +45,8 @@ def test_a_point_lands_where_the_pinhole_puts_it_whatever_the_clocks_and_slashes
 def test_a_frame_waits_for_its_transform_and_then_names_what_is_missing():
     assembler = lidar_assembler(use_camera_info=True)
     assembler.receive("points", cloud(AHEAD), 0.0)
-    assert assembler.newest(0.1) is None and assembler.health.refused == 0
-    assert assembler.newest(0.5) is None and "No calibration has come on /camera_info" in assembler.health.last_error
+    assert newest(assembler, 0.1) is None and assembler.health.refused == 0
+    assert newest(assembler, 0.5) is None and "No calibration has come on /camera_info" in assembler.health.last_error
     assert assemble(assembler, ("camera_info", info()), ("points", cloud(AHEAD))) is None
     assert "No transform joins 'lidar' and 'camera_optical'" in assembler.health.last_error
     assert assemble(assembler, ("points", cloud(AHEAD)), MOUNT).measured.any()

@@ -103,15 +103,20 @@ def test_two_namespaces_with_virtual_cameras_and_either_reliability(robot):
     assert np.nanmedian(floats(front[0])[5:25]) == pytest.approx(20, rel=0.02)
 
 
-def test_a_few_scattered_points_go_through_the_point_network(robot, lidar):
-    few = np.random.default_rng(0).choice(scan([GROUND, WALL, BOX], beams=200), 2500, axis=1)
-    robot.start("siunet_node", use_camera_info="true")
-    depths, sparse = robot.listen("/siunet/depth/image"), robot.listen("/siunet/sparse/image")
-    robot.publish("/camera_info", info(), LATCHED)
-    robot.publish("/tf_static", MOUNT)
-    robot.until(lambda: depths and sparse, driver(robot, points=few))
-    assert lidar.model_for(floats(sparse[0]) > 0) == "lidar_points"
-    assert [floats(depths[0])[160, 160], floats(depths[0])[100, 160]] == pytest.approx([5, 20], rel=0.02)
+def test_one_node_serves_two_cameras_and_the_full_circle(robot):
+    robot.start("siunet_node", use_camera_info="true", camera_info_topics="/front/camera_info,/left/camera_info")
+    front, left = (robot.listen(f"/siunet/{name}/depth/image") for name in ("front", "left"))
+    circle = robot.listen("/siunet/scan/points", "sensor_msgs/msg/PointCloud2")
+    robot.publish("/front/camera_info", info(), LATCHED)
+    robot.publish("/left/camera_info", info(frame="left_optical"), LATCHED)
+    turned = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]) @ BODY_FROM_OPTICAL
+    mounts = transform("lidar", "left_optical", turned)
+    mounts.transforms += MOUNT.transforms
+    robot.publish("/tf_static", mounts)
+    robot.until(lambda: front and left and circle, driver(robot))
+    # The left camera sees only the ground, which is 1.5 m down.
+    assert [floats(front[0])[160, 160], floats(left[0])[170, 160]] == pytest.approx([5, 7.5], rel=0.02)
+    assert circle[0].header.frame_id == "lidar" and circle[0].width > 2 * np.isfinite(POINTS[0]).sum()
 
 
 def test_lifecycle_and_parameters(robot):
@@ -156,6 +161,7 @@ def test_lifecycle_and_parameters(robot):
     [
         ({"device": f"cuda:{nvidia_gpu_count()}"}, "needs an NVIDIA GPU"),
         ({"model": "/absent.onnx"}, "There is no model"),
+        ({"model": "rgbd"}, "is for a depth camera"),
         ({"virtual_fov_deg": 400}, "virtual_fov_deg is 400"),
         ({"qos_overrides./siunet/depth/image.publisher.reliability": "besteffort"}, "`besteffort`"),
         ({"qos_overrides./siunet/depth/image.publisher.depth": "deep"}, "/siunet/depth/image cannot be advertised"),

@@ -10,6 +10,7 @@ from making import (
     T0,
     WALL,
     assemble,
+    bundle_of,
     image,
     info,
     optical_at,
@@ -77,8 +78,8 @@ def test_truth_in_float_millimetres_is_refused(cli, tmp_path):
 )
 def test_with_registered_depth_one_usable_calibration_is_enough(bad, fields):
     infos = [(f"{role}_camera_info", info(**fields if role == bad else {})) for role in ("color", "depth")]
-    frame = assemble(rgbd_assembler(), *infos, colour(), depth())
-    assert (frame.camera, frame.notes) == (CAMERA, ()) and frame.rgb is not None
+    _, (frame,), notes, _ = bundle_of(rgbd_assembler(), *infos, colour(), depth())
+    assert (frame.camera, notes) == (CAMERA, ()) and frame.rgb is not None
 
 
 def test_larger_uncalibrated_colour_in_the_depths_frame_is_scaled():

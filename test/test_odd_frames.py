@@ -13,6 +13,7 @@ from making import (
     cloud,
     info,
     lidar_assembler,
+    newest,
     optical_at,
     scan,
     transform,
@@ -211,7 +212,7 @@ def test_a_mount_on_tf_is_used_and_only_the_first_frame_waits_for_it(stamps):
         assembler, *mounts, ("camera_info", info()), ("points", cloud(SCAN))
     ).measured.max() == pytest.approx(19)
     assembler.receive("points", cloud(SCAN, stamp=T0 + TICK), 1.0)
-    assert assembler.newest(1.0) is not None
+    assert newest(assembler, 1.0) is not None
 
 
 def test_odometry_and_what_has_moved_are_never_taken_for_mounts():

@@ -8,9 +8,11 @@ from making import (
     T0,
     WALL,
     assemble,
+    bundle_of,
     floats,
     image,
     info,
+    newest,
     optical_at,
     rgbd_assembler,
     transform,
@@ -43,9 +45,9 @@ def test_depth_waits_for_colour_that_is_on_its_way():
     assembler = rgbd_assembler()
     for role, message in (COLOUR_INFO, colour(1, T0 - 33 * MILLISECOND), depth()):
         assembler.receive(role, message, 0.0)
-    assert assembler.newest(0.01) is None
+    assert newest(assembler, 0.01) is None
     assembler.receive(*colour(2), 0.02)
-    assert assembler.newest(0.02).rgb.max() == 2
+    assert newest(assembler, 0.02).frames[0].rgb.max() == 2
 
 
 def test_slow_streams_are_paired_when_depth_comes_first():
@@ -54,35 +56,37 @@ def test_slow_streams_are_paired_when_depth_comes_first():
     for step in range(4):
         stamp, now_s, camera = T0 + 2 * step * SECOND, 2.0 * step, Camera(320, 240, 200.0 + step, 200.0, 160, 120)
         for pair in (depth(stamp), colour(step, stamp), ("color_camera_info", info(camera, stamp=stamp))):
-            assert assembler.newest(now_s) is None
+            assert newest(assembler, now_s) is None
             assembler.receive(*pair, now_s)
-        frame = assembler.newest(now_s)
+        (frame,) = newest(assembler, now_s).frames
         assert (frame.rgb.max(), frame.camera) == (step, camera)
 
 
 def test_exact_pairing_takes_no_other_stamp_and_names_the_offset():
-    frame = assemble(rgbd_assembler(sync_tolerance_s=0), COLOUR_INFO, colour(stamp=T0 + 3 * MILLISECOND), depth())
-    assert frame.rgb is None and "+0.003 s" in frame.notes[0]
+    _, (frame,), notes, _ = bundle_of(
+        rgbd_assembler(sync_tolerance_s=0), COLOUR_INFO, colour(stamp=T0 + 3 * MILLISECOND), depth()
+    )
+    assert frame.rgb is None and "+0.003 s" in notes[0]
 
 
 def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assembler = rgbd_assembler()
-    assert assemble(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    assert bundle_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
     assert assemble(assembler, depth(T0 + SECOND), now_s=1.0).rgb is None
     assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
-    frame = assembler.newest(2.0)
-    assert frame.rgb is None and "no colour is coming on /color" in frame.notes[0]
+    _, (frame,), notes, _ = newest(assembler, 2.0)
+    assert frame.rgb is None and "no colour is coming on /color" in notes[0]
 
 
 def test_a_run_of_late_colour_is_waited_for_and_not_blamed_on_the_driver():
     assembler, stamps = rgbd_assembler(), range(T0, T0 + SECOND, SECOND // 5)
-    assert assemble(assembler, COLOUR_INFO, colour(), depth()).notes == ()
-    (note,) = assemble(assembler, depth(stamps[1]), now_s=0.2).notes
+    assert bundle_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    (note,) = bundle_of(assembler, depth(stamps[1]), now_s=0.2).notes
     assert "raise max_wait_s" in note and "synchronise" not in note
     assembler.receive(*depth(stamps[4]), 0.8)
-    assert assembler.newest(0.8) is None
+    assert newest(assembler, 0.8) is None
     assembler.receive(*colour(4, stamps[4]), 0.9)
-    assert assembler.newest(0.9).rgb.max() == 4
+    assert newest(assembler, 0.9).frames[0].rgb.max() == 4
 
 
 def test_two_names_for_one_frame_are_accepted():
@@ -152,10 +156,10 @@ def test_the_cloud_has_colour_and_no_flying_pixels(rgbd):
 
 
 def test_without_calibration_there_are_images_but_no_cloud(rgbd):
-    frame = assemble(rgbd_assembler(use_color=False), depth())
+    _, (frame,), notes, _ = bundle_of(rgbd_assembler(use_color=False), depth())
     messages = dict(Outputs(frame, rgbd, "16UC1").messages(ENCODER, OUTPUT_TYPES))
     assert "points" not in messages and not messages["depth/camera_info"].k.any()
-    assert (messages["depth/image"].data.view(np.uint16) == 2000).all() and "No calibration" in frame.notes[0]
+    assert (messages["depth/image"].data.view(np.uint16) == 2000).all() and "No calibration" in notes[0]
 
 
 def test_the_network_does_not_run_for_the_sparse_image_alone():

@@ -243,4 +243,4 @@ def test_finetuning_scores_frames_it_did_not_train_on_and_owns_up_to_no_gain(cli
     bag = write_bag(tmp_path / "in", lidar_recording(5))
     said = cli("finetune", bag, "-o", tmp_path / "tuned", "--steps", 2, "--learning-rate", 1e-9)
     assert "Trained on 4 frames. MAE on 1 others" in said and "no better" in said
-    assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "anchored"
+    assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "scan"

@@ -9,7 +9,8 @@ from depth_completion_ros.bags.writing import BagWriter
 from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.messages.headers import Message, link_of, stamp_ns
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+from depth_completion_ros.pipeline.outputs import Outputs
+from depth_completion_ros.pipeline.publishing import Publication, output_types
 
 
 class TransformRecorder:
@@ -40,12 +41,13 @@ def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, on_fra
     """Returns the number of frames written."""
     encoder, health, transforms = bag_encoder(), replay.health, TransformRecorder(writer)
     health.device, reported_ns = completer.backend.description, -(10**9)
-    for frame in replay.frames("Completing", transforms.copy):
+    topics = output_types(replay.topics, completer)
+    for bundle in replay.bundles("Completing", transforms.copy):
         began, time_ns = time.perf_counter(), replay.time_ns
-        outputs = Outputs(frame, completer, replay.settings.depth_encoding)
-        messages = list(outputs.messages(encoder, OUTPUT_TYPES))
-        health.complete((time_ns - frame.stamp) / 1e9, time.perf_counter() - began, outputs.coverage)
-        transforms.before_frame(time_ns, frame.links)
+        publication = Publication(bundle, completer, replay.settings)
+        messages = list(publication.messages(encoder, topics))
+        health.complete((time_ns - bundle.stamp) / 1e9, time.perf_counter() - began, publication.coverage)
+        transforms.before_frame(time_ns, publication.links)
         for topic, message in messages:
             writer.write(f"{replay.node_name}/{topic}", time_ns, message)
         if time_ns - reported_ns >= 10**9:
@@ -53,5 +55,6 @@ def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, on_fra
             writer.write(
                 "/diagnostics", time_ns, encoder.diagnostics(time_ns, replay.node_name, *health.report(time_ns / 1e9))
             )
-        on_frame(outputs)
+        for outputs in publication.cameras:
+            on_frame(outputs)
     return health.completed

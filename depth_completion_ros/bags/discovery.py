@@ -12,6 +12,7 @@ from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
 from depth_completion_ros.messages.headers import frame_of
 from depth_completion_ros.messages.images import DEPTH_TYPES, encoding_of
+from depth_completion_ros.names import CAMERA_ROLE, camera_roles, listed
 from depth_completion_ros.pipeline.topics import TRANSPORTS, camera_info_beside, raw_topic
 
 IMAGES = (IMAGE, COMPRESSED_IMAGE)
@@ -149,8 +150,8 @@ def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, st
         return only(found, "inputs")
     if any("livox" in topic.type and topic.type.endswith("CustomMsg") for topic in bag.topics.values()):
         raise BadInputError("The bag has only Livox CustomMsg points. Set the driver's xfer_format to 0 (PointCloud2).")
-    listed = ", ".join(f"{name} ({topic.type})" for name, topic in sorted(bag.topics.items())[:30])
-    raise BadInputError(f"The bag has no PointCloud2 and no depth image from a sensor. It has: {listed}.")
+    names = ", ".join(f"{name} ({topic.type})" for name, topic in sorted(bag.topics.items())[:30])
+    raise BadInputError(f"The bag has no PointCloud2 and no depth image from a sensor. It has: {names}.")
 
 
 def colour_for(bag: Bag, depth: str) -> str:
@@ -171,14 +172,22 @@ def colour_for(bag: Bag, depth: str) -> str:
 
 def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "") -> dict[str, str]:
     """Topics by role. `asked` holds the user's choices, in which 'none' turns an optional input off."""
+    cameras = [
+        checked(bag, CAMERA_ROLE, one, [CAMERA_INFO]) for one in listed(asked.get(CAMERA_ROLE, "")) if one != NONE
+    ]
     asked = {
-        role: topic if topic == NONE else checked(bag, role, topic, ROLE_TYPES[role]) for role, topic in asked.items()
+        role: topic if topic == NONE or role == CAMERA_ROLE else checked(bag, role, topic, ROLE_TYPES[role])
+        for role, topic in asked.items()
     }
+    if cameras and NONE in listed(asked[CAMERA_ROLE]):
+        raise BadInputError("--camera-info none asks for the virtual camera alone. Leave it out, or the others.")
     role, main = main_input(bag, asked, prefer)
     topics = {role: checked(bag, role, main, ROLE_TYPES[role])}
     if role == "points":
-        cameras = [("camera_info", topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
-        topics["camera_info"] = asked.get("camera_info") or at_most_one(cameras, "cameras")
+        if not asked.pop(CAMERA_ROLE, None):
+            found = [(CAMERA_ROLE, topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
+            cameras = [at_most_one(found, "cameras")]
+        topics |= camera_roles(cameras or [NONE])
     else:
         topics["color"] = asked.get("color") or colour_for(bag, main)
         if raw_topic(topics["color"]) == raw_topic(main):

@@ -14,7 +14,7 @@ from depth_completion_ros.bags.tf_topics import TfTopics
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.pipeline.assembler import Assembler
-from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.frame import Bundle, Frame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.sensors import assembler_for
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
@@ -99,7 +99,11 @@ class Replay:
             if role.endswith("camera_info") and topic in self.bag.topics and (info := self.bag.first(topic)):
                 assembler.receive(role, self._mended(topic, info), -float("inf"))
 
-    def frames(self, activity: str | None, on_transforms: OnTransforms | None = None) -> Iterator[Frame]:
+    def frames(self, activity: str | None) -> Iterator[Frame]:
+        """Those of all cameras."""
+        return (frame for bundle in self.bundles(activity) for frame in bundle.frames)
+
+    def bundles(self, activity: str | None, on_transforms: OnTransforms | None = None) -> Iterator[Bundle]:
         """Raises if there is none. `activity` labels the progress bar; None shows none."""
         assembler, count, first_ns = self._assembler(), 0, None
         self._prime(assembler, on_transforms)
@@ -116,12 +120,12 @@ class Replay:
                 elif on_transforms and role.startswith("tf"):
                     on_transforms(role, self.time_ns, message)
                 assembler.receive(role, message, self.time_ns / 1e9)
-                for frame in assembler.in_order(self.time_ns / 1e9):
-                    count += 1
-                    yield self._noted(frame)
-            for frame in assembler.in_order(self.time_ns / 1e9 + self.settings.max_wait_s + 1e-3):
-                count += 1
-                yield self._noted(frame)
+                for bundle in assembler.in_order(self.time_ns / 1e9):
+                    count += bool(bundle.frames)
+                    yield self._noted(bundle)
+            for bundle in assembler.in_order(self.time_ns / 1e9 + self.settings.max_wait_s + 1e-3):
+                count += bool(bundle.frames)
+                yield self._noted(bundle)
         if not count:
             reason = self.health.last_error or "None lies between --start and the end of --duration."
             raise BadInputError(f"No frame of {self.main_topic} could be used. {reason}")
@@ -136,9 +140,11 @@ class Replay:
                 self.health.last_error,
             )
 
-    def _noted(self, frame: Frame) -> Frame:
+    def _noted(self, bundle: Bundle) -> Bundle:
         if self._empty_because is not None:
-            self._empty_because = None if frame.measured.any() else " ".join(frame.notes)
-        for note in frame.notes:
+            self._empty_because = (
+                None if any(frame.measured.any() for frame in bundle.frames) else " ".join(bundle.notes)
+            )
+        for note in bundle.notes:
             self.health.note(note)
-        return frame
+        return bundle

@@ -35,7 +35,8 @@ def time_stages(
     workload: Workload, completer: Completer, repeats: int, with_baselines: bool = True
 ) -> dict[str, list[float]]:
     """Seconds, with depth and contour out. The baselines take turns with the model, on the same frames."""
-    assembler, encoder = assembler_for(workload.settings, "/bench", defaultdict(str), Health()), bag_encoder()
+    topics = defaultdict(str, {role: f"/{role}" for role, _ in workload.bursts[0]})
+    assembler, encoder = assembler_for(workload.settings, "/bench", topics, Health()), bag_encoder()
     seconds: dict[str, list[float]] = defaultdict(list)
 
     @contextmanager
@@ -52,10 +53,9 @@ def time_stages(
             with stage("decode"):
                 waiting = Waiting(message, 0.0, assembler.decode(message))
             with stage("project or register"):
-                frame = assembler.build(waiting, 0.0, False)
-                measured = frame.network_input()
+                frame = assembler.build(waiting, 0.0, False).frames[0]
             with stage("complete, with contour"):
-                result = completer.complete(measured, frame.rgb)
+                result = frame.complete(completer)
                 images = result.depth, result.contour
             with stage("encode"):
                 for image in images:
@@ -66,7 +66,7 @@ def time_stages(
         seconds["pre- and post-process"].append(seconds["complete, with contour"][-1] - network_s)
         seconds["all but the network"].append(seconds[WHOLE][-1] - network_s)
         if with_baselines:
-            measured = zero_holes(measured)
+            measured = zero_holes(frame.measured)
             for name, fill in ((NEAREST, nearest_fill), ("morphological fill", morphological_fill)):
                 with stage(name):
                     fill(measured)

@@ -44,7 +44,7 @@ def workloads(options: argparse.Namespace) -> list[tuple[Workload, Completer]]:
             workload = from_bag(open_replay(bag, options, options.model))
             if any(topic.from_ros1 for topic in bag.topics.values()):
                 options.live_seconds = 0  # its messages are not those that a ROS 2 node takes
-        return [(workload, Completer.from_settings(workload.settings))]
+        return [(workload, Completer.from_settings(workload.settings, workload.settings.sensor))]
     made = []
     for model in [options.model] if options.model else ["lidar", "rgbd"]:
         completer = Completer(**given(options, CompletionSettings.model_fields) | {"model": model})
@@ -73,7 +73,7 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
             np.median(larger[WHOLE]) / np.median(seconds[WHOLE]), 1
         )
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
-        from depth_completion_ros.nodes.probe import time_live
+        from depth_completion_ros.benchmark.live import time_live
 
         rate_hz = options.rate or (10 if workload.is_lidar else 15)
         live = time_live(workload, rate_hz, options.live_seconds)

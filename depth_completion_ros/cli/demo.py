@@ -17,6 +17,7 @@ from depth_completion_ros.demo.recording import record_bags
 from depth_completion_ros.files import whole_or_absent
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.pictures import depth_span, encoded, panels, tiled
+from depth_completion_ros.pipeline.frame import RgbdFrame
 from depth_completion_ros.pipeline.outputs import Outputs
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
@@ -40,7 +41,7 @@ def picture_of(path: Path, completer: Completer) -> Array:
         settings = RgbdSettings() if completer.sensor == "depth camera" else LidarSettings(use_camera_info=True)
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
     pictures = panels(frame.measured, Outputs(frame, completer).completion, depth_span(frame.measured))
-    if frame.rgb is not None:
+    if isinstance(frame, RgbdFrame) and frame.rgb is not None:
         pictures = {"Colour": frame.rgb, **dict(list(pictures.items())[:3])}
     columns = 4 if completer.sensor == "depth camera" else 2
     width = PICTURE_WIDTH_PX // columns - 2

@@ -40,9 +40,7 @@ def write_submission(folder: Path, trials: Iterable[Trial], completer: Completer
     with whole_or_absent(folder) as draft:
         draft.mkdir()
         for trial in trials:
-            (draft / f"{trial.name}.png").write_bytes(
-                submission_png(completer.complete(trial.measured, trial.rgb).dense)
-            )
+            (draft / f"{trial.name}.png").write_bytes(submission_png(trial.complete(completer).dense))
     print(f"Wrote {folder}.")
 
 
@@ -53,7 +51,8 @@ def execute(options: argparse.Namespace) -> None:
     with open_source(options, options.models and options.models[0], "test" if options.kitti_png else None) as source:
         names = options.models or [source.settings.model]
         completers = {
-            name: Completer.from_settings(source.settings.model_copy(update={"model": name})) for name in names
+            name: Completer.from_settings(source.settings.model_copy(update={"model": name}), source.sensor)
+            for name in names
         }
         trials = islice(source.trials, options.frames)
         if options.kitti_png:

@@ -41,8 +41,11 @@ def execute(options: argparse.Namespace) -> None:
     with open_source(options, options.model, "train") as source:
         settings = source.settings
         trainable_weights(settings.model)  # refuses an ONNX file before any frame is read
-        device, original = training_device(settings.device), Completer.from_settings(settings)
-        with finetuning.stored_frames(source.trials, source.length) as parts, whole_or_absent(options.output) as draft:
+        device, original = training_device(settings.device), Completer.from_settings(settings, source.sensor)
+        with (
+            finetuning.stored_frames(source.trials, source.length, original.takes_scans) as parts,
+            whole_or_absent(options.output) as draft,
+        ):
             start = trainable_weights(finetuning.model_in_use(original, parts[0]))
             _, architecture = load_network(start)
             recipe = finetuning.finetuning_recipe(

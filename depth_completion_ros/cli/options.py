@@ -11,7 +11,9 @@ from depth_completion_ros.bags import realsense
 from depth_completion_ros.bags.discovery import ROLE_TYPES, discover, main_input, option
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.catalogue import SHIPPED
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.names import CAMERA_ROLE
 from depth_completion_ros.settings import (
     NODE_ONLY,
     CompletionSettings,
@@ -27,7 +29,7 @@ FIELDS = {
     for name, field in kind.model_fields.items()
     if name not in NODE_ONLY
 }
-MODEL_INPUTS = {"lidar": "points", "lidar_points": "points", "siunet": "points", "rgbd": "depth", "den": "depth"}
+MODEL_INPUTS = dict.fromkeys(SHIPPED, "points") | {"rgbd": "depth", "den": "depth"}
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +67,10 @@ def add_bag_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()
         "inputs", "Needed only where the bag leaves a choice. 'none' turns a camera or colour off."
     )
     for role in ROLE_TYPES:
-        group.add_argument(option(role), metavar="TOPIC")
+        if role == CAMERA_ROLE:
+            group.add_argument(option(role), metavar="TOPIC", action="append", help="Repeat it for several cameras.")
+        else:
+            group.add_argument(option(role), metavar="TOPIC")
     group.add_argument("--start", type=float, default=0.0, metavar="SECONDS", help="Skip this much of the bag.")
     group.add_argument("--duration", type=float, default=math.inf, metavar="SECONDS", help="Stop after this much.")
     group.add_argument(
@@ -99,14 +104,18 @@ def completion_settings(options: argparse.Namespace, default_model: str) -> Comp
 def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Replay:
     """`model` breaks the tie in a bag that has both a cloud and a depth image."""
     asked, prefer = given(options, ROLE_TYPES), MODEL_INPUTS.get(model or "", "")
+    if CAMERA_ROLE in asked:
+        asked[CAMERA_ROLE] = ",".join(dict.fromkeys(asked[CAMERA_ROLE]))
     from_files = from_file(options, "siunet" if main_input(bag, asked, prefer)[0] == "points" else "den")
     if from_files.get("use_color") is False:
         asked.setdefault("color", "none")
+    if from_files.get("camera_info_topics") and from_files.get("use_camera_info"):
+        asked.setdefault(CAMERA_ROLE, from_files["camera_info_topics"])
     topics = discover(bag, asked, prefer)
     values = from_files | given(options, FIELDS)
     settings: LidarSettings | RgbdSettings
     if "points" in topics:
-        settings = make_settings(LidarSettings, values | {"use_camera_info": "camera_info" in topics})
+        settings = make_settings(LidarSettings, values | {"use_camera_info": len(topics) > 1})
     else:
         recorded = realsense.recorded_settings(bag, topics["depth"])
         settings = make_settings(RgbdSettings, recorded | values | {"use_color": "color" in topics})

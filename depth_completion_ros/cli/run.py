@@ -39,7 +39,7 @@ def execute(options: argparse.Namespace) -> None:
     refuse_existing(options.output, options.video)
     with Bag(options.bag) as bag:
         replay = open_replay(bag, options, options.model)
-        completer = Completer.from_settings(replay.settings)
+        completer = Completer.from_settings(replay.settings, replay.settings.sensor)
         with new_film(options.video, frame_rate_hz(replay)) if options.video else nullcontext(lambda _: None) as film:
             if options.output:
                 with new_bag(options.output, options.storage) as writer:

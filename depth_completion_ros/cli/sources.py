@@ -14,11 +14,13 @@ from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, open_replay, user_path
 from depth_completion_ros.datasets.discovery import choose_split, find_dataset
 from depth_completion_ros.datasets.example import Examples
+from depth_completion_ros.description import Sensor
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation import bag_trials
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.inference.backend import require_torch
+from depth_completion_ros.inference.completer import DEFAULT_MODELS
 from depth_completion_ros.messages.encoding import POINT_CLOUD
 from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
 from depth_completion_ros.pipeline.units import UnitCheck
@@ -34,12 +36,13 @@ PROCEDURAL_FRAMES = 100
 
 @dataclass(frozen=True)
 class Source:
-    """`length` is at least the number of trials."""
+    """`length` is at least the number of trials for each camera. Any model may take a `sensor` of None."""
 
     trials: Iterator[Trial]
     length: int
     settings: CompletionSettings
     topics: dict[str, str]
+    sensor: Sensor | None
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
@@ -64,15 +67,19 @@ def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
         require_torch("Rendering procedural scenes")
         from depth_completion_ros.simulation.examples import ProceduralExamples
 
-        sensor, size, outdoor_share = PROCEDURAL[kind]
+        simulated, size, outdoor_share = PROCEDURAL[kind]
         examples = ProceduralExamples(
-            sensor, size, seed=f"test {options.seed}", length=PROCEDURAL_FRAMES, outdoor_share=outdoor_share
+            simulated, size, seed=f"test {options.seed}", length=PROCEDURAL_FRAMES, outdoor_share=outdoor_share
         )
     else:
         kind, splits = find_dataset(options.path)
         examples = choose_split(splits, options.split or (split if split in splits else None))
-    settings = completion_settings(options, "rgbd" if kind in ("scannet", "procedural-rgbd") else "lidar")
-    return Source(dataset_trials(kind, examples, options.seed), len(examples), settings, {})
+    sensor: Sensor = "depth camera" if kind in ("scannet", "procedural-rgbd") else "LiDAR"
+    settings = completion_settings(options, DEFAULT_MODELS[sensor])
+    # NYU's input is points that are drawn from a depth camera's image.
+    return Source(
+        dataset_trials(kind, examples, options.seed), len(examples), settings, {}, None if kind == "nyu" else sensor
+    )
 
 
 def refuse_float_millimetres(bag: Bag, truth: str) -> None:
@@ -102,9 +109,17 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
         replay = open_replay(bag, options, model)
         frames, from_lidar, length = replay.frames("Evaluating"), replay.is_lidar, replay.length
         settings, topics = replay.settings, replay.topics
+        if truth and from_lidar and len(topics) > 2:
+            raise BadInputError("--truth is one camera's image. Give only that camera's --camera-info.")
         if options.holes == "borrowed" and not from_lidar and not truth:
             lender = Replay(bag, replay.topics, replay.settings, tf_namespace=options.tf_namespace)
-            return Source(bag_trials.with_borrowed_holes(replay, lender, options.swap_color), length, settings, topics)
+            return Source(
+                bag_trials.with_borrowed_holes(replay, lender, options.swap_color),
+                length,
+                settings,
+                topics,
+                "depth camera",
+            )
     if options.holes == "borrowed" or options.swap_color:
         raise BadInputError(
             "--holes borrowed is for a depth camera's bag without --truth, and --swap-color goes with it."
@@ -114,7 +129,7 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
         if truth
         else bag_trials.held_out(frames, from_lidar, options.seed)
     )
-    return Source(trials, length, settings, topics)
+    return Source(trials, length, settings, topics, "LiDAR" if from_lidar else "depth camera")
 
 
 @contextmanager

@@ -10,10 +10,11 @@ from depth_completion_ros.arrays import Array, zero_holes
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.evaluation.trial import Trial, hide_pixels, hold_out, ring_numbers, thinned_scans
+from depth_completion_ros.evaluation.hiding import hide_pixels, hold_out, whole_cloud
+from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.messages.headers import Message, stamp_ns
 from depth_completion_ros.messages.images import decode_depth
-from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.frame import Frame, LidarFrame, RgbdFrame
 
 TRUTH_TOLERANCE_NS = 20 * 10**6
 # A frame in which the borrowed holes cover fewer measurements than this says nothing.
@@ -48,7 +49,7 @@ class DepthTrack:
 
 
 def frame_name(frame: Frame) -> str:
-    return f"{frame.stamp // 10**9}.{frame.stamp % 10**9 // 10**6:03}"
+    return f"{frame.stamp // 10**9}.{frame.stamp % 10**9 // 10**6:03}" + (f"_{frame.name}" if frame.name else "")
 
 
 def held_out(frames: Iterator[Frame], from_lidar: bool, seed: int) -> Iterator[Trial]:
@@ -66,22 +67,12 @@ def against_truth(frames: Iterator[Frame], bag: Bag, truth_topic: str, recorded_
         # Every method is scored on the same frames, so those that the node dropped are left out.
         if recordings and recorded is None:
             continue
-        measured, thinned = zero_holes(frame.network_input()), {}
-        if frame.cloud and frame.returns and (rings := ring_numbers(frame.cloud)) is not None:
-            ring = rings[frame.returns.point]
-            thinned = thinned_scans(frame, ring, int(rings.max()) + 1, np.ones(len(ring), bool))
-        regions = {} if frame.cloud else {"N: holes": measured == 0}
-        yield Trial(
-            frame_name(frame),
-            f"the truth on {truth_topic}",
-            measured,
-            truth,
-            frame.rgb,
-            None,
-            recorded,
-            regions,
-            thinned,
-        )
+        name, protocol = frame_name(frame), f"the truth on {truth_topic}"
+        if isinstance(frame, LidarFrame):
+            yield Trial(name, protocol, frame.network_input(), truth, recorded=recorded, cloud=whole_cloud(frame))
+        else:
+            measured = zero_holes(frame.measured)
+            yield Trial(name, protocol, measured, truth, frame.rgb, None, recorded, {"N: holes": measured == 0})
 
 
 def with_borrowed_holes(replay: Replay, other: Replay, swap_colour: bool) -> Iterator[Trial]:
@@ -89,6 +80,7 @@ def with_borrowed_holes(replay: Replay, other: Replay, swap_colour: bool) -> Ite
     lenders = islice(chain(other.frames(None), other.frames(None)), replay.length // 2, None)
     protocol = "another frame's holes, cut into the input" + ", with that frame's colour" * swap_colour
     for frame, lender in zip(replay.frames("Evaluating"), lenders, strict=False):
+        assert isinstance(frame, RgbdFrame) and isinstance(lender, RgbdFrame)
         size = frame.measured.shape[::-1]
         holes = cv2.resize(zero_holes(lender.measured), size, interpolation=cv2.INTER_NEAREST)[::-1, ::-1] == 0
         rgb = cv2.resize(lender.rgb, size) if swap_colour and lender.rgb is not None else frame.rgb
@@ -101,4 +93,4 @@ def recorded_inputs(bag: Bag, node: str) -> Iterator[Frame]:
     """The inputs as a node published them, for a bag that lacks the sensor's own topics."""
     for record in bag.records([f"{node}/sparse/image"]):
         message = bag.decode(record)
-        yield Frame(stamp_ns(message), message.header.frame_id, None, decode_depth(message), ())
+        yield RgbdFrame(stamp_ns(message), message.header.frame_id, None, decode_depth(message), ())

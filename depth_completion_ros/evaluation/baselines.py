@@ -32,6 +32,11 @@ def linear_fill(measured_m: Array) -> Array:
     return dense
 
 
+def inverse_linear_fill(measured_m: Array) -> Array:
+    """Linear in inverse depth, which is exact on planes."""
+    return 1 / linear_fill(np.divide(1, measured_m, out=np.zeros_like(measured_m), where=measured_m > 0))
+
+
 def morphological_fill(measured_m: Array) -> Array:
     """In the manner of IP-Basic (Ku et al. 2018): grow near surfaces over far ones, close, and smooth.
 
@@ -48,5 +53,6 @@ def morphological_fill(measured_m: Array) -> Array:
 BASELINES: dict[str, Callable[[Array], Array]] = {
     "nearest fill": nearest_fill,
     "linear": linear_fill,
+    "inverse linear": inverse_linear_fill,
     "morphological": morphological_fill,
 }

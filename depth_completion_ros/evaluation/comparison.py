@@ -3,7 +3,6 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +17,7 @@ from depth_completion_ros.inference.spacing import typical_gap_px
 
 RESULTS_FORMAT_VERSION = 1
 DROPPED_PERCENTS = (0, 25, 50, 75, 90, 95, 99)
+SWEPT_RING_COUNTS = (64, 32, 16, 8)
 ALL = "all"
 SHOWN_FRAMES = 2
 
@@ -68,14 +68,19 @@ class Comparison:
         self.frames += 1
 
     def _sweep(self, trial: Trial, scored: Array) -> None:
-        draw = np.random.default_rng([self._seed, self.frames, 1]).random(trial.measured.shape)
-        inputs = {
-            ("dropped_percent", percent): trial.measured * (draw >= percent / 100) for percent in DROPPED_PERCENTS
+        # One seed for all shares, so that each input is a part of the last.
+        inputs: dict[tuple[str, int], Trial | None] = {
+            ("dropped_percent", percent): trial.thinned(
+                percent / 100, np.random.default_rng([self._seed, self.frames, 1])
+            )
+            for percent in DROPPED_PERCENTS
         }
-        inputs |= {("rings", count): measured for count, measured in trial.fewer_rings.items()}
-        for (sweep, level), measured in inputs.items():
-            for name, method in self._methods.items() if measured.any() else ():
-                dense = method(replace(trial, measured=measured)).dense
+        inputs |= {("rings", count): trial.with_rings(count) for count in SWEPT_RING_COUNTS}
+        for (sweep, level), thinner in inputs.items():
+            if thinner is None or not thinner.measured.any():
+                continue
+            for name, method in self._methods.items():
+                dense = method(thinner).dense
                 figures = metrics.accuracy(dense[scored].astype(np.float64), trial.truth[scored])
                 self._sweeps[sweep, name, level].add({key: figures[key] for key in ("mae_m", "rmse_m", "rel")})
 

@@ -32,7 +32,7 @@ Method = Callable[[Trial], Answer]
 
 
 def by_model(completer: Completer, trial: Trial) -> Answer:
-    result = completer.complete(trial.measured, trial.rgb)
+    result = trial.complete(completer)
     return Answer(result.dense, result.depth, result.contour, result.uncertainty)
 
 

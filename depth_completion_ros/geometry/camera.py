@@ -1,5 +1,6 @@
 """A camera in its optical frame: x right, y down, z forward. Points are [3, N]."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
@@ -49,6 +50,14 @@ class Camera:
             cy=self.cy * down,
         )
 
+    def scaled(self, scale: float) -> "Camera":
+        """The camera whose pixels cover the image as those of `cv2.resize` by this factor do."""
+        if scale == 1:
+            return self
+        width, height = (max(1, math.ceil(side * scale - 1e-6)) for side in (self.width, self.height))
+        cx, cy = ((centre + 0.5) * scale - 0.5 for centre in (self.cx, self.cy))
+        return Camera(width, height, self.fx * scale, self.fy * scale, cx, cy, self.lens)
+
     def project(self, points: Array) -> tuple[Array, Array]:
         """Column and row of points in front of the camera; NaN for those that the lens cannot see."""
         x, y = self.lens.distort(points[0] / points[2], points[1] / points[2])
@@ -68,7 +77,7 @@ class Camera:
         return points
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=24)
 def _rays(camera: Camera) -> tuple[Array, Array]:
     x = (np.arange(camera.width)[None] - camera.cx) / camera.fx
     y = (np.arange(camera.height)[:, None] - camera.cy) / camera.fy

@@ -14,6 +14,7 @@ from depth_completion_ros.inference.completion import Completion
 from depth_completion_ros.inference.estimate import Estimate
 from depth_completion_ros.inference.measurements import checked_image
 from depth_completion_ros.inference.predictors.choice import predictor_for
+from depth_completion_ros.inference.probes import probe_inputs
 from depth_completion_ros.inference.rules import depth_camera, lidar
 from depth_completion_ros.inference.spacing import are_few_and_scattered
 from depth_completion_ros.inference.working_view import choose_view
@@ -33,11 +34,11 @@ class Completer:
         name, family = self.settings.model, FAMILIES.get(self.settings.model, {})
         # Of a family, only the first network is loaded before it is needed.
         first = self._open(next(iter(family.values()), name), self.settings.device)
-        self._models: dict[Input, str] = family or {first.architecture.takes: name}
+        self.models: dict[Input, str] = family or {first.architecture.takes: name}
         self._predictors: dict[Input, Any] = {first.architecture.takes: first}
         self.backend = first.backend
         self.sensor: Sensor = first.architecture.sensor
-        self.takes_scans = "scan" in self._models
+        self.takes_scans = "scan" in self.models
 
     @classmethod
     def from_settings(cls, settings: CompletionSettings, sensor: Sensor | None = None) -> "Completer":
@@ -75,25 +76,29 @@ class Completer:
             )
         return Scan(*checked_returns(points, ring), self._predictor("scan"), self.settings)
 
+    def warm_up(self) -> None:
+        """The first call is the slow one."""
+        self.backend.run(probe_inputs(self.backend.architecture, 2, 2))
+
     def model_for(self, is_measured: Array) -> str:
         """The model that completes an image with these measured pixels."""
-        return self._models[self._input_of(is_measured)]
+        return self.models[self._input_of(is_measured)]
 
     def _input_of(self, is_measured: Array) -> Input:
-        if self._models.keys() == {"scan"}:
+        if self.models.keys() == {"scan"}:
             raise BadInputError(
                 f"The model '{self.settings.model}' completes a LiDAR's points, and this is an image. "
                 "Give it a cloud, or use the model lidar."
             )
-        if "image" not in self._models:
+        if "image" not in self.models:
             return "points"
-        return "points" if "points" in self._models and are_few_and_scattered(is_measured.view(np.uint8)) else "image"
+        return "points" if "points" in self.models and are_few_and_scattered(is_measured.view(np.uint8)) else "image"
 
     def _predictor(self, takes: Input) -> Any:
         if takes not in self._predictors:
             # The CPU finds the points' neighbours anyway, and a GPU would plan anew for each count of them.
             device = "cpu" if takes == "points" else self.settings.device
-            self._predictors[takes] = self._open(self._models[takes], device)
+            self._predictors[takes] = self._open(self.models[takes], device)
         return self._predictors[takes]
 
     def _open(self, model: str, device: str) -> Any:

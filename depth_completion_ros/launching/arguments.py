@@ -12,7 +12,7 @@ SETTINGS_FILE = CONFIG / "launch_settings.json"
 TOPICS = {
     "siunet": {
         "points": "The PointCloud2 topic; 'points' if left out.",
-        "camera_info": "The CameraInfo of a camera to project into; a virtual camera if left out.",
+        "camera_info": "The CameraInfo of a camera to render into, or several with commas; a virtual one if left out.",
     },
     "den": {
         "depth": "The depth image, raw or ending in /compressed or /compressedDepth; 'depth' if left out.",

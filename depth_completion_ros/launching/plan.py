@@ -7,7 +7,7 @@ from pathlib import Path
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.launching.arguments import TOPICS, arguments_of, settings_of, unknown_names
 from depth_completion_ros.launching.rviz import publishes_millimetres, rviz_config
-from depth_completion_ros.names import CONFIG
+from depth_completion_ros.names import CAMERA_ROLE, CONFIG, camera_of_role, camera_roles, listed
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,24 @@ def settings_implied_by_topics(given: Mapping[str, str]) -> dict[str, str]:
     implied = {}
     if "camera_info" in given:
         implied["use_camera_info"] = "false" if given["camera_info"] == "none" else "true"
+    if len(listed(given.get("camera_info", ""))) > 1:
+        implied["camera_info_topics"] = given["camera_info"]
     if given.get("color") == "none":
         implied["use_color"] = "false"
     return implied
+
+
+def remappings(node: str, given: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Several cameras are a parameter, because a remapping has one target."""
+    targets = {topic: listed(given[topic]) for topic in TOPICS[node] if given.get(topic, "none") != "none"}
+    if several := [topic for topic, names in targets.items() if len(names) > 1 and topic != CAMERA_ROLE]:
+        raise BadInputError(f"{several[0]}:={given[several[0]]} must be one topic. Only camera_info takes several.")
+    return [(topic, names[0]) for topic, names in targets.items() if len(names) == 1]
+
+
+def first_camera(settings: Mapping[str, str]) -> str:
+    topics = listed(settings.get("camera_info_topics", ""))
+    return (camera_of_role(next(iter(camera_roles(topics)))) or "") if topics else ""
 
 
 def sim_time(given: Mapping[str, str], inherited: Mapping[str, str]) -> bool | None:
@@ -78,15 +93,16 @@ def make_plan(
         if not Path(file := existing("params_file", given["params_file"])).is_file():
             raise BadInputError(f"params_file:={given['params_file']} must be a YAML file, not a folder.")
         files.append(file)
+    settings = settings_implied_by_topics(given) | {name: given[name] for name in settings_of(node) if name in given}
     rviz = None
     if is_true("rviz", given.get("rviz", "false")):
-        rviz = rviz_config(node, namespace, publishes_millimetres(given, files))
+        rviz = rviz_config(node, namespace, publishes_millimetres(given, files), first_camera(settings))
     return Plan(
         namespace=namespace or "/",
         parameter_files=files,
-        settings=settings_implied_by_topics(given) | {name: given[name] for name in settings_of(node) if name in given},
+        settings=settings,
         use_sim_time=sim_time(given, inherited),
-        remappings=[(topic, given[topic]) for topic in TOPICS[node] if given.get(topic, "none") != "none"],
+        remappings=remappings(node, given),
         bag=existing("bag", given["bag"]) if "bag" in given else None,
         rviz_config=rviz,
         warnings=warnings,

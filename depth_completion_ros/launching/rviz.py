@@ -19,8 +19,14 @@ def publishes_millimetres(arguments: Mapping[str, str], parameter_files: Iterabl
     return any(MILLIMETRES_IN_YAML.search(Path(file).read_bytes()) for file in parameter_files)
 
 
-def rviz_config(node: str, namespace: str, millimetres: bool) -> str:
+def rviz_config(node: str, namespace: str, millimetres: bool, camera: str = "") -> str:
+    """Of several cameras, it shows the one named."""
     name, max_depth_m = f"{namespace}/{node}", MAX_DEPTH_M[node]
+    outputs = f"{name}/{camera}".rstrip("/")
     return Template((CONFIG / f"{node}.rviz").read_text()).substitute(
-        node=name, frame=view_frame(name), max_depth_m=max_depth_m, max_depth=max_depth_m * (1000 if millimetres else 1)
+        node=name,
+        camera=outputs,
+        frame=view_frame(outputs),
+        max_depth_m=max_depth_m,
+        max_depth=max_depth_m * (1000 if millimetres else 1),
     )

@@ -73,9 +73,10 @@ class Encoder:
             ),
         )
 
-    def cloud(self, header: Message, fields: Mapping[str, Array]) -> Message:
+    def cloud(self, header: Message, fields: Mapping[str, Array], is_dense: bool = False) -> Message:
         """Each field is float32 [H, W]."""
-        points = cv2.merge(list(fields.values()))
+        planes = list(fields.values())
+        points = cv2.merge(planes) if planes[0].size else np.stack(planes, -1)
         describe = self.class_of("sensor_msgs/msg/PointField")
         return self.class_of(POINT_CLOUD)(
             header=header,
@@ -88,7 +89,7 @@ class Encoder:
             point_step=4 * len(fields),
             row_step=4 * len(fields) * points.shape[1],
             data=self._bytes(points),
-            is_dense=False,
+            is_dense=is_dense,
         )
 
     def transforms(self, stamped_links: Iterable[tuple[int, Link]]) -> Message:

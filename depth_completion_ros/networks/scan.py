@@ -24,7 +24,6 @@ class ScanPrediction(NamedTuple):
 
     log_range: Tensor
     relative_error: Tensor
-    disagreement: Tensor
     off_surface: Tensor
 
 
@@ -207,4 +206,4 @@ def blend(surfaces: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) ->
     is_closest = (apart <= apart.amin(0)).float()
     closest = (is_closest * candidates).sum(0) / is_closest.sum(0)
     relative_error = (own_error - 4).clamp(-8, 1).exp() + gain * disagreement
-    return ScanPrediction(blended, relative_error, disagreement, closest - blended)
+    return ScanPrediction(blended, relative_error, closest - blended)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
 
-import numpy as np
 from rclpy.clock import Clock, ClockType
 from rclpy.exceptions import ParameterException
 from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
@@ -22,9 +21,9 @@ from depth_completion_ros.nodes.parameters import Parameters
 from depth_completion_ros.nodes.ros_types import ENCODER, message_class
 from depth_completion_ros.nodes.worker import Worker
 from depth_completion_ros.pipeline.assembler import Assembler
-from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+from depth_completion_ros.pipeline.publishing import Publication, output_types
 from depth_completion_ros.settings import CompletionSettings
 
 MATCH_PERIOD_S, REPORT_PERIOD_S = 0.2, 1.0
@@ -46,7 +45,7 @@ class CompletionNode(LifecycleNode):
         self._inputs: dict[str, Input] = {}
         self._transform_readers: list[Any] = []
         self._running: tuple[Assembler[Any], Worker] | None = None
-        self._links: tuple[Link, ...] = ()
+        self._links: dict[str, Link] = {}
         self.health, self._activated_s = Health(), 0.0
         self.parameters = Parameters(self, self.settings_class, lambda: self._completer is not None)
         latched = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -79,10 +78,10 @@ class CompletionNode(LifecycleNode):
         return TransitionCallbackReturn.SUCCESS
 
     def _configure(self) -> None:
-        completer = Completer.from_settings(self.parameters.settings)
-        completer.complete(np.ones((64, 64), np.float32))  # the first call is the slow one
+        completer = Completer.from_settings(self.parameters.settings, self.parameters.settings.sensor)
+        completer.warm_up()
         self._completer, self.health = completer, Health(completer.backend.description)
-        for topic, kind in OUTPUT_TYPES.items():
+        for topic, kind in output_types(self.input_topics(), completer).items():
             self._outputs[topic] = self._advertise(topic, kind)
         for role, kind in self.echoed_types.items():
             self._echoes[role] = self._advertise(f"input/{role}", kind)
@@ -145,23 +144,26 @@ class CompletionNode(LifecycleNode):
             if (echo := self._echoes.get(role)) and echo.get_subscription_count():
                 echo.publish(message)
 
-    def _publish(self, frame: Frame, began_s: float) -> None:
+    def _publish(self, bundle: Bundle, began_s: float) -> None:
         """On the worker's thread."""
         completer, settings = self._completer, self.parameters.settings
         assert completer
         completer.settings = CompletionSettings.model_construct(**dict(settings))
-        if frame.links != self._links:
-            self._links = frame.links
-            self._static_publisher.publish(ENCODER.transforms((frame.stamp, link) for link in frame.links))
-        for note in frame.notes:
+        publication = Publication(bundle, completer, settings)
+        # A latched topic keeps only its last message, so that must hold every camera's links.
+        if (links := self._links | {link.child: link for link in publication.links}) != self._links:
+            self._links = links
+            self._static_publisher.publish(ENCODER.transforms((bundle.stamp, link) for link in links.values()))
+        for note in bundle.notes:
             self.health.note(note)
         wanted = [topic for topic, publisher in self._outputs.items() if publisher.get_subscription_count()]
-        outputs = Outputs(frame, completer, settings.depth_encoding)
-        for topic, message in outputs.messages(ENCODER, wanted):
+        sent = 0
+        for topic, message in publication.messages(ENCODER, wanted):
             self._outputs[topic].publish(message)
-        if wanted:
-            delay_s = (self.get_clock().now().nanoseconds - frame.stamp) / 1e9
-            self.health.complete(delay_s, time.monotonic() - began_s, outputs.coverage)
+            sent += 1
+        if sent:
+            delay_s = (self.get_clock().now().nanoseconds - bundle.stamp) / 1e9
+            self.health.complete(delay_s, time.monotonic() - began_s, publication.coverage)
 
     def _match_publishers(self) -> None:
         for source in self._inputs.values():

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from depth_completion_ros.messages.encoding import CAMERA_INFO, POINT_CLOUD
+from depth_completion_ros.names import camera_roles, listed
 from depth_completion_ros.nodes.base import CompletionNode
 from depth_completion_ros.nodes.process import run
 from depth_completion_ros.pipeline.lidar import LidarAssembler
@@ -14,8 +15,10 @@ class LidarNode(CompletionNode):
     echoed_types: ClassVar = {"points": POINT_CLOUD}
 
     def input_topics(self) -> dict[str, tuple[str, str]]:
-        camera = {"camera_info": ("camera_info", CAMERA_INFO)} if self.parameters.settings.use_camera_info else {}
-        return {**camera, "points": ("points", POINT_CLOUD)}
+        settings = self.parameters.settings
+        topics = listed(settings.camera_info_topics) or ["camera_info"]
+        roles = camera_roles(topics) if settings.use_camera_info else {}
+        return {**{role: (topic, CAMERA_INFO) for role, topic in roles.items()}, "points": ("points", POINT_CLOUD)}
 
 
 def main() -> None:

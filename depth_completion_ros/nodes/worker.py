@@ -11,17 +11,17 @@ from depth_completion_ros.errors import DepthCompletionError
 from depth_completion_ros.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES, MAX_TF_HISTORY, MAX_WAITING_FRAMES
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.pipeline.assembler import Assembler
-from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.frame import Bundle
 
 # While a frame waits, its time limit is checked this often.
 POLL_S = 0.02
 
 
 class Worker:
-    """Only its thread touches the assembler's queues and TF. `on_frame` gets each frame and when work on it began."""
+    """Only its thread touches the assembler's queues and TF. `on_bundle` gets each and when work on it began."""
 
-    def __init__(self, assembler: Assembler[Any], on_frame: Callable[[Frame, float], None]) -> None:
-        self._assembler, self._on_frame = assembler, on_frame
+    def __init__(self, assembler: Assembler[Any], on_bundle: Callable[[Bundle, float], None]) -> None:
+        self._assembler, self._on_bundle = assembler, on_bundle
         lengths = {"tf_static": MAX_TF_HISTORY, "tf": MAX_TF_HISTORY}
         lengths |= {role: MAX_COLOUR_IMAGES if role == "color" else MAX_CAMERA_INFOS for role in assembler.recent}
         lengths[assembler.main_role] = MAX_WAITING_FRAMES // 2
@@ -65,5 +65,6 @@ class Worker:
         for role, queue in self._inbox.items():
             for _ in range(len(queue)):
                 self._assembler.receive(role, *queue.popleft())
-        if frame := self._assembler.newest(time.monotonic()):
-            self._on_frame(frame, began_s)
+        for bundle in self._assembler.newest(time.monotonic()):
+            self._on_bundle(bundle, began_s)
+            began_s = time.monotonic()

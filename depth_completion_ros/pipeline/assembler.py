@@ -9,7 +9,7 @@ from depth_completion_ros.errors import BadInputError, NotReadyError
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
 from depth_completion_ros.limits import MAX_WAITING_FRAMES
 from depth_completion_ros.messages.headers import Message, link_of, stamp_ns
-from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.settings import PipelineSettings
 
@@ -76,10 +76,11 @@ class Waiting:
     message: Message
     arrived_s: float
     decoded: Any = None
+    role: str = ""
 
 
 class Assembler(Generic[Settings]):
-    """Takes messages by role, and gives frames. `now_s` is any steady time: the wall's or the bag's."""
+    """Takes messages by role, and gives bundles of frames. `now_s` is any steady time: the wall's or the bag's."""
 
     main_role: str
 
@@ -89,7 +90,7 @@ class Assembler(Generic[Settings]):
         self.recent: dict[str, Recent] = {}
         self.offered: set[str] = set()
         """The roles that are known to have a publisher, and so are worth waiting for."""
-        self._waiting: deque[Waiting] = deque()
+        self._waiting: dict[str, deque[Waiting]] = {self.main_role: deque()}
         self._last_stamp: int | None = None
         self._blocker = ""
 
@@ -102,7 +103,7 @@ class Assembler(Generic[Settings]):
             waiting.decoded = self.decode(waiting.message)
         return waiting.decoded
 
-    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
+    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
         """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
         raise NotImplementedError
 
@@ -121,20 +122,27 @@ class Assembler(Generic[Settings]):
     def _receive_main(self, message: Message, now_s: float) -> None:
         stamp = stamp_ns(message)
         if self._last_stamp is not None and stamp < self._last_stamp - CLOCK_JUMP_NS:
-            self.health.skip(len(self._waiting))
-            self._waiting.clear()
+            for queue in self._waiting.values():
+                self.health.skip(len(queue))
+                queue.clear()
             self.tf.clock_jumped_to(stamp)
             for recent in self.recent.values():
                 recent.clock_jumped_to(stamp)
         self._last_stamp = stamp
-        if len(self._waiting) == MAX_WAITING_FRAMES:
-            self._waiting.popleft()
-            self.health.refuse(self._blocker or "More frames arrived than can wait.")
-        self._waiting.append(Waiting(message, now_s))
+        self.enqueue(self.main_role, message, now_s)
 
-    def _attempt(self, waiting: Waiting, now_s: float) -> Frame | None:
-        """The frame, or None. It stays in the queue only while waiting may help."""
-        crowded = len(self._waiting) == MAX_WAITING_FRAMES and waiting is self._waiting[0]
+    def enqueue(self, role: str, message: Message, now_s: float) -> None:
+        """A message that is to give a bundle."""
+        queue = self._waiting.setdefault(role, deque())
+        if len(queue) == MAX_WAITING_FRAMES:
+            queue.popleft()
+            self.health.refuse(self._blocker or "More frames arrived than can wait.")
+        queue.append(Waiting(message, now_s, role=role))
+
+    def _attempt(self, waiting: Waiting, now_s: float) -> Bundle | None:
+        """The bundle, or None. It stays in the queue only while waiting may help."""
+        queue = self._waiting[waiting.role]
+        crowded = len(queue) == MAX_WAITING_FRAMES and waiting is queue[0]
         patient = now_s - waiting.arrived_s < self.settings.max_wait_s and not crowded
         keep = False
         try:
@@ -147,29 +155,31 @@ class Assembler(Generic[Settings]):
             self.health.refuse(str(error))
         finally:
             if not keep:
-                self._waiting.remove(waiting)
+                queue.remove(waiting)
         return None
 
-    def newest(self, now_s: float) -> Frame | None:
-        """For a live node: the newest frame that is ready. Older ones are dropped."""
-        queue = list(self._waiting)
-        while queue:
-            if frame := self._attempt(queue.pop(), now_s):
-                for overtaken in queue:
-                    self._waiting.remove(overtaken)
-                self.health.skip(len(queue))
-                return frame
-        return None
+    def newest(self, now_s: float) -> Iterator[Bundle]:
+        """For a live node: of each queue, the newest that is ready. Older ones are dropped."""
+        for queue in self._waiting.values():
+            older = list(queue)
+            while older:
+                if bundle := self._attempt(older.pop(), now_s):
+                    for overtaken in older:
+                        queue.remove(overtaken)
+                    self.health.skip(len(older))
+                    yield bundle
+                    break
 
-    def in_order(self, now_s: float) -> Iterator[Frame]:
-        """For a bag: every frame, oldest first, up to one that must still wait."""
-        while self._waiting:
-            first = self._waiting[0]
-            if frame := self._attempt(first, now_s):
-                yield frame
-            elif self._waiting and self._waiting[0] is first:
-                return
+    def in_order(self, now_s: float) -> Iterator[Bundle]:
+        """For a bag: of each queue every one, oldest first, up to one that must still wait."""
+        for queue in self._waiting.values():
+            while queue:
+                first = queue[0]
+                if bundle := self._attempt(first, now_s):
+                    yield bundle
+                elif queue and queue[0] is first:
+                    break
 
     @property
     def is_waiting(self) -> bool:
-        return bool(self._waiting)
+        return any(self._waiting.values())

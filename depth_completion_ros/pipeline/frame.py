@@ -1,39 +1,93 @@
-"""What the network is given: one image of measurements, with its geometry."""
+"""What a sensor's messages are assembled into: measurements, with their geometry."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.occlusion import without_see_through
-from depth_completion_ros.geometry.projection import Returns
+from depth_completion_ros.geometry.projection import Returns, project, transformed
 from depth_completion_ros.geometry.transforms import Link, is_identity
-from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.inference.completion import Completion
 from depth_completion_ros.names import view_frame
+from depth_completion_ros.pipeline.sweep import Sweep
+from depth_completion_ros.scans.scan import Scan
 
 
 @dataclass(frozen=True)
-class Frame:
-    """`measured` is float32 metres with 0 for none. `notes` say what the frame had to do without."""
+class RgbdFrame:
+    """A depth camera's image. `measured` is float32 metres with 0 for none."""
 
     stamp: int
     frame_id: str
     camera: Camera | None
     measured: Array
     links: tuple[Link, ...]
-    notes: tuple[str, ...] = ()
     rgb: Array | None = None
-    cloud: Cloud | None = None
-    returns: Returns | None = None
-    lidar_origin: Array | None = None
+    name: str = ""
 
-    def network_input(self, measured: Array | None = None) -> Array:
-        """The frame's measurements, or a part of them, as the network is to get them."""
-        measured = self.measured if measured is None else measured
-        if self.camera is None or self.lidar_origin is None:
-            return measured
-        return without_see_through(measured, self.camera, self.lidar_origin)
+    def complete(self, completer: Completer) -> Completion:
+        return completer.complete(self.measured, self.rgb)
+
+
+class ScanFrame:
+    """One sweep, which is completed once however many cameras look at it."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        self.sweep, self.cloud = sweep, sweep.cloud
+        self._completed: tuple[Completer, Scan] | None = None
+
+    def complete(self, completer: Completer) -> Scan:
+        if self._completed is None or self._completed[0] is not completer:
+            self._completed = completer, completer.complete_scan(self.cloud.points.T, self.cloud.beam_labels())
+        return self._completed[1]
+
+
+@dataclass(frozen=True)
+class LidarFrame:
+    """A sweep as one camera sees it. `pose` is the camera's from the LiDAR's frame. The only camera has no `name`."""
+
+    stamp: int
+    frame_id: str
+    camera: Camera
+    scan: ScanFrame
+    pose: Array
+    links: tuple[Link, ...]
+    name: str = ""
+
+    @cached_property
+    def returns(self) -> Returns:
+        return project(transformed(self.pose, self.scan.cloud.points), self.camera)
+
+    @cached_property
+    def measured(self) -> Array:
+        return self.returns.image(self.camera.shape)
+
+    def network_input(self, kept: Array | None = None) -> Array:
+        """For a model that takes images: the returns, or those of the cloud's points that the mask `kept` keeps."""
+        measured = self.measured if kept is None else self.returns.image(self.camera.shape, kept[self.returns.point])
+        return without_see_through(measured, self.camera, self.pose[:3, 3])
+
+    def complete(self, completer: Completer) -> Completion:
+        if completer.takes_scans:
+            return self.scan.complete(completer).seen_by(self.camera, self.pose, self.returns)
+        return completer.complete(self.network_input())
+
+
+Frame = RgbdFrame | LidarFrame
+
+
+class Bundle(NamedTuple):
+    """All that one message gives: a frame for each camera, a new sweep, and notes on what had to be done without."""
+
+    stamp: int
+    frames: tuple[Frame, ...]
+    notes: tuple[str, ...] = ()
+    scan: ScanFrame | None = None
 
 
 def output_frames(node_name: str, parent: str, parent_from_camera: Array) -> tuple[str, tuple[Link, ...]]:

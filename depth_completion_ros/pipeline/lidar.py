@@ -1,25 +1,28 @@
-"""A point cloud, TF and perhaps a CameraInfo, into a frame."""
+"""A point cloud, TF and any number of CameraInfos, into a scan and a frame for each camera."""
 
 import logging
+import math
+from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.errors import BadInputError, DepthCompletionError, NotReadyError
 from depth_completion_ros.geometry.motion import deskewed
-from depth_completion_ros.geometry.projection import project, transformed
+from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, frame_name
-from depth_completion_ros.geometry.virtual_camera import VirtualCamera, better_yaw_deg, cloud_from_virtual
-from depth_completion_ros.limits import MAX_CAMERA_INFOS
-from depth_completion_ros.messages.calibration import Calibration
 from depth_completion_ros.messages.clouds import Cloud
 from depth_completion_ros.messages.headers import Message, stamp_ns
-from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
-from depth_completion_ros.pipeline.cameras import CameraReader
-from depth_completion_ros.pipeline.frame import Frame, output_frames
+from depth_completion_ros.names import camera_of_role
+from depth_completion_ros.pipeline.assembler import Assembler, Waiting
+from depth_completion_ros.pipeline.frame import Bundle, LidarFrame, ScanFrame
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.lidar_cameras import RealViewpoint, VirtualViewpoint
 from depth_completion_ros.pipeline.sweep import Sweep, SweepReader
 from depth_completion_ros.settings import LidarSettings
+
+# A camera's frame may arrive after the next sweep has.
+KEPT_SCANS = 2
 
 log = logging.getLogger(__name__)
 
@@ -29,98 +32,89 @@ class LidarAssembler(Assembler[LidarSettings]):
 
     def __init__(self, settings: LidarSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
         super().__init__(settings, node_name, topics, health)
-        self._infos = self.recent["camera_info"] = Recent(MAX_CAMERA_INFOS)
-        self._sweeps, self._camera = SweepReader(self.tf), CameraReader(self.tf, topics.get("camera_info", ""))
-        self._virtual: tuple[object, VirtualCamera] | None = None
-        self._announced: object = None
+        self._sweeps = SweepReader(self.tf)
+        self._virtual = VirtualViewpoint(self.tf, node_name, self._sweeps)
+        self._cameras = {
+            role: RealViewpoint(self.tf, node_name, name, topic)
+            for role, topic in topics.items()
+            if (name := camera_of_role(role)) is not None
+        }
+        if settings.camera_frame and len(self._cameras) > 1:
+            raise BadInputError("camera_frame is for one camera. With several, each CameraInfo must name its frame.")
+        self.recent = {role: camera.infos for role, camera in self._cameras.items()}
+        self._failing: set[str] = set()
+        self._scans: deque[ScanFrame] = deque(maxlen=KEPT_SCANS)
         self._said_no_deskew = False
 
     def decode(self, message: Message) -> Cloud:
         return Cloud(message)
 
-    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
+    def receive(self, role: str, message: Message, now_s: float) -> None:
+        super().receive(role, message, now_s)
+        # One that has always been there, as a bag's first is made to be, marks no exposure.
+        if role in self._cameras and self.settings.every_camera_frame and math.isfinite(now_s):
+            self.enqueue(role, message, now_s)
+
+    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
+        if waiting.role in self._cameras:
+            return self._at_exposure(self._cameras[waiting.role], waiting.message)
         settings = self.settings
         sweep = self._sweeps.read(self.decoded(waiting), settings, patient)
-        cloud = sweep.cloud
-        if settings.use_camera_info:
-            info, stamp = self._paired_info(cloud, now_s, patient)
-            camera, parent, parent_from_camera = self._real_camera(info, sweep)
+        scan, notes = ScanFrame(self._deskewed(sweep)), list(sweep.notes)
+        frames: list[LidarFrame] = []
+        if not settings.use_camera_info:
+            frames.append(self._virtual.look_at(scan, sweep, settings))
+            notes += self._virtual.notes(frames[0])
+        elif settings.every_camera_frame:
+            self._scans.append(scan)
         else:
-            stamp = cloud.stamp
-            camera, parent, parent_from_camera = self._virtual_camera(sweep)
-        points, origin = self._in_camera(sweep, parent, np.linalg.inv(parent_from_camera), stamp)
-        returns = project(points, camera)
-        frame_id, links = output_frames(self.node_name, parent, parent_from_camera)
+            frames = self._in_each_camera(scan, now_s, patient, notes)
+        return Bundle(sweep.cloud.stamp, tuple(frames), tuple(notes), scan)
 
-        in_view, count = len(returns.point), cloud.points.shape[1]
-        if count and self._announced != (camera.shape, frame_id):
-            self._announced = camera.shape, frame_id
-            log.info(
-                "%.0f %% of the points are in view of %s, %dx%d.",
-                100 * in_view / count,
-                frame_id,
-                camera.width,
-                camera.height,
-            )
-            if not settings.use_camera_info and (yaw_deg := better_yaw_deg(points, settings)) is not None:
-                log.warning("Most of the scan is out of view. Try virtual_yaw_deg (--virtual-yaw-deg) %.0f.", yaw_deg)
-        remedy = (
-            "Check the transform to the camera."
-            if settings.use_camera_info
-            else "Turn the camera with virtual_yaw_deg."
-        )
-        notes = sweep.notes + (() if in_view else (f"None of the cloud's {count} points is in view. {remedy}",))
-        return Frame(stamp, frame_id, camera, returns.image(camera.shape), links, notes, None, cloud, returns, origin)
+    def _in_each_camera(self, scan: ScanFrame, now_s: float, patient: bool, notes: list[str]) -> list[LidarFrame]:
+        """A camera that fails holds up the others once, and after that only gets a note."""
+        frames, errors = [], dict[str, DepthCompletionError]()
+        for role, camera in self._cameras.items():
+            try:
+                info, stamp = camera.paired_info(scan.cloud.stamp, self.settings, now_s, patient)
+                frames.append(camera.look_at(scan, info, stamp, self.settings))
+                notes += camera.notes(frames[-1])
+            except (NotReadyError, BadInputError) as error:
+                if patient and isinstance(error, NotReadyError) and role not in self._failing:
+                    raise
+                errors[role] = error
+        if not frames:
+            raise next(iter(errors.values()))
+        self._failing = set(errors)
+        notes += [f"No depth for {self._cameras[role].name}. {error}" for role, error in errors.items()]
+        return frames
 
-    def _paired_info(self, cloud: Cloud, now_s: float, patient: bool) -> tuple[Message, int]:
-        """The CameraInfo, and the stamp that the output is to hold at."""
-        info = self._infos.nearest(cloud.stamp)
-        if info is None:
+    def _at_exposure(self, camera: RealViewpoint, info: Message) -> Bundle:
+        stamp = stamp_ns(info)
+        scan = min(self._scans, key=lambda scan: abs(scan.cloud.stamp - stamp), default=None)
+        if scan is None or abs(scan.cloud.stamp - stamp) > CLOCK_JUMP_NS:
             raise NotReadyError(
-                f"No calibration has come on {self.topics['camera_info']}. Name the camera's CameraInfo topic, "
-                "or leave camera_info out to use a virtual camera."
+                f"No cloud on {self.topics['points']} lies within {CLOCK_JUMP_NS / 1e9} s of the camera's stamp. "
+                "Check the LiDAR, and that both drivers are on one clock."
             )
-        if not self.settings.fixed_frame:
-            return info, cloud.stamp
-        if patient and self._infos.may_improve(cloud.stamp, now_s):
-            raise NotReadyError("Waiting for the camera's next stamp.")
-        offset = stamp_ns(info) - cloud.stamp
-        if abs(offset) <= CLOCK_JUMP_NS:
-            return info, stamp_ns(info)
-        # A CameraInfo that is latched, or never stamped anew, marks no exposure to move to.
-        if len(set(map(stamp_ns, self._infos.messages))) > 1 and self._infos.is_flowing(now_s):
-            raise NotReadyError(
-                f"The camera's stamps are {offset / 1e9:+.3f} s from the LiDAR's, so the cloud cannot be moved to "
-                "them. Put both drivers on one clock, or clear fixed_frame."
-            )
-        return info, cloud.stamp
+        frame = camera.look_at(scan, info, stamp, self.settings)
+        return Bundle(stamp, (frame,), camera.notes(frame))
 
-    def _real_camera(self, info: Message, sweep: Sweep) -> Calibration:
-        settings = self.settings
-        calibration = self._camera.read(info, settings, settings.image_geometry != "raw", settings.camera_frame, sweep)
-        if not calibration.frame:
-            raise BadInputError("The CameraInfo has no frame_id. Set camera_frame to the camera's optical frame.")
-        return calibration
-
-    def _virtual_camera(self, sweep: Sweep) -> Calibration:
-        settings = self.settings
-        pose = cloud_from_virtual(settings, self._sweeps.sensor_from_robot(sweep, settings))
-        key = sweep.frame, pose.tobytes(), settings.virtual_fov_deg, settings.virtual_width, settings.virtual_height
-        if self._virtual is None or self._virtual[0] != key:
-            self._virtual = key, VirtualCamera(settings, pose)
-        return Calibration(self._virtual[1].fit(sweep.cloud.points), sweep.frame, sweep.frame_from_sensor @ pose)
-
-    def _in_camera(self, sweep: Sweep, parent: str, camera_from_parent: Array, stamp: int) -> tuple[Array, Array]:
-        """The points, and the LiDAR's own position."""
+    def _deskewed(self, sweep: Sweep) -> Sweep:
+        """Seen from where the LiDAR was in the middle of the sweep, from which its rings are bent the least."""
         cloud, fixed = sweep.cloud, frame_name(self.settings.fixed_frame)
-        pose = camera_from_parent @ sweep.pose_in(self.tf, parent, stamp, fixed)
-        if fixed and self.settings.deskew and cloud.points.size and not sweep.is_deskewed:
-            if (offsets_s := cloud.time_offsets_s()) is not None:
-                in_frame = transformed(sweep.frame_from_sensor, cloud.points)
-                camera_from_fixed = camera_from_parent @ self.tf.lookup(parent, fixed, stamp)
-                points = deskewed(in_frame, offsets_s, sweep.frame, cloud.stamp, fixed, camera_from_fixed, self.tf)
-                return points, pose[:3, 3]
+        if not (fixed and self.settings.deskew and cloud.points.size) or sweep.is_deskewed:
+            return sweep
+        if (offsets_s := cloud.time_offsets_s()) is None:
             if not self._said_no_deskew:
                 self._said_no_deskew = True
                 log.warning("No de-skew: the points have no times, or times that are all equal or span over a second.")
-        return transformed(pose, cloud.points), pose[:3, 3]
+            return sweep
+        middle = cloud.stamp + round(float(offsets_s.min() + offsets_s.max()) / 2 * 1e9)
+        fixed_from_middle = self.tf.lookup(fixed, sweep.frame, middle) @ sweep.frame_from_sensor
+        in_frame = transformed(sweep.frame_from_sensor, cloud.points)
+        points = deskewed(
+            in_frame, offsets_s, sweep.frame, cloud.stamp, fixed, np.linalg.inv(fixed_from_middle), self.tf
+        )
+        frame_from_middle = self.tf.lookup(sweep.frame, fixed, cloud.stamp) @ fixed_from_middle
+        return replace(sweep, cloud=cloud.with_points(points), frame_from_sensor=frame_from_middle)

@@ -14,10 +14,11 @@ from depth_completion_ros.inference.measurements import NO_COLOUR
 from depth_completion_ros.inference.rules.surfaces import without_flying_pixels
 from depth_completion_ros.messages.encoding import CAMERA_INFO, IMAGE, POINT_CLOUD, Encoder, to_millimetres
 from depth_completion_ros.messages.headers import Message
-from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.names import under_camera
+from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 
-IMAGES = ("depth", "contour", "uncertainty", "sparse")
-# Relative to the node's name.
+IMAGES = ("depth", "contour", "uncertainty", "sparse", "dense")
+# Relative to the node's name, and with several cameras to the camera's.
 OUTPUT_TYPES = {
     **{f"{name}/{leaf}": kind for name in IMAGES for leaf, kind in (("camera_info", CAMERA_INFO), ("image", IMAGE))},
     "points": POINT_CLOUD,
@@ -32,7 +33,7 @@ class Outputs:
 
     @cached_property
     def completion(self) -> Completion:
-        return self._completer.complete(self.frame.network_input(), self.frame.rgb)
+        return self.frame.complete(self._completer)
 
     @property
     def coverage(self) -> float:
@@ -41,17 +42,18 @@ class Outputs:
 
     def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
         frame = self.frame
-        header = encoder.header(frame.stamp, frame.frame_id)
+        header, topics = encoder.header(frame.stamp, frame.frame_id), under_camera(frame.name, OUTPUT_TYPES)
         for name in IMAGES:
-            image = encoder.image(header, self._image(name)) if f"{name}/image" in wanted else None
-            if f"{name}/camera_info" in wanted:
+            image_topic, info_topic = topics[f"{name}/image"], topics[f"{name}/camera_info"]
+            image = encoder.image(header, self._image(name)) if image_topic in wanted else None
+            if info_topic in wanted:
                 # ROS marks an uncalibrated camera by a K of zeros.
                 camera = frame.camera or Camera(frame.measured.shape[1], frame.measured.shape[0], 0, 0, 0, 0)
-                yield f"{name}/camera_info", encoder.camera_info(header, camera)
+                yield info_topic, encoder.camera_info(header, camera)
             if image is not None:
-                yield f"{name}/image", image
-        if "points" in wanted and frame.camera:
-            yield "points", encoder.cloud(header, self._cloud_fields(frame.camera))
+                yield image_topic, image
+        if topics["points"] in wanted and frame.camera:
+            yield topics["points"], encoder.cloud(header, self._cloud_fields(frame.camera))
 
     def _image(self, name: str) -> Array:
         if name == "sparse":
@@ -60,10 +62,10 @@ class Outputs:
         return to_millimetres(image) if name == "depth" and self._depth_encoding == "16UC1" else image
 
     def _cloud_fields(self, camera: Camera) -> dict[str, Array]:
-        depth, rgb = self.completion.depth, self.frame.rgb
-        if self.frame.cloud is not None:
+        depth = self.completion.depth
+        if isinstance(self.frame, LidarFrame):
             return dict(zip("xyz", camera.back_project(depth), strict=True))
-        rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if rgb is None else rgb
+        rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if self.frame.rgb is None else self.frame.rgb
         # PCL's convention: the bytes B, G, R and one unused, read as a float.
         packed = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)
         packed[..., 3] = 0

@@ -14,7 +14,7 @@ from depth_completion_ros.messages.headers import Message, frame_of, stamp_ns
 from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_colour, decode_depth, encoding_of, without_zstd
 from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
 from depth_completion_ros.pipeline.cameras import LONGEST_BASELINE_M, CameraReader
-from depth_completion_ros.pipeline.frame import Frame, output_frames
+from depth_completion_ros.pipeline.frame import Bundle, RgbdFrame, output_frames
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
@@ -59,7 +59,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             self._units.check_depth(depth)
         return depth
 
-    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Frame:
+    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
         message, stamp = waiting.message, stamp_ns(waiting.message)
         self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
         if patient:
@@ -86,7 +86,8 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         frame_id, links = output_frames(
             self.node_name, parent, calibration.frame_from_camera if calibration else np.eye(4)
         )
-        return Frame(stamp, frame_id, calibration.camera if calibration else None, depth, links, tuple(notes), rgb)
+        frame = RgbdFrame(stamp, frame_id, calibration.camera if calibration else None, depth, links, rgb)
+        return Bundle(stamp, (frame,), tuple(notes))
 
     def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:
         same_exposure_ns = min(SAME_EXPOSURE_NS, self._tolerance_ns("color"))

@@ -10,6 +10,7 @@ from depth_completion_ros.scans.spherical import cartesian
 
 # A voxel's key packs this many bits an axis. It repeats only every 8,192 voxels.
 AXIS_BITS, INDEX_BITS = 13, 24
+SMALLEST_VOXEL_M = 1e-3
 
 
 class Filled(NamedTuple):
@@ -40,7 +41,7 @@ def filled_points(panorama: Panorama, has_return: Array, returns: Array, voxel_m
     samples = np.flatnonzero(wanted)
     points = cartesian(panorama.azimuths, panorama.elevations[:, None], 1 / panorama.nearness)
     points = points.reshape(3, -1).take(samples, axis=1)
-    if voxel_m:
+    if voxel_m >= SMALLEST_VOXEL_M:
         kept = first_in_free_voxels(points, returns, voxel_m)
         points, samples = points.take(kept, axis=1), samples.take(kept)
     return Filled(points, panorama.uncertainty.take(samples))

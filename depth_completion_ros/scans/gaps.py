@@ -9,6 +9,8 @@ from depth_completion_ros.arrays import Array
 
 # A gap that is so many times those above and below it lacks a line of returns.
 MISSING_LINE = 1.7
+# Among scattered returns, chance seldom leaves a hole that reaches so many columns to each side, over so many rows.
+SCATTER_REACH, SCATTER_GAP = 2, 5
 
 
 class Gaps(NamedTuple):
@@ -46,3 +48,9 @@ def spanned(gaps: Gaps, always: float) -> Array:
 def narrowed(covered: Array, gaps: Gaps) -> Array:
     """Without what widening the returns has added beside a hole, as bool."""
     return np.asarray(cv2.erode(covered, np.ones((1, 2 * gaps.reach + 1), np.uint8)) > 0)
+
+
+def among_scatter(occupied: Array) -> Array:
+    """The cells that lie in no hole, on a grid of about two cells a return that follows no rings."""
+    gaps = find_gaps(occupied, SCATTER_REACH)
+    return narrowed(spanned(gaps, SCATTER_GAP), gaps)

@@ -11,7 +11,7 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.limits import MAX_POINTS
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-from depth_completion_ros.scans.gaps import find_gaps, narrowed, spanned
+from depth_completion_ros.scans.gaps import among_scatter
 from depth_completion_ros.scans.grid import Grid, fit_grid
 from depth_completion_ros.scans.rings import find_rings
 from depth_completion_ros.scans.spherical import sampled, spherical
@@ -22,8 +22,6 @@ PLAUSIBLE_M = (1e-4, 1e6)
 OWN_RETURN = 0.8
 # Empty rays in a line are a surface that returns nothing, once chance would seldom lose that many.
 CHANCE_OF_A_RUN, LONGEST_RUN = 0.003, 15
-# Without rings, chance seldom leaves a hole that reaches so many columns to either side and is so many rows high.
-SCATTER_REACH, SCATTER_GAP = 2, 5
 
 
 @dataclass(frozen=True)
@@ -50,8 +48,7 @@ class Layout:
     def is_silent(self) -> Array:
         """The cells where rays were fired and came back empty, or where none were fired."""
         if self.grid.ring_steps is None:
-            gaps = find_gaps(self.has_return.view(np.uint8), SCATTER_REACH)
-            return ~narrowed(spanned(gaps, SCATTER_GAP), gaps)
+            return ~among_scatter(self.has_return.view(np.uint8))
         returned = self.has_return
         between_two = returned[:, :-2] & returned[:, 2:]
         lost_by_chance = np.count_nonzero(between_two & ~returned[:, 1:-1]) / (np.count_nonzero(between_two) + 100)

@@ -46,7 +46,7 @@ class Panorama:
         open_above = self._caster.layout.is_sky[:, sector.start : sector.stop].ravel()
         state = rays.supported.view(np.uint8) * np.uint8(UNCERTAIN) + rays.published + (open_above & ~rays.supported)
         for image, values in (
-            (self.nearness, 1 / rays.range_m),
+            (self.nearness, 1 / rays.surface_m),
             (self.uncertainty, rays.uncertainty),
             (self.state, state),
         ):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.predictors.scan import RayPrediction, ScanPredictor
+from depth_completion_ros.inference.predictors.scan import ScanPredictor
 from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.settings import CompletionSettings
 
@@ -17,14 +17,17 @@ MOST_RAYS = 200_000
 RIM = 0.1
 # A blend this far from every plane lies between two surfaces.
 BETWEEN_SURFACES = 0.05
-# The planes round a ray may differ from their blend by this share of `max_uncertainty`, on average.
-DISAGREEMENT_SHARE = 0.5
+REAL_OVER_SIMULATED_ERROR = 1.3
 
 
 class Rays(NamedTuple):
-    """`supported` rays have returns round them. Those that are `published` are certain enough too."""
+    """`supported` rays have returns round them. Those that are `published` are certain enough too.
+
+    `surface_m` is `range_m`, but on the closest surface where that hedges between two.
+    """
 
     range_m: Array
+    surface_m: Array
     uncertainty: Array
     supported: Array
     published: Array
@@ -48,14 +51,11 @@ class RayCaster:
         cell = row * self.grid.columns + column
         below, above = self._answered.take(cell), self._answered.take(cell + self.grid.columns)
         supported = (below | (y >= 1 - RIM)) & (above | (y <= RIM))
-        return Rays(prediction.range_m, prediction.relative_error, supported, supported & self._certain(prediction))
-
-    def _certain(self, prediction: RayPrediction) -> Array:
-        limit = self._settings.max_uncertainty
-        agreed = (prediction.disagreement <= DISAGREEMENT_SHARE * limit) & (
-            np.abs(prediction.off_surface) < BETWEEN_SURFACES
-        )
-        return np.asarray((prediction.relative_error <= limit) & agreed)
+        uncertainty = prediction.relative_error * np.float32(REAL_OVER_SIMULATED_ERROR)
+        between = np.abs(prediction.off_surface) > BETWEEN_SURFACES
+        certain = (uncertainty <= self._settings.max_uncertainty) & ~between
+        surface_m = prediction.range_m * np.exp(prediction.off_surface * between)
+        return Rays(prediction.range_m, surface_m, uncertainty, supported, supported & certain)
 
     def along(self, azimuth: Array, elevation: Array) -> Rays:
         """Rays beyond the grid get the range at its edge, and no support."""
@@ -65,7 +65,7 @@ class RayCaster:
         inside = (np.abs(x - column) < 0.51) & (y >= -RIM) & (y <= height - 1 + RIM)
         x, y = (x - column).clip(-0.5, 0.5), (y.clip(0, height - 1) - row)
         row, column = row.astype(np.intp), column.astype(np.intp)
-        result = Rays(*np.zeros((2, len(x)), np.float32), *np.zeros((2, len(x)), bool))
+        result = Rays(*np.zeros((3, len(x)), np.float32), *np.zeros((2, len(x)), bool))
         for sector in self.sectors(np.flatnonzero(np.bincount(column // BLOCK_COLUMNS))):
             asked = np.flatnonzero((column >= sector.start) & (column < sector.stop))
             for some in np.array_split(asked, -(-len(asked) // MOST_RAYS)):

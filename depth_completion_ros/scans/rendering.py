@@ -1,7 +1,6 @@
 """A completed scan as a camera sees it."""
 
 import math
-from dataclasses import replace
 from functools import cached_property
 
 import cv2
@@ -30,19 +29,6 @@ def working_factor(camera: Camera, sample_width: float) -> int:
     return max(1, for_memory, min(int(min(camera.fx, camera.fy) * sample_width / 1.4), 4))
 
 
-def shrunk(camera: Camera, factor: int) -> Camera:
-    """Each pixel stands for a square of `factor` pixels."""
-    return replace(
-        camera,
-        width=-(-camera.width // factor),
-        height=-(-camera.height // factor),
-        fx=camera.fx / factor,
-        fy=camera.fy / factor,
-        cx=(camera.cx + 0.5) / factor - 0.5,
-        cy=(camera.cy + 0.5) / factor - 0.5,
-    )
-
-
 def filled_from_behind(inverse_depth: Array, covered: Array) -> Array:
     """What only the camera sees lies beside a nearer thing, so a gap takes the farther of its two sides."""
     if covered.all():
@@ -53,7 +39,7 @@ def filled_from_behind(inverse_depth: Array, covered: Array) -> Array:
     filled, gaps, (height, width) = inverse_depth.take(closest), np.flatnonzero(~covered), covered.shape
     (row, column), (rim_row, rim_column) = np.divmod(gaps, width), np.divmod(closest.take(gaps), width)
     farthest = filled.take(gaps)
-    for reach in (1, 4):
+    for reach in (1, 4, 16):
         beyond = (row + reach * (row - rim_row)).clip(0, height - 1) * width
         farthest = np.minimum(
             farthest, filled.take(beyond + (column + reach * (column - rim_column)).clip(0, width - 1))

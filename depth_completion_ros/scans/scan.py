@@ -16,7 +16,7 @@ from depth_completion_ros.scans.dense_cloud import Filled, filled_points
 from depth_completion_ros.scans.layout import checked_vectors, lay_out
 from depth_completion_ros.scans.panorama import PUBLISHED, Panorama
 from depth_completion_ros.scans.rays import RayCaster
-from depth_completion_ros.scans.rendering import Rendering, shrunk, working_factor
+from depth_completion_ros.scans.rendering import Rendering, working_factor
 from depth_completion_ros.scans.spherical import spherical
 from depth_completion_ros.scans.splatting import splat
 from depth_completion_ros.settings import CompletionSettings
@@ -80,10 +80,10 @@ class Scan:
 
     def cloud(self, density: int = 4, voxel_m: float = 0.1) -> Array:
         """float32 [M, 3]: the returns, and then the points between them. See `scan_density` and `scan_voxel_m`."""
-        if density not in range(1, MAX_SCAN_DENSITY + 1) or not (voxel_m == 0 or 1e-3 <= voxel_m < math.inf):
+        if density not in range(1, MAX_SCAN_DENSITY + 1) or not 0 <= voxel_m < math.inf:
             raise BadInputError(
                 f"density is {density} and voxel_m {voxel_m}. Give a whole number from 1 to {MAX_SCAN_DENSITY}, "
-                "and 0 or a millimetre at least."
+                "and a size of 0 or more."
             )
         return np.ascontiguousarray(np.hstack([self._returns, self.filled(int(density), voxel_m).points]).T)
 
@@ -93,7 +93,7 @@ class Scan:
         if self._caster:
             panorama = self._panorama_for(camera)
             factor = working_factor(camera, panorama.grid.column_width / panorama.across)
-            if splatted := splat(panorama, self._caster.layout, shrunk(camera, factor), pose):
+            if splatted := splat(panorama, self._caster.layout, camera.scaled(1 / factor), pose):
                 rendering = Rendering(panorama, splatted, camera, factor, self._settings.contour_threshold)
                 return Completion(rendering.depth(returns, pose[:3, 3]), rendering)
         measured = returns.image(camera.shape)

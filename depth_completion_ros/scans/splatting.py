@@ -9,12 +9,12 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import NEAREST_Z_M
 from depth_completion_ros.scans.layout import Layout
-from depth_completion_ros.scans.panorama import Panorama
+from depth_completion_ros.scans.panorama import PUBLISHED, Panorama
 
-# The share by which nearness can change from one sample to the next on one surface.
-STEEPEST_PATCH = 0.25
-# Patches overlap by this factor, so that rounding opens no crack for the background to show through.
-OVERLAP = 1.1
+# The share by which nearness can change from one sample to the next on one surface; less if it is a guess.
+STEEPEST_PATCH, STEEPEST_GUESS = 0.25, 0.04
+# A guess that the camera would see magnified by more than this is left out: it would hide much, on little evidence.
+MOST_MAGNIFIED_GUESS = 2.5
 LARGEST_PATCH_PX = 256
 COLUMN_STRIDE = 4
 
@@ -61,12 +61,11 @@ def cells_in_view(layout: Layout, camera: Camera, pose: Array) -> tuple[slice, A
     return slice(rows[0], rows[-1] + 1) if len(rows) else slice(0, 0), wanted
 
 
-def gentler_slope(values: Array, axis: int) -> Array:
+def gentler_slope(values: Array, axis: int, limit: Array) -> Array:
     """Of the two one-sided differences, the smaller; 0 where they differ in sign. Exact on planes, flat at edges."""
     steps = np.diff(values, axis=axis, prepend=values.take([0], axis), append=values.take([-1], axis))
     before, after = (steps[:-1], steps[1:]) if axis == 0 else (steps[:, :-1], steps[:, 1:])
     slope = np.maximum(np.minimum(before, after), np.minimum(np.maximum(before, after), 0))
-    limit = STEEPEST_PATCH * values
     return np.asarray(np.maximum(np.minimum(slope, limit), -limit))
 
 
@@ -79,8 +78,11 @@ def projected(points: Array, nearness: Array, camera: Camera) -> Array:
 
 
 def pixel_span(centre: Array, reach: Array, size: int) -> tuple[Array, Array]:
-    """The first pixel whose centre is within reach, and their count. `fmax` turns NaN into none."""
-    reach = np.minimum(reach * np.float32(OVERLAP / 2), LARGEST_PATCH_PX / 2)
+    """The first pixel that a patch touches, and their count. `fmax` turns NaN into none.
+
+    Touching is enough, so that no crack lets the background through, and no obstacle is drawn too thin.
+    """
+    reach = np.minimum(reach + 1, LARGEST_PATCH_PX) * np.float32(0.5)
     first, end = (
         np.fmin(np.fmax(np.ceil(edge), 0), size).astype(np.int32) for edge in (centre - reach, centre + reach)
     )
@@ -120,9 +122,13 @@ def splat(panorama: Panorama, layout: Layout, camera: Camera, pose: Array) -> Sp
         return projected(in_camera(pose, azimuths, elevations, nearness), nearness, camera)
 
     with np.errstate(all="ignore"):
-        centre = seen(azimuths, elevations, nearness)
-        across = seen(azimuths + column_step, elevations, nearness + gentler_slope(nearness, 1)) - centre
-        up = seen(azimuths, elevations + row_steps, nearness + gentler_slope(nearness, 0)) - centre
+        points = in_camera(pose, azimuths, elevations, nearness)
+        is_guess = panorama.state[rows[0] : rows[-1] + 1].take(columns, axis=1) != PUBLISHED
+        points[2][is_guess & (np.einsum("ihw,ihw->hw", points, points) < MOST_MAGNIFIED_GUESS**-2)] = np.nan
+        steepest = nearness * np.where(is_guess, np.float32(STEEPEST_GUESS), np.float32(STEEPEST_PATCH))
+        centre = projected(points, nearness, camera)
+        across = seen(azimuths + column_step, elevations, nearness + gentler_slope(nearness, 1, steepest)) - centre
+        up = seen(azimuths, elevations + row_steps, nearness + gentler_slope(nearness, 0, steepest)) - centre
         reach = np.abs(across) + np.abs(up)
         (left, widths), (top, heights) = (
             pixel_span(centre[axis], reach[axis], size) for axis, size in enumerate((camera.width, camera.height))

@@ -12,12 +12,26 @@ from depth_completion_ros.scans.spherical import cartesian, spherical
 from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.scan_patterns import random_pattern
-from depth_completion_ros.simulation.solids import GRAIN, LOSS, rotation
+from depth_completion_ros.simulation.solids import BOX, GRAIN, LOSS, POST, SOFT, Scene, rotation
 
 MOST_PLACINGS = 4
 FEWEST_RETURNS = 20
 # The scenes have x right, y up and z forward; a LiDAR has x forward, y left and z up.
 WORLD_FROM_LEVEL = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
+
+
+def clutter(eye: Array, surfaces: Array, rng: Rng) -> Array:
+    """Rods, slabs and lumps before these points [3, N] from the eye. Real places have more than any floor plan."""
+    scene, boldest = Scene(rng), rng.log_uniform(0.1, 0.8)
+    for surface in surfaces.T[: int(rng.log_uniform(3, 80))]:
+        offset = surface * (1 - boldest * rng.random() ** 2)
+        thickness = float(np.linalg.norm(offset)) * rng.log_uniform(0.003, 0.08)
+        width, height, depth = (thickness * rng.log_uniform(1, 12) ** rng.chance(0.4) for _ in range(3))
+        (x, y, z), lean = eye + offset, float(rng.chance(0.3))
+        scene.begin(x, z, rng.uniform(0, math.tau), y)
+        tilt = (0, rng.either_way(lean), rng.either_way(lean))
+        scene.add((0, 0, 0), (width, height, depth), rng.choice([BOX, BOX, POST, SOFT]), tilt)
+    return scene.table()
 
 
 class Scanner:
@@ -26,23 +40,25 @@ class Scanner:
     def __init__(self, solids: Array, outdoor: bool, shape: tuple[int, int], rng: Rng) -> None:
         self.solids, self.outdoor, self.shape, self.rng = solids, outdoor, shape, rng
         self.noise = np.random.default_rng(rng.getrandbits(62))
-        self.reach_m = rng.log_uniform(40, 250)
+        self.reach_m = rng.log_uniform(40, 250) if rng.chance(0.92) else rng.log_uniform(8, 40)  # or in fog
+        for _ in range(MOST_PLACINGS):
+            self._place()
+            rays = self.rays(*(self.noise.uniform(0, side, 100) for side in shape[::-1]))
+            range_m, solid = self._cast(rays, np.zeros((3, 1)))
+            if np.mean(range_m < self.reach_m) > 0.35 and len(np.unique(solid)) >= 4:
+                break
+        if rng.chance(0.65) and (met := range_m < self.reach_m).any():
+            self.solids = solids = np.vstack([solids, clutter(self.eye, self.pose @ rays[:, met] * range_m[met], rng)])
         self.divergence = rng.log_uniform(0.0003, 0.004) * rng.chance(0.8)
         self.swallowed = solids[:, LOSS] * rng.chance(0.85)
         # Leaves and twigs are finer than the solids' grain, so rays sink into them by chance.
         self.sinking_m = (solids[:, GRAIN] > 0) * rng.log_uniform(0.02, 0.6) * self.noise.random(len(solids))
         self.mixing = rng.uniform(0, 0.6) * rng.chance(0.6)
         self.blind_m = rng.log_uniform(0.1, 3 if outdoor else 1.5)
-        self.is_dual = rng.chance(0.15)
+        self.is_dual = rng.chance(0.2)
         # Glass, mesh and dust let a part of the beam through, and wet or polished things mirror it.
         self.passing = self.noise.random(len(solids)) * (self.noise.random(len(solids)) < rng.uniform(-0.5, 0.5))
         self.nearer_wins = rng.uniform(0.5, 1)
-        for _ in range(MOST_PLACINGS):
-            self._place()
-            y, x = np.indices(shape)[:, ::2, ::6].reshape(2, -1)
-            range_m, solid = self._cast(self.rays(x, y), np.zeros((3, 1)))
-            if np.mean(range_m < self.reach_m) > 0.35 and len(np.unique(solid)) >= 4:
-                break
 
     def _place(self) -> None:
         rng, between = self.rng, self.rng.uniform
@@ -122,7 +138,7 @@ class Scanner:
         rays, origins = self.rays(self.pattern.x, self.pattern.y), self._beam_origins()
         range_m, last_m, lost = self.echoes(rays, origins)
         count, has_two = len(range_m), last_m > range_m
-        returned = noise.random(count) >= lost + rng.uniform(0, 0.3) * rng.chance(0.25)
+        returned = noise.random(count) >= lost + rng.log_uniform(0.02, 0.8) * rng.chance(0.3)
         range_m = range_m + noise.normal(size=count) * rng.log_uniform(0.002, 0.03) * (1 + range_m / 60)
         range_m += noise.normal(size=beam.max(initial=0) + 1)[beam] * rng.uniform(0, 0.12) ** 2
         if rng.chance(0.12):  # rain, snow or dust

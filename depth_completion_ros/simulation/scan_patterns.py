@@ -73,4 +73,4 @@ def without_rings(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) 
 
 
 def random_pattern(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
-    return (rings if rng.chance(0.65) else without_rings)(shape, rng, noise)
+    return (rings if rng.chance(0.6) else without_rings)(shape, rng, noise)

@@ -4,8 +4,9 @@ import statistics
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +20,11 @@ from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.working_view import choose_view
 from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.scan_tuning import read_scan_example, scan_arrays, scan_error_m
 
 MOST_FRAMES = 400
+# Laying out a sweep takes as long as training on it.
+CACHED_SCANS = 200
 
 
 def read_example(path: Path) -> Example:
@@ -28,16 +32,22 @@ def read_example(path: Path) -> Example:
         return Example(path.stem, **images)
 
 
+def image_arrays(trial: Trial) -> dict[str, Array | None]:
+    return {"truth": trial.truth, "measured": trial.measured, "rgb": trial.rgb, "contour": trial.contour}
+
+
 @contextmanager
-def stored_frames(trials: Iterable[Trial], length: int) -> Iterator[tuple[list[Path], list[Path]]]:
+def stored_frames(trials: Iterable[Trial], length: int, as_scans: bool) -> Iterator[tuple[list[Path], list[Path]]]:
     """Evenly spaced frames on disk: those to train on, and the last fifth, which is never trained on."""
     with tempfile.TemporaryDirectory() as folder:
-        paths = []
+        paths, last_scan = [], None
         for index, trial in enumerate(trials):
-            if index % -(-length // MOST_FRAMES) == 0 and trial.truth.any() and trial.measured.any():
-                images = {"truth": trial.truth, "measured": trial.measured, "rgb": trial.rgb, "contour": trial.contour}
+            scan = trial.cloud.frame.scan if as_scans and trial.cloud else None
+            is_new = scan is None or scan is not last_scan  # several cameras show one sweep
+            if index % -(-length // MOST_FRAMES) == 0 and is_new and trial.truth.any() and trial.measured.any():
+                arrays, last_scan = scan_arrays(trial) if scan else image_arrays(trial), scan
                 paths.append(Path(folder, f"{index}.npz"))
-                np.savez_compressed(paths[-1], **{name: image for name, image in images.items() if image is not None})  # type: ignore[arg-type]
+                np.savez_compressed(paths[-1], **{name: array for name, array in arrays.items() if array is not None})  # type: ignore[arg-type]
         if len(paths) < 2:
             raise BadInputError(
                 f"Fine-tuning needs two usable frames, one to train on and one to score, and there are {len(paths)}."
@@ -46,8 +56,15 @@ def stored_frames(trials: Iterable[Trial], length: int) -> Iterator[tuple[list[P
         yield paths[:cut], paths[cut:]
 
 
+def is_scan(path: Path) -> bool:
+    with np.load(path) as arrays:
+        return "points" in arrays
+
+
 def model_in_use(completer: Completer, paths: list[Path]) -> str:
     """Of the networks behind one model name, the one that completes most of these frames."""
+    if is_scan(paths[0]):
+        return completer.models["scan"]
     inputs = (read_example(path).measured for path in paths)
     return statistics.mode(completer.model_for(measured > 0) for measured in inputs if measured is not None)
 
@@ -64,7 +81,10 @@ def as_the_network_sees_it(path: Path, architecture: Architecture) -> Example:
 
 
 def examples_for(paths: list[Path], architecture: Architecture) -> LazyExamples:
-    return LazyExamples([partial(as_the_network_sees_it, path, architecture) for path in paths])
+    read: Any = partial(as_the_network_sees_it, architecture=architecture)
+    if architecture.takes == "scan":
+        read = lru_cache(maxsize=CACHED_SCANS)(read_scan_example)
+    return LazyExamples([partial(read, path) for path in paths])
 
 
 def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learning_rate: float, seed: int) -> Recipe:
@@ -76,7 +96,7 @@ def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learn
             "layers": "last_three" if isinstance(architecture, Siunet) else "all",
             "seed": seed,
             "steps": steps,
-            "crop": (128, 256),
+            "crop": (32, 256) if architecture.takes == "scan" else (128, 256),
             "optimiser": "adam",
             "learning_rate": learning_rate,
             "warm_up_steps": steps // 10,
@@ -92,4 +112,6 @@ def mean_error_m(completer: Completer, paths: list[Path]) -> float:
         scored = example.truth > 0
         return accuracy(completer.complete(example.measured, example.rgb).dense[scored], example.truth[scored])["mae_m"]
 
-    return float(np.mean([one(read_example(path)) for path in paths]))
+    return float(
+        np.mean([scan_error_m(completer, path) if is_scan(path) else one(read_example(path)) for path in paths])
+    )

@@ -23,4 +23,4 @@ def scan_loss(network: ScanNetwork, batch: ScanSample, settings: Loss) -> tuple[
     # Edges and foliage make most of the error. These two keep plain scenes and plain surfaces from being drowned.
     scene = 0.35 * typical / (typical.detach() + 0.005) ** 0.8
     surfaces = 0.03 * mean((miss.abs() + 0.003).log())
-    return (scene + surfaces + 0.004 * mean(uncertainty_cost(miss, error.log()))).mean(), log_range.exp()
+    return (scene + surfaces + 0.006 * mean(uncertainty_cost(miss, error.log()))).mean(), log_range.exp()

@@ -13,11 +13,10 @@ CONTEXT_COLUMNS = 32
 
 
 class RayPrediction(NamedTuple):
-    """In log range, `disagreement` is the planes' mean distance from the blend, and `off_surface` the closest's."""
+    """`off_surface` is the closest plane's log range, less the blend's."""
 
     range_m: Array
     relative_error: Array
-    disagreement: Array
     off_surface: Array
 
 

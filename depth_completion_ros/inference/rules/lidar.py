@@ -5,13 +5,11 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.inference.estimate import Estimate
-from depth_completion_ros.inference.rules.scan_lines import between_scan_lines
+from depth_completion_ros.inference.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.inference.rules.support import supported
 
 # A return may be seen through a surface when the network puts its pixel this much nearer.
 SEEN_THROUGH = 0.9
-# Among scattered points, a hole is likelier to be a dark object once it is so many typical gaps wide.
-WIDEST_HOLE_GAPS = 4
 
 
 def restore(estimate: Estimate) -> Array:
@@ -42,9 +40,9 @@ def restore(estimate: Estimate) -> Array:
 def support(estimate: Estimate) -> Array:
     """The pixels of the window in which a value may be published."""
     view, mask = estimate.view, estimate.given.mask
-    lines = between_scan_lines(mask.T if view.quarter_turns else mask)
-    widest_hole_px = estimate.widest_hole_px
-    if lines is None:
-        widest_hole_px = min(widest_hole_px, WIDEST_HOLE_GAPS * view.gap_px)
-    narrow = supported(mask, widest_hole_px, 2 * view.gap_px, 2 * view.factor)[view.window]
-    return narrow if lines is None else narrow & (lines.T if view.quarter_turns else lines)[view.window]
+    turned = np.transpose if view.quarter_turns else np.asarray
+    lines = between_scan_lines(turned(mask))
+    in_pattern = among_scattered_points(mask, view.gap_px) if lines is None else turned(lines)
+    return np.asarray(in_pattern & supported(mask, estimate.widest_hole_px, 2 * view.gap_px, 2 * view.factor))[
+        view.window
+    ]

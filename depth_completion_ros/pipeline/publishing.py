@@ -1,0 +1,43 @@
+"""All that a node publishes, for the nodes and for `run` alike."""
+
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from depth_completion_ros.geometry.transforms import Link
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.messages.encoding import Encoder
+from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.names import camera_of_role, under_camera
+from depth_completion_ros.pipeline.frame import Bundle
+from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES, scan_messages
+
+
+def output_types(input_roles: Iterable[str], completer: Completer) -> dict[str, str]:
+    """The type of each output, by its topic relative to the node's name."""
+    cameras = [name for role in input_roles if (name := camera_of_role(role))] or [""]
+    types = {topic: OUTPUT_TYPES[leaf] for name in cameras for leaf, topic in under_camera(name, OUTPUT_TYPES).items()}
+    return types | SCAN_TYPES if completer.takes_scans else types
+
+
+class Publication:
+    """One bundle's outputs."""
+
+    def __init__(self, bundle: Bundle, completer: Completer, settings: Any) -> None:
+        self._bundle, self._completer, self._settings = bundle, completer, settings
+        self.cameras = [Outputs(frame, completer, settings.depth_encoding) for frame in bundle.frames]
+        self.links: list[Link] = [link for frame in bundle.frames for link in frame.links]
+
+    def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
+        for outputs in self.cameras:
+            yield from outputs.messages(encoder, wanted)
+        if self._bundle.scan:
+            yield from scan_messages(self._bundle.scan, self._completer, self._settings, encoder, wanted)
+
+    @property
+    def coverage(self) -> float:
+        """The share of pixels with depth, in the cameras whose depth was needed; else NaN."""
+        shares = [share for outputs in self.cameras if np.isfinite(share := outputs.coverage)]
+        return float(np.mean(shares)) if shares else np.nan

@@ -1,0 +1,39 @@
+"""A user's sweeps as examples for the scan network."""
+
+from pathlib import Path
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.datasets.example import ScanExample
+from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.geometry.projection import transformed
+from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.scans.layout import lay_out
+from depth_completion_ros.scans.spherical import spherical
+
+
+def scan_arrays(trial: Trial) -> dict[str, Array | None]:
+    """`truth` is points [3, N]: the hidden returns all round the circle, or else the pixels of the ground truth."""
+    assert trial.cloud
+    frame, (points, ring) = trial.cloud.frame, trial.cloud.returns()
+    truth = frame.scan.cloud.points[:, ~trial.cloud.kept]
+    if not truth.size:
+        truth = transformed(np.linalg.inv(frame.pose), frame.camera.back_project(trial.truth)[:, trial.truth > 0])
+    return {"points": points, "ring": ring, "truth": truth[:, np.isfinite(truth).all(0)]}
+
+
+def read_scan_example(path: Path) -> ScanExample:
+    with np.load(path) as arrays:
+        layout, truth = (
+            lay_out(np.ascontiguousarray(arrays["points"].T), arrays.get("ring")),
+            spherical(arrays["truth"]),
+        )
+    return ScanExample(layout.cells, layout.rows, *layout.grid.place(truth.azimuth, truth.elevation), truth.range_m)
+
+
+def scan_error_m(completer: Completer, path: Path) -> float:
+    with np.load(path) as arrays:
+        truth = arrays["truth"].T
+        dense = completer.complete_scan(arrays["points"], arrays.get("ring")).along(truth).dense
+    return float(np.abs(dense - np.linalg.norm(truth, axis=1)).mean())
