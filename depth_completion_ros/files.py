@@ -16,7 +16,7 @@ def refuse_existing(*paths: Path | None) -> None:
 
 
 @contextmanager
-def whole_or_absent(path: Path, *, replace: bool = False) -> Iterator[Path]:
+def atomic_output(path: Path, *, replace: bool = False) -> Iterator[Path]:
     """Yield a draft path of the same name, whose file or folder moves to `path` on success."""
     if not replace:
         refuse_existing(path)
@@ -33,6 +33,6 @@ def whole_or_absent(path: Path, *, replace: bool = False) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with whole_or_absent(path) as draft:
+    with atomic_output(path) as draft:
         draft.write_text(text, encoding="utf-8", errors="replace")
     print(f"Wrote {path}.")

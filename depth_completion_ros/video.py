@@ -9,7 +9,7 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.files import atomic_output
 from depth_completion_ros.pictures import Span, depth_span, panels, tiled
 from depth_completion_ros.pipeline.outputs import Outputs
 
@@ -53,7 +53,7 @@ class Film:
 def new_film(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]:
     if path.suffix.lower() != ".mp4":
         raise BadInputError(f"{path} must end in .mp4.")
-    with whole_or_absent(path) as draft:
+    with atomic_output(path) as draft:
         film = Film(draft, rate_hz)
         try:
             yield film.add

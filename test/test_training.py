@@ -39,7 +39,12 @@ COMMAND = ["-m", "depth_completion_ros", "train", "--device", "cpu"]
 
 
 def overrides(*more):
-    return [word for override in (*TINY, *more) for word in ("--set", override)]
+    by_name = {override.partition("=")[0]: override for override in (*TINY, *more)}
+    return [word for override in by_name.values() for word in ("--set", override)]
+
+
+def test_a_value_that_is_set_twice_is_refused(cli):
+    assert "steps is set twice" in cli("train", "--set", "steps=1", "--set", "steps=2", status=1)
 
 
 def test_the_bundled_ray_caster_agrees_with_a_plain_one():
@@ -231,7 +236,7 @@ def test_two_processes_train_as_one_with_twice_the_batch(cli, tmp_path):
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
         timeout=200,
     )
-    cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "one", *arguments, "--set", "batch=4")
+    cli("train", "lidar", "--device", "cpu", "-o", tmp_path / "one", *overrides("steps=3", "optimiser=adam", "batch=4"))
     two, one = (
         torch.cat([value.flatten() for value in load_file(tmp_path / run / "weights.safetensors").values()])
         for run in ("two", "one")

@@ -10,7 +10,7 @@ from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLi
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
 from depth_completion_ros.bags.types import ros2_types
-from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.files import atomic_output
 from depth_completion_ros.messages.headers import Message
 
 # Version 9 changed how QoS is written, and Humble cannot read that.
@@ -46,7 +46,7 @@ class BagWriter:
 
 @contextmanager
 def new_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
-    with whole_or_absent(path) as draft:
+    with atomic_output(path) as draft:
         writer = Writer(draft, version=METADATA_VERSION, storage_plugin=StoragePlugin[storage.upper()])
         if storage == "mcap":
             writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)

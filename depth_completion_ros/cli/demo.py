@@ -14,7 +14,7 @@ from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.cli.options import add_settings, given, user_path
 from depth_completion_ros.demo.recording import record_bags
-from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.files import atomic_output
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.pictures import depth_span, encoded, panels, tiled
 from depth_completion_ros.pipeline.frame import RgbdFrame
@@ -58,7 +58,7 @@ def execute(options: argparse.Namespace) -> None:
         Completer(model, **given(options, ["device"]))
         for model in ([options.model] if options.model else ["lidar", "rgbd"])
     ]
-    with whole_or_absent(folder) as draft:
+    with atomic_output(folder) as draft:
         bags = record_bags(draft)
         rows = [
             picture_of(bags["rgbd" if completer.sensor == "depth camera" else "lidar"], completer)

@@ -16,7 +16,7 @@ from depth_completion_ros.evaluation.comparison import Comparison
 from depth_completion_ros.evaluation.methods import baseline_methods, by_model
 from depth_completion_ros.evaluation.tables import as_text, tables, verdict
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.files import refuse_existing, whole_or_absent, write_text
+from depth_completion_ros.files import atomic_output, refuse_existing, write_text
 from depth_completion_ros.inference.completer import Completer
 
 
@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def write_submission(folder: Path, trials: Iterable[Trial], completer: Completer) -> None:
-    with whole_or_absent(folder) as draft:
+    with atomic_output(folder) as draft:
         draft.mkdir()
         for trial in trials:
             (draft / f"{trial.name}.png").write_bytes(submission_png(trial.complete(completer).dense))

@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from depth_completion_ros.cli.options import user_path
+from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.inference.backend import require_torch
 from depth_completion_ros.training.config import load_recipe, shipped_recipes
 
@@ -24,10 +25,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto).")
 
 
+def refuse_repeats(overrides: list[str]) -> None:
+    first: dict[str, str] = {}
+    for override in overrides:
+        name = override.partition("=")[0]
+        if first.setdefault(name, override) != override:
+            raise BadInputError(f"{name} is set twice, as {first[name]} and as {override}. Give it once.")
+
+
 def execute(options: argparse.Namespace) -> None:
-    recipe = load_recipe(
-        options.config, options.set + ([f"start={json.dumps(options.model)}"] if options.model else [])
-    )
+    overrides = options.set + ([f"start={json.dumps(options.model)}"] if options.model else [])
+    refuse_repeats(overrides)
+    recipe = load_recipe(options.config, overrides)
     require_torch("Training")
     from depth_completion_ros.training.device import training_device
     from depth_completion_ros.training.loop import train

@@ -8,7 +8,7 @@ from safetensors.torch import load_file, save
 
 from depth_completion_ros.description import Architecture, from_metadata, to_metadata
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.files import atomic_output
 from depth_completion_ros.networks.anchored import AnchoredNet
 from depth_completion_ros.networks.den import DEN
 from depth_completion_ros.networks.points import PointNetwork
@@ -44,5 +44,5 @@ def load_network(path: Path) -> tuple[Network, Architecture]:
 
 def save_network(network: torch.nn.Module, architecture: Architecture, path: Path, *, replace: bool = False) -> None:
     tensors = {name: value.detach().cpu().half().contiguous() for name, value in network.state_dict().items()}
-    with whole_or_absent(path, replace=replace) as draft:
+    with atomic_output(path, replace=replace) as draft:
         draft.write_bytes(save(tensors, to_metadata(architecture)))

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.files import atomic_output
 from depth_completion_ros.training.config import Recipe
 
 CHECKPOINT_FORMAT_VERSION = "1"
@@ -35,7 +35,7 @@ def save_checkpoint(
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser/{number}/{index}/{name}": value for name, value in state.items()}
     metadata = {"format_version": CHECKPOINT_FORMAT_VERSION, "step": str(step), "recipe": recipe.model_dump_json()}
-    with whole_or_absent(path, replace=True) as draft:
+    with atomic_output(path, replace=True) as draft:
         draft.write_bytes(save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
 
 

@@ -10,7 +10,7 @@ import torch
 
 from depth_completion_ros.description import Architecture, to_metadata
 from depth_completion_ros.errors import DepthCompletionError
-from depth_completion_ros.files import whole_or_absent
+from depth_completion_ros.files import atomic_output
 from depth_completion_ros.inference.onnx_backend import OnnxBackend
 from depth_completion_ros.inference.probes import probe_inputs
 from depth_completion_ros.inference.torch_backend import TorchBackend
@@ -68,7 +68,7 @@ def export_onnx(weights: Path, output: Path) -> float:
         )
     model = onnx.load_from_string(traced.getvalue())
     onnx.helper.set_model_props(model, to_metadata(architecture))
-    with whole_or_absent(output) as draft:
+    with atomic_output(output) as draft:
         draft.write_bytes(model.SerializeToString())
         difference = disagreement(weights, draft)
         if difference > TOLERANCE:
