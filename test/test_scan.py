@@ -15,7 +15,7 @@ from depth_completion_ros.demo.recording import placed
 from depth_completion_ros.demo.scenes import STREET
 from depth_completion_ros.demo.shapes import Shape
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.scans.cells import fill_cells
+from depth_completion_ros.scans.cells import fill_cells, row_geometry
 from depth_completion_ros.scans.rings import find_rings
 from depth_completion_ros.scans.spherical import cartesian, spherical
 
@@ -90,7 +90,7 @@ def test_labels_that_are_no_rings_are_passed_over():
 def test_a_cell_that_has_returns_holds_about_the_closest(seed):
     rng = np.random.default_rng(seed)
     x, y = rng.uniform(-0.5, 19.5, 400), rng.uniform(-0.5, 9.5, 400)
-    _, across, up, _, _ = fill_cells(x, y, y, np.ones(400), (10, 20))
+    _, across, up, _, _ = fill_cells(x, y, y, np.ones(400), row_geometry(np.arange(10.0), 1), 20)
     least = KDTree(np.c_[x, 1.7**0.5 * y]).query(np.argwhere(across < 99)[:, ::-1] * [1, 1.7**0.5])[0].reshape(10, 20)
     assert np.all(across**2 + 1.7 * up**2 <= least**2 + 1 / 31, where=least < 0.5)
 

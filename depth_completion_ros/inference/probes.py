@@ -28,10 +28,11 @@ def probe_inputs(architecture: Architecture, down: int, across: int) -> dict[str
         graph = PointGraph(np.column_stack([columns, rows]), depth[rows, columns])
         return graph.inputs(np.argwhere(depth.T == 0)[::3])
     elevations = (np.arange(len(depth)) - len(depth) / 2) * 0.005
+    geometry = row_geometry(elevations, 0.005)
     offsets = np.linspace(0, 0.4, down, dtype=np.float32)[:, None]
     return {
-        "cells": fill_cells(columns, rows, elevations[rows], depth[rows, columns], depth.shape),
-        "rows": row_geometry(elevations, 0.005),
+        "cells": fill_cells(columns, rows, elevations[rows], depth[rows, columns], geometry, depth.shape[1]),
+        "rows": geometry,
         "cell": np.arange(depth.size, dtype=np.int64),
         "x": offsets,
         "y": 2 * offsets,

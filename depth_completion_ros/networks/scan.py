@@ -49,7 +49,8 @@ def neighbourhood(log_range: Tensor, x: Tensor, y: Tensor, elevation: Tensor, ro
 
 def fitted_slopes(near: Neighbourhood, logits: Tensor, ridge: Tensor, prior_slope: Tensor) -> tuple[Tensor, Tensor]:
     """Weighted least squares through the cell's own return, pulled towards the prior by `ridge`."""
-    weight = logits.clamp(-10, 4).exp() / ((1 + 100 * near.log_ratio**2) * (0.3 + near.across**2 + near.up**2))
+    across, up, ratio = near.across, near.up, near.log_ratio
+    weight = logits.clamp(-10, 4).exp() / ((1 + 100 * ratio * ratio) * (0.3 + across * across + up * up))
     by_x, by_y = weight * near.across, weight * near.rise
     xx, xy, yy, xc, yc = (
         (a * b).sum(1, keepdim=True)

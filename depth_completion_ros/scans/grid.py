@@ -9,7 +9,7 @@ import numpy as np
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.limits import MAX_SCAN_CELLS
 from depth_completion_ros.scans.rings import STEADY_RANGE_M, Rings
-from depth_completion_ros.scans.spherical import Spherical, sampled
+from depth_completion_ros.scans.spherical import MOST_SAMPLES, Spherical, sampled
 
 # The network halves the rows once and the columns twice.
 ROW_MULTIPLE, COLUMN_MULTIPLE = 2, 4
@@ -18,7 +18,7 @@ FINEST_CELL, COARSEST_CELL = math.radians(0.02), math.radians(4)
 CELL_IN_SPACINGS = 0.7
 # Returns that are closer than this are echoes of one ray.
 SAME_RAY = 2e-4
-SLOWEST_RING = 4
+SLOWEST_RING, STEP_SECTORS = 4, 120
 MOST_EXTRA_ROWS = 64
 # A scanner that is blind over more of the circle than this gets a grid of only what it sees.
 WIDEST_BLIND_SECTOR_DEG = 60
@@ -79,7 +79,10 @@ def seen_sector(azimuth: Array) -> tuple[float, float]:
 
 def steps_along_rings(azimuth: Array, rings: Rings) -> tuple[float, Array]:
     """The usual angle from one return to the next, and each ring's own in multiples of that."""
-    order = np.sort(rings.number * 16.0 + azimuth)
+    # Of a dense scan, one sector in every few tells as much.
+    sectors = (azimuth * np.float32(STEP_SECTORS / math.tau) + np.float32(STEP_SECTORS)).astype(np.int16)
+    chosen = np.flatnonzero(sectors & 3 == 0) if len(azimuth) > 3 * MOST_SAMPLES else slice(None)
+    order = np.sort(rings.number[chosen] * 16.0 + azimuth[chosen])
     steps = np.diff(order)
     real = (steps > SAME_RAY) & (steps < math.tau)
     steps, ring = steps[real], ((order[1:][real] + 8) * (1 / 16)).astype(np.intp)

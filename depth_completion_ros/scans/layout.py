@@ -111,5 +111,5 @@ def lay_out(points: Array, ring: Array | None) -> Layout:
     returns = spherical(points)
     grid = fit_grid(returns, find_rings(returns, ring))
     x, y = grid.place(returns.azimuth, returns.elevation)
-    cells = fill_cells(x, y, returns.elevation, returns.range_m, grid.shape, grid.wraps)
-    return Layout(grid, cells, row_geometry(grid.elevations, grid.column_width))
+    rows = row_geometry(grid.elevations, grid.column_width)
+    return Layout(grid, fill_cells(x, y, returns.elevation, returns.range_m, rows, grid.columns, grid.wraps), rows)

@@ -37,6 +37,8 @@ class Panorama:
         if columns is not None:
             wanted = np.bincount(columns // BLOCK_COLUMNS, minlength=len(wanted)) > 0
         x, y = (offsets.astype(np.float32).reshape(-1, 1) for offsets in np.meshgrid(self._x, self._y))
+        if self.across == 1:  # spares the network all that depends on x alone
+            x = x[:1]
         for sector in self._caster.sectors(np.flatnonzero(wanted & ~self._filled)):
             row, column = np.indices((self.grid.shape[0], len(sector))).reshape(2, -1)
             self._store(sector, self._caster.in_cells(sector, row, column + sector.start, x, y))

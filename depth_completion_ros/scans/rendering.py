@@ -10,7 +10,8 @@ from depth_completion_ros.arrays import NAN, Array
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns
 from depth_completion_ros.inference.completion import UNKNOWN
-from depth_completion_ros.scans.panorama import PUBLISHED, SKY, UNCERTAIN, Panorama
+from depth_completion_ros.scans.contours import STEPS, in_steps, jump_lines, on_long_lines
+from depth_completion_ros.scans.panorama import PUBLISHED, SKY, UNCERTAIN, UNSUPPORTED, Panorama
 from depth_completion_ros.scans.splatting import Splatted
 
 # A return lies behind a surface that is this much nearer, if parallax has moved the two by this many pixels.
@@ -18,9 +19,7 @@ HIDDEN_BEHIND, LEAST_PARALLAX_PX = 0.9, 1.0
 # Pixels this close in depth lie on one surface, and are interpolated.
 SAME_SURFACE = 0.03
 MOST_WORKING_PIXELS = 1_500_000
-# A jump in log depth of this size is as likely a contour as not.
-EVEN_JUMP = 0.45
-SHORTEST_CONTOUR_CELLS = 5
+SHORTEST_CONTOUR_CELLS = 8
 
 
 def working_factor(camera: Camera, sample_width: float) -> int:
@@ -29,8 +28,9 @@ def working_factor(camera: Camera, sample_width: float) -> int:
     return max(1, for_memory, min(int(min(camera.fx, camera.fy) * sample_width / 1.4), 4))
 
 
-def filled_from_behind(inverse_depth: Array, covered: Array) -> Array:
+def filled_from_behind(inverse_depth: Array) -> Array:
     """What only the camera sees lies beside a nearer thing, so a gap takes the farther of its two sides."""
+    covered = inverse_depth > 0
     if covered.all():
         return inverse_depth
     empty = (~covered).view(np.uint8)
@@ -56,55 +56,53 @@ class Rendering:
     ) -> None:
         self._panorama, self._splatted, self._camera, self._factor = panorama, splatted, camera, factor
         self._contour_threshold = contour_threshold
-        self._state = panorama.state.take(splatted.sample) * splatted.covered
+        states = panorama.state.take(splatted.samples)
+        states[0] = UNSUPPORTED
+        self._state = states.take(splatted.patch)
 
     def depth(self, returns: Returns, lidar_origin: Array) -> Array:
         """The published surfaces, and the returns but for those that a nearer surface hides from the camera."""
-        surface_m = self._surface_m(np.where(self._splatted.covered, self._splatted.inverse_depth, NAN))
-        pixel, depth_m = returns.pixel, returns.image(surface_m.shape).take(returns.pixel)
-        cover_m, camera, (x, y, z) = surface_m.take(pixel), self._camera, lidar_origin
+        surface = self._smoothly_enlarged(self._splatted.inverse_depth)
+        pixel, depth_m = returns.pixel, returns.image(surface.shape).take(returns.pixel)
+        cover, camera, (x, y, z) = surface.take(pixel), self._camera, lidar_origin
         row, column = np.divmod(pixel, camera.width)
         shift_px = np.hypot(camera.fx * x - (column - camera.cx) * z, camera.fy * y - (row - camera.cy) * z)
-        hidden = (cover_m < HIDDEN_BEHIND * depth_m) & (shift_px * (1 / cover_m - 1 / depth_m) > LEAST_PARALLAX_PX)
+        hidden = (HIDDEN_BEHIND * cover * depth_m > 1) & (shift_px * (cover - 1 / depth_m) > LEAST_PARALLAX_PX)
         self._visible = pixel[~hidden], depth_m[~hidden]
-        return self._with_returns(np.where(self._enlarged(self._state) == PUBLISHED, surface_m, NAN))
+        return self._with_returns(
+            np.divide(1, surface, out=np.full_like(surface, NAN), where=self._enlarged(self._state) == PUBLISHED)
+        )
 
     def dense(self) -> Array:
-        return self._with_returns(self._surface_m(self._filled))
+        return self._with_returns(1 / self._smoothly_enlarged(self._filled))
 
     def uncertainty(self) -> Array:
-        splatted, known = self._splatted, self._state >= UNCERTAIN
-        small = np.where(known, self._panorama.uncertainty.take(splatted.sample), np.float32(UNKNOWN))
-        return np.ascontiguousarray(self._enlarged(small))
+        of_pixels = self._panorama.uncertainty.take(self._splatted.samples).take(self._splatted.patch)
+        return self._enlarged(np.where(self._state >= UNCERTAIN, of_pixels, np.float32(UNKNOWN)))
 
     def contour(self, depth: Array) -> Array:
-        """Jumps in depth, and outlines against the sky, thinned to lines. Short ones are foliage or noise."""
-        covered, camera = self._splatted.covered, self._camera
-        surface = np.where(covered, self._splatted.inverse_depth, np.float32(0))
-        # What only the camera sees is far, so that the line runs along the near side of that gap.
-        log_nearness = np.log(np.where(covered, surface, self._filled)) - 2 * (self._state == SKY).astype(np.float32)
-        log_nearness = cv2.GaussianBlur(self._enlarged(log_nearness, cv2.INTER_LINEAR), (0, 0), 0.6 * self._factor)
-        # The slope that a step of 1 has after that blur, as Sobel's filter gives it, is brought to 1000.
-        gain = 1000 / 8 * 2.6 * self._factor
-        dx, dy = (
-            cv2.Sobel(log_nearness, cv2.CV_32F, *order, scale=gain).astype(np.int16) for order in ((1, 0), (0, 1))
+        """Along jumps in depth, and outlines against the sky."""
+        state = self._state
+        steps = in_steps(np.log(self._filled)) - (state == SKY) * np.int16(2 * STEPS)
+        lines = jump_lines(self._enlarged(steps, cv2.INTER_LINEAR), self._factor, self._contour_threshold)
+        nearer = self._enlarged(
+            cv2.dilate(self._splatted.inverse_depth * (state >= UNCERTAIN), np.ones((5, 5), np.uint8))
         )
-        jump = 1000 * EVEN_JUMP * self._contour_threshold / (1 - self._contour_threshold)
-        lines = cv2.Canny(dx, dy, jump / 2, jump, L2gradient=True)
-        around = np.ones((3, 3), np.uint8)
-        nearer = self._enlarged(cv2.dilate(surface * (self._state >= UNCERTAIN), around, iterations=2))
-        _, labels, stats, _ = cv2.connectedComponentsWithStats(lines * (nearer > 0))
-        shortest_px = SHORTEST_CONTOUR_CELLS * camera.fx * self._panorama.grid.column_width
-        is_long = stats[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(1) >= shortest_px
-        is_long[0] = False
-        pixels, image = np.flatnonzero(is_long.take(labels)), np.full_like(depth, NAN)
-        known = depth.take(pixels)
+        shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._panorama.grid.column_width
+        pixels = on_long_lines(lines * (nearer > 0), shortest_px)
+        image, known = np.full_like(depth, NAN), depth.take(pixels)
         image.ravel()[pixels] = np.where(np.isnan(known), 1 / nearer.take(pixels), known)
         return image
 
     @cached_property
     def _filled(self) -> Array:
-        return filled_from_behind(self._splatted.inverse_depth, self._splatted.covered)
+        """Gaps are guessed at half size, unless that misses all there is."""
+        surface = self._splatted.inverse_depth
+        half = np.ascontiguousarray(surface[::2, ::2])
+        if not half.any():
+            return filled_from_behind(surface)
+        guessed = cv2.resize(filled_from_behind(half), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+        return np.where(surface > 0, surface, guessed[: surface.shape[0], : surface.shape[1]])
 
     def _with_returns(self, image: Array) -> Array:
         image.ravel()[self._visible[0]] = self._visible[1]
@@ -116,10 +114,10 @@ class Rendering:
         large = cv2.resize(small, None, fx=self._factor, fy=self._factor, interpolation=interpolation)
         return np.ascontiguousarray(large[: self._camera.height, : self._camera.width])
 
-    def _surface_m(self, inverse_depth: Array) -> Array:
-        """At full size: smooth on surfaces, and never between two."""
+    def _smoothly_enlarged(self, inverse_depth: Array) -> Array:
+        """Smooth on surfaces, and never between two."""
         blocky = self._enlarged(inverse_depth)
         if self._factor > 1:
             smooth = self._enlarged(inverse_depth, cv2.INTER_LINEAR)
-            blocky = np.where(np.abs(smooth - blocky) < SAME_SURFACE * blocky, smooth, blocky)
-        return 1 / blocky
+            np.copyto(blocky, smooth, where=cv2.absdiff(smooth, blocky) < SAME_SURFACE * blocky)
+        return blocky

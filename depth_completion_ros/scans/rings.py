@@ -39,7 +39,9 @@ def as_rings(labels: Array, returns: Spherical) -> Rings | None:
         return None
     totals[totals == 0] = 1
     heights = np.bincount(labels, weight * returns.elevation) / totals
-    spreads = np.bincount(labels, weight * np.abs(returns.elevation - heights.astype(np.float32)[labels])) / totals
+    some, their_weight = sampled(labels), sampled(weight)
+    offsets = np.bincount(some, their_weight * np.abs(sampled(returns.elevation) - heights[some]), len(totals))
+    spreads = offsets / np.maximum(np.bincount(some, their_weight, len(totals)), 1e-9)
     if np.quantile(spreads[used], 0.9) > max(WIDEST_RING * np.ptp(heights[used]), NARROW_RING):
         return None
     upwards = used[np.argsort(heights[used])]
@@ -47,7 +49,7 @@ def as_rings(labels: Array, returns: Spherical) -> Rings | None:
     is_new = np.diff(heights[upwards], prepend=-np.inf) > NARROW_RING
     ranks = np.zeros(len(totals), np.intp)
     ranks[upwards] = np.cumsum(is_new) - 1
-    return Rings(ranks[labels], heights[upwards][is_new])
+    return Rings(ranks.take(labels), heights[upwards][is_new])
 
 
 def by_elevation(returns: Spherical) -> Iterator[Array]:

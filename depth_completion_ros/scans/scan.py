@@ -21,7 +21,7 @@ from depth_completion_ros.scans.spherical import spherical
 from depth_completion_ros.scans.splatting import splat
 from depth_completion_ros.settings import CompletionSettings
 
-MOST_ROWS_A_RING = 6
+MOST_ROWS_A_RING, SAMPLE_PX = 6, 2
 
 
 class Ranges(NamedTuple):
@@ -126,12 +126,13 @@ class Scan:
         return self._panorama(side, side)
 
     def _panorama_for(self, camera: Camera) -> Panorama:
-        """Half a cell wide and about as high as a cell is wide, but no finer than the pixels."""
+        """With samples of a few pixels, but none much smaller than a cell is wide."""
         assert self._caster
         grid = self._caster.grid
-        pixel, gap = 1 / max(camera.fx, camera.fy), float(np.median(np.diff(grid.elevations)))
-        down = min(math.ceil(gap / grid.column_width + 0.1), round(gap / pixel), MOST_ROWS_A_RING)
-        return self._panorama(max(down, 1), 2 if grid.column_width > 1.4 * pixel else 1)
+        sample, gap = SAMPLE_PX / max(camera.fx, camera.fy), float(np.median(np.diff(grid.elevations)))
+        across = 2 if grid.column_width > 1.5 * sample else 1
+        down = math.ceil(gap / max(sample, 0.9 * grid.column_width / across) - 0.05)
+        return self._panorama(min(max(down, 1), MOST_ROWS_A_RING), across)
 
     def _panorama(self, down: int, across: int) -> Panorama:
         assert self._caster

@@ -10,6 +10,7 @@ from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import NEAREST_Z_M
 from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.scans.panorama import PUBLISHED, Panorama
+from depth_completion_ros.scans.zbuffer import Rectangles, nearest_rectangles
 
 # The share by which nearness can change from one sample to the next on one surface; less if it is a guess.
 STEEPEST_PATCH, STEEPEST_GUESS = 0.25, 0.04
@@ -20,11 +21,11 @@ COLUMN_STRIDE = 4
 
 
 class Splatted(NamedTuple):
-    """Images. `sample` is the flat index in the panorama of what each pixel shows, and `covered` whether any."""
+    """Each pixel shows a `patch`, and each patch is one of the panorama's `samples`. Patch 0 is none, at 0."""
 
     inverse_depth: Array
-    sample: Array
-    covered: Array
+    patch: Array
+    samples: Array
 
 
 def in_camera(pose: Array, azimuths: Array, elevations: Array, nearness: Array) -> Array:
@@ -89,19 +90,17 @@ def pixel_span(centre: Array, reach: Array, size: int) -> tuple[Array, Array]:
     return first, end - first
 
 
-def nearest_patches(first: Array, widths: Array, heights: Array, inverse_depth: Array, camera: Camera) -> Array:
-    """For each pixel, the index of the nearest rectangle that covers it; -1 for none. `first` is its corner."""
-    # Positive floats sort as their bits do, so one maximum finds the nearest and carries its index along.
-    keys = inverse_depth.view(np.int32).astype(np.int64) << 32 | np.arange(len(first))
-    buffer = np.full(camera.width * camera.height, -1, np.int64)
-    starts = np.cumsum(widths) - widths
-    pixels = np.repeat(first - starts, widths) + np.arange(widths.sum())
-    keys, heights = np.repeat(keys, widths), np.repeat(heights, widths)
-    for row in range(1, heights.max(initial=0) + 1):
-        np.maximum.at(buffer, pixels, keys)
-        taller = np.flatnonzero(heights > row)
-        pixels, keys, heights = pixels.take(taller) + camera.width, keys.take(taller), heights.take(taller)
-    return buffer.astype(np.int32).reshape(camera.shape)
+def image_planes(centre: Array, across: Array, up: Array, reach: Array) -> Array:
+    """[3, 1 + N]: inverse depth, which is linear over the image of a plane, as a * column + b * row + c."""
+    area = across[0] * up[1] - across[1] * up[0]
+    slopes = np.stack([across[2] * up[1] - up[2] * across[1], up[2] * across[0] - across[2] * up[0]]) / area
+    # A patch that is seen edge-on must not stray far from its own depth in the pixels that it touches.
+    stray = (np.abs(slopes) * (reach[:2] + 1)).sum(0)
+    slopes *= np.minimum(np.minimum(4 * reach[2], centre[2] / 2) / stray, 1)
+    planes = np.zeros((3, len(area) + 1), np.float32)
+    np.copyto(planes[:2, 1:], slopes, where=np.isfinite(slopes))
+    planes[2, 1:] = centre[2] - (planes[:2, 1:] * centre[:2]).sum(0)
+    return planes
 
 
 def splat(panorama: Panorama, layout: Layout, camera: Camera, pose: Array) -> Splatted | None:
@@ -136,17 +135,12 @@ def splat(panorama: Panorama, layout: Layout, camera: Camera, pose: Array) -> Sp
         shown = np.flatnonzero((widths > 0) & (heights > 0))
         if not len(shown):
             return None
-        corners = top.take(shown).astype(np.intp) * camera.width + left.take(shown)
-        winner = nearest_patches(corners, widths.take(shown), heights.take(shown), centre[2].take(shown), camera)
-        covered, patch = winner >= 0, shown.take(winner)
-
-        # Inverse depth is linear over the image of a plane.
-        area = across[0] * up[1] - across[1] * up[0]
-        slopes = (across[2] * up[1] - up[2] * across[1]) / area, (up[2] * across[0] - across[2] * up[0]) / area
-        pixel_rows, pixel_columns = np.indices(camera.shape, np.float32, sparse=True)
-        change = slopes[0].take(patch) * (pixel_columns - centre[0].take(patch))
-        change += slopes[1].take(patch) * (pixel_rows - centre[1].take(patch))
-        limit = np.minimum(reach[2], centre[2] / 2).take(patch)
-        inverse_depth = centre[2].take(patch) + np.fmax(np.fmin(change, limit), -limit)
-    samples = (rows[:, None] * panorama.shape[1] + columns).ravel()
-    return Splatted(inverse_depth, samples.take(patch), covered)
+        rectangles = Rectangles(*(part.take(shown) for part in (left, top, widths, heights)))
+        planes = image_planes(*(part.take(shown, axis=1) for part in (centre, across, up, reach)))
+    patch = nearest_rectangles(rectangles, centre[2].take(shown), camera.shape)
+    pixel_rows, pixel_columns = np.indices(camera.shape, np.float32, sparse=True)
+    inverse_depth = planes[0].take(patch) * pixel_columns
+    inverse_depth += planes[1].take(patch) * pixel_rows
+    inverse_depth += planes[2].take(patch)
+    samples = (rows[:, None] * panorama.shape[1] + columns).take(shown)
+    return Splatted(inverse_depth, patch, np.r_[0, samples])

@@ -12,26 +12,12 @@ from depth_completion_ros.scans.spherical import cartesian, spherical
 from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.scan_patterns import random_pattern
-from depth_completion_ros.simulation.solids import BOX, GRAIN, LOSS, POST, SOFT, Scene, rotation
+from depth_completion_ros.simulation.solids import GRAIN, LOSS, rotation
 
 MOST_PLACINGS = 4
 FEWEST_RETURNS = 20
 # The scenes have x right, y up and z forward; a LiDAR has x forward, y left and z up.
 WORLD_FROM_LEVEL = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
-
-
-def clutter(eye: Array, surfaces: Array, rng: Rng) -> Array:
-    """Rods, slabs and lumps before these points [3, N] from the eye. Real places have more than any floor plan."""
-    scene, boldest = Scene(rng), rng.log_uniform(0.1, 0.8)
-    for surface in surfaces.T[: int(rng.log_uniform(3, 80))]:
-        offset = surface * (1 - boldest * rng.random() ** 2)
-        thickness = float(np.linalg.norm(offset)) * rng.log_uniform(0.003, 0.08)
-        width, height, depth = (thickness * rng.log_uniform(1, 12) ** rng.chance(0.4) for _ in range(3))
-        (x, y, z), lean = eye + offset, float(rng.chance(0.3))
-        scene.begin(x, z, rng.uniform(0, math.tau), y)
-        tilt = (0, rng.either_way(lean), rng.either_way(lean))
-        scene.add((0, 0, 0), (width, height, depth), rng.choice([BOX, BOX, POST, SOFT]), tilt)
-    return scene.table()
 
 
 class Scanner:
@@ -47,8 +33,6 @@ class Scanner:
             range_m, solid = self._cast(rays, np.zeros((3, 1)))
             if np.mean(range_m < self.reach_m) > 0.35 and len(np.unique(solid)) >= 4:
                 break
-        if rng.chance(0.65) and (met := range_m < self.reach_m).any():
-            self.solids = solids = np.vstack([solids, clutter(self.eye, self.pose @ rays[:, met] * range_m[met], rng)])
         self.divergence = rng.log_uniform(0.0003, 0.004) * rng.chance(0.8)
         self.swallowed = solids[:, LOSS] * rng.chance(0.85)
         # Leaves and twigs are finer than the solids' grain, so rays sink into them by chance.
@@ -160,7 +144,8 @@ def scan_patch(solids: Array, outdoor: bool, shape: tuple[int, int], rng: Rng) -
         inside &= ~hidden
         if inside.sum() >= FEWEST_RETURNS:
             break
-    cells = fill_cells(x[inside], y[inside], elevation[inside], range_m[inside], shape)
+    geometry = row_geometry(scanner.elevations, scanner.pattern.column_width)
+    cells = fill_cells(x[inside], y[inside], elevation[inside], range_m[inside], geometry, shape[1])
     rows, columns = np.indices(shape).reshape(2, -1)
     asked_x, asked_y = (start + scanner.noise.random(len(rows)) for start in (columns - 0.5, rows))
     origin = np.zeros((3, 1))
@@ -168,6 +153,5 @@ def scan_patch(solids: Array, outdoor: bool, shape: tuple[int, int], rng: Rng) -
     # No scan tells which of two echoes is the thing that matters.
     truth_m = np.where(scanner.noise.random(len(rows)) < 0.6, first_m, last_m)
     scanned = (asked_y < min(scanner.pattern.y.max() + 0.25, shape[0] - 1)) & (scanner.noise.random(len(rows)) >= lost)
-    geometry = row_geometry(scanner.elevations, scanner.pattern.column_width)
     asked = ((asked_x, x), (asked_y, y), (truth_m, range_m))
     return ScanExample(cells, geometry, *(np.r_[anywhere[scanned], own[hidden]] for anywhere, own in asked))
