@@ -18,3 +18,9 @@ def is_measured(depth_m: Array) -> Array:
 def zero_holes(depth_m: Array) -> Array:
     """A float32 copy with 0 wherever nothing was measured."""
     return np.where(is_measured(depth_m), depth_m, np.float32(0)).astype(np.float32, copy=False)
+
+
+def numbered_repeats(counts: Array) -> tuple[Array, Array]:
+    """Each index as often as its count says, and which of those times it is."""
+    index = np.repeat(np.arange(len(counts)), counts)
+    return index, np.arange(len(index)) - (np.cumsum(counts) - counts).take(index)

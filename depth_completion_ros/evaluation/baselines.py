@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import cv2
 import numpy as np
-from scipy.interpolate import LinearNDInterpolator
 from scipy.ndimage import distance_transform_edt
-from scipy.spatial import QhullError
+from scipy.spatial import Delaunay, QhullError
 
 from depth_completion_ros.arrays import Array
+from depth_completion_ros.evaluation.triangles import rasterised
 
 DIAMOND = (np.abs(np.mgrid[-2:3, -2:3]).sum(0) <= 2).astype(np.uint8)
 
@@ -19,22 +19,36 @@ def nearest_fill(measured_m: Array) -> Array:
     )
 
 
-def linear_fill(measured_m: Array) -> Array:
-    """Over a Delaunay triangulation, and by the nearest measurement outside it."""
-    hole, dense = measured_m == 0, nearest_fill(measured_m)
+def linear_fills(measured_m: Array, wanted: Array | None = None) -> tuple[Array, Array]:
+    """Linear in depth and in inverse depth, which is exact on planes, over one Delaunay triangulation.
+
+    Outside it, and where the mask `wanted` is false, they have the nearest measurement.
+    """
+    hole, dense = measured_m == 0, np.stack([nearest_fill(measured_m)] * 2)
     # Measurements inside a solid patch are no corner of any triangle that spans a hole.
     rim = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     try:
-        values = LinearNDInterpolator(np.argwhere(rim), measured_m[rim])(np.argwhere(hole))
+        corners = np.argwhere(rim)[Delaunay(np.argwhere(rim)).simplices]
     except (QhullError, ValueError):  # fewer than three points, or all on one line
-        return dense
-    dense[hole] = np.where(np.isnan(values), dense[hole], values)
-    return dense
+        return dense[0], dense[1]
+    pixels, triangle, weights = rasterised(corners, hole if wanted is None else hole & wanted)
+    values = measured_m[corners[..., 0], corners[..., 1]].T.take(triangle, axis=1)
+    dense[0].flat[pixels], dense[1].flat[pixels] = (weights * values).sum(0), 1 / (weights / values).sum(0)
+    return dense[0], dense[1]
+
+
+def linear_fill(measured_m: Array) -> Array:
+    return linear_fills(measured_m)[0]
 
 
 def inverse_linear_fill(measured_m: Array) -> Array:
-    """Linear in inverse depth, which is exact on planes."""
-    return 1 / linear_fill(np.divide(1, measured_m, out=np.zeros_like(measured_m), where=measured_m > 0))
+    return linear_fills(measured_m)[1]
+
+
+def untimed_fills(measured_m: Array, wanted: Array) -> dict[str, Array]:
+    """All of `BASELINES`, right where the mask `wanted` is true. They share work, so none has a time of its own."""
+    linear = dict(zip(("linear", "inverse linear"), linear_fills(measured_m, wanted), strict=True))
+    return {name: linear[name] if name in linear else fill(measured_m) for name, fill in BASELINES.items()}
 
 
 def morphological_fill(measured_m: Array) -> Array:

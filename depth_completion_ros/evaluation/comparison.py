@@ -3,6 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,11 @@ import numpy as np
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation import metrics
+from depth_completion_ros.evaluation.baselines import BASELINES, untimed_fills
 from depth_completion_ros.evaluation.methods import RECORDED, Answer, Method, as_recorded
 from depth_completion_ros.evaluation.scorecard import Means, Scorecard
 from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.inference.backend import thread_count
 from depth_completion_ros.inference.spacing import typical_gap_px
 
 RESULTS_FORMAT_VERSION = 1
@@ -76,13 +79,15 @@ class Comparison:
             for percent in DROPPED_PERCENTS
         }
         inputs |= {("rings", count): trial.with_rings(count) for count in SWEPT_RING_COUNTS}
-        for (sweep, level), thinner in inputs.items():
-            if thinner is None or not thinner.measured.any():
-                continue
-            for name, method in self._methods.items():
-                dense = method(thinner).dense
-                figures = metrics.accuracy(dense[scored].astype(np.float64), trial.truth[scored])
-                self._sweeps[sweep, name, level].add({key: figures[key] for key in ("mae_m", "rmse_m", "rel")})
+        usable = {key: thinner for key, thinner in inputs.items() if thinner and thinner.measured.any()}
+        # The fills spend their time in libraries that let other threads run.
+        with ThreadPoolExecutor(thread_count(0)) as pool:
+            filled = [pool.submit(untimed_fills, thinner.measured, scored) for thinner in usable.values()]
+            for ((sweep, level), thinner), fills in zip(usable.items(), filled, strict=True):
+                for name, method in self._methods.items():
+                    dense = fills.result()[name] if name in BASELINES else method(thinner).dense
+                    figures = metrics.accuracy(dense[scored].astype(np.float64), trial.truth[scored])
+                    self._sweeps[sweep, name, level].add({key: figures[key] for key in ("mae_m", "rmse_m", "rel")})
 
     def result(self) -> dict[str, Any]:
         if not self.frames:

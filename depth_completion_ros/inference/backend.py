@@ -1,30 +1,24 @@
-"""What runs a network, and choosing it from the settings."""
+"""Choosing what runs a network, from the settings and the machine."""
 
 import ctypes
 import logging
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
-from typing import Protocol
+from pathlib import Path
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.catalogue import model_files
-from depth_completion_ros.description import Architecture
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.catalogue import SUFFIXES, model_files
+from depth_completion_ros.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.inference.onnx_backend import OnnxBackend, has_provider
+from depth_completion_ros.inference.predictors.base import Backend
+from depth_completion_ros.inference.probes import probe_inputs, relative_difference
 from depth_completion_ros.settings import CompletionSettings
 
 INSTALL_TORCH = "pip install '.[torch]' in the clone"
+# Of depth, on 99 % of a frame. Half-precision features stay within it.
+GPU_TOLERANCE = 0.005
 
 log = logging.getLogger(__name__)
-
-
-class Backend(Protocol):
-    architecture: Architecture
-    description: str
-
-    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        """Arrays by the names that the network's ONNX form gives them."""
 
 
 def nvidia_gpu_count() -> int:
@@ -63,22 +57,8 @@ def thread_count(wanted: int) -> int:
     return wanted or min(cores, 4)
 
 
-def open_backend(settings: CompletionSettings) -> Backend:
-    files, device, threads = model_files(settings.model), settings.device, thread_count(settings.threads)
-    onnx = files.get(".onnx") if settings.engine != "torch" else None
-    weights = files.get(".safetensors") if settings.engine != "onnxruntime" else None
-    if not (onnx or weights):
-        needed = ".safetensors" if settings.engine == "torch" else ".onnx file from `depth-completion export`"
-        raise BadInputError(f"The engine {settings.engine} cannot run '{settings.model}': it needs a {needed}.")
-
-    if device == "auto":
-        device = "cpu"
-        if nvidia_gpu_count():
-            if (weights and torch_has_cuda()) or (onnx and has_provider("cuda")):
-                device = "cuda"
-            else:
-                remedy = INSTALL_TORCH if weights else "install onnxruntime-gpu, or give the .safetensors file"
-                log.warning("This machine has an NVIDIA GPU, but the CPU is used. To use the GPU: %s.", remedy)
+def open_on(device: str, files: Mapping[str, Path], settings: CompletionSettings) -> Backend:
+    onnx, weights, threads = files.get(".onnx"), files.get(".safetensors"), thread_count(settings.threads)
     if device != "cpu":
         check_gpu(device)
     on_torch_gpu = device.startswith("cuda") and weights is not None and torch_has_cuda()
@@ -94,3 +74,42 @@ def open_backend(settings: CompletionSettings) -> Backend:
     from depth_completion_ros.inference.torch_backend import TorchBackend
 
     return TorchBackend.from_file(weights, device, threads)
+
+
+def verified(open_gpu: Callable[[], Backend], on_cpu: Backend) -> Backend:
+    """The GPU's backend, once it has given the CPU's depth on built-in inputs."""
+    try:
+        on_gpu = open_gpu()
+        inputs, depth = probe_inputs(on_cpu.architecture, 4, 6), on_cpu.architecture.output_names[0]
+        expected, worst = on_cpu.run(inputs)[depth], 0.0
+        for _ in range(2):  # the second run is a replay of a CUDA graph
+            worst = max(worst, relative_difference(on_gpu.run(inputs)[depth], expected, 0.99))
+            on_gpu.prepare()
+    except DepthCompletionError:
+        raise
+    except Exception as error:  # drivers and their libraries raise anything
+        raise BadInputError(f"The GPU failed on a built-in frame ({error}). Check its driver.") from error
+    if worst > GPU_TOLERANCE:
+        raise BadInputError(
+            f"On a built-in frame, {on_gpu.description} differs from the CPU by {100 * worst:.2g} %. Please report it."
+        )
+    return on_gpu
+
+
+def open_backend(settings: CompletionSettings) -> Backend:
+    """A device that was asked for by name fails aloud. `auto` says why it does without the GPU."""
+    suffixes = {"auto": SUFFIXES, "onnxruntime": (".onnx",), "torch": (".safetensors",)}[settings.engine]
+    files = {suffix: path for suffix, path in model_files(settings.model).items() if suffix in suffixes}
+    if not files:
+        needed = ".safetensors" if settings.engine == "torch" else ".onnx file from `depth-completion export`"
+        raise BadInputError(f"The engine {settings.engine} cannot run '{settings.model}': it needs a {needed}.")
+    on_cpu = open_on("cpu", files, settings)
+    if settings.device == "cpu" or (settings.device == "auto" and not nvidia_gpu_count()):
+        return on_cpu
+    if settings.device != "auto":
+        return verified(lambda: open_on(settings.device, files, settings), on_cpu)
+    try:
+        return verified(lambda: open_on("cuda", files, settings), on_cpu)
+    except DepthCompletionError as error:
+        log.warning("This machine has an NVIDIA GPU, but the CPU is used. %s", error)
+        return on_cpu

@@ -80,6 +80,11 @@ class Completer:
         """The first call is the slow one."""
         self.backend.run(probe_inputs(self.backend.architecture, 2, 2))
 
+    def prepare(self) -> None:
+        """For the pause between two frames: readies a GPU for more of the same size."""
+        for predictor in self._predictors.values():
+            predictor.backend.prepare()
+
     def model_for(self, is_measured: Array) -> str:
         """The model that completes an image with these measured pixels."""
         return self.models[self._input_of(is_measured)]

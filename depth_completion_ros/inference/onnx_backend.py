@@ -1,5 +1,7 @@
 """ONNX Runtime, on the CPU or through its CUDA and TensorRT providers."""
 
+import hashlib
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,29 +11,40 @@ import onnxruntime
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.description import from_metadata
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.inference.probes import extreme_inputs
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+
+log = logging.getLogger(__name__)
 
 
 def has_provider(device: str) -> bool:
     return PROVIDERS[device.partition(":")[0]] in onnxruntime.get_available_providers()
 
 
-def providers_for(device: str) -> list[tuple[str, dict[str, Any]]]:
-    """Best first: what one provider cannot run falls to the next."""
+def engine_folder(model: Path) -> Path:
+    """TensorRT's provider knows an engine by the graph's names alone, so each content gets a folder of its own."""
+    digest = hashlib.sha256(model.read_bytes() + onnxruntime.__version__.encode()).hexdigest()
+    folder = Path.home() / ".cache" / "depth_completion_ros" / digest[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def providers_for(device: str, model: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Best first: the operators that one provider lacks fall to the next."""
     kind, _, index = device.partition(":")
-    cache = Path.home() / ".cache" / "depth_completion_ros"
-    chain: list[tuple[str, dict[str, Any]]] = [
-        (PROVIDERS["tensorrt"], {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(cache)}),
-        (PROVIDERS["cuda"], {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}),
-        (PROVIDERS["cpu"], {}),
-    ]
-    return chain[["tensorrt", "cuda", "cpu"].index(kind) :]
+    chain: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cpu"], {})]
+    if kind != "cpu":
+        chain.insert(0, (PROVIDERS["cuda"], {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}))
+    if kind == "tensorrt":
+        cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engine_folder(model))}
+        chain.insert(0, (PROVIDERS["tensorrt"], cache))
+    return chain
 
 
 class OnnxBackend:
     def __init__(self, path: Path, device: str, threads: int) -> None:
-        options, providers = onnxruntime.SessionOptions(), providers_for(device)
+        options, providers = onnxruntime.SessionOptions(), providers_for(device, path)
         options.intra_op_num_threads = threads
         # Threads spin between a frame's many small steps, but must not burn a core between frames.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -41,12 +54,30 @@ class OnnxBackend:
             self._session = onnxruntime.InferenceSession(str(path), options, providers)
         except Exception as error:  # ONNX Runtime's errors share no narrower base
             raise BadInputError(f"ONNX Runtime cannot load {path} ({error}). Export or copy it again.") from error
+        # Or a provider that fails would be dropped for the next, while `description` went on naming it.
+        self._session.disable_fallback()
         if self._session.get_providers()[0] != providers[0][0]:
             raise BadInputError(
                 f"{providers[0][0]} did not start; its libraries are missing. Install them, or set device to cpu."
             )
         self.architecture = from_metadata(self._session.get_modelmeta().custom_metadata_map, path)
         self.description = f"{device} (ONNX Runtime)"
+        if device == "tensorrt":
+            self._build_engine(engine_folder(path))
+
+    def _build_engine(self, folder: Path) -> None:
+        """The provider widens an engine's shape profile to each size that it meets, and builds it anew each time.
+
+        A profile given as an option fails wherever the provider splits the graph, so it meets the extremes now.
+        """
+        log.info("Preparing TensorRT's engine in %s. The first time, that takes minutes.", folder)
+        for inputs in extreme_inputs(self.architecture):
+            self.run(inputs)
+        if not any(folder.glob("*.engine")):
+            raise BadInputError("TensorRT took no part of this model. Set device to cuda.")
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         return dict(zip(self.architecture.output_names, self._session.run(None, inputs), strict=True))
+
+    def prepare(self) -> None:
+        """Nothing is put off here."""

@@ -1,5 +1,7 @@
 """Small built-in inputs for any network, on which two backends can be compared."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from depth_completion_ros.arrays import Array
@@ -37,3 +39,15 @@ def probe_inputs(architecture: Architecture, down: int, across: int) -> dict[str
         "x": offsets,
         "y": 2 * offsets,
     }
+
+
+def extreme_inputs(architecture: Architecture) -> Iterator[dict[str, Array]]:
+    """The smallest, the highest and the widest inputs that usual sensors give."""
+    highest, widest = ((32, 12), (5, 160)) if architecture.takes == "scan" else ((64, 4), (4, 64))
+    return (probe_inputs(architecture, *size) for size in ((1, 1), highest, widest))
+
+
+def relative_difference(found: Array, expected: Array, quantile: float) -> float:
+    """Not the greatest, because a choice between two tied surfaces or bins may flip on the last digit."""
+    difference = np.nan_to_num(np.abs(found - expected) / (np.abs(expected) + 0.1), nan=np.inf)
+    return float(np.quantile(difference, quantile, method="higher"))

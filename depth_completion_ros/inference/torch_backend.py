@@ -1,6 +1,7 @@
 """torch: eager on the CPU, and replayed as a graph on CUDA."""
 
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import torch
@@ -13,6 +14,11 @@ from depth_completion_ros.networks.weights import load_network
 MOST_GRAPHS = 16
 
 Forward = Callable[[dict[str, Tensor]], list[Tensor]]
+
+
+def without_tf32() -> AbstractContextManager[None]:
+    """TF32 keeps no more digits than half precision."""
+    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
 
 
 class CudaGraph:
@@ -51,7 +57,8 @@ class TorchBackend:
         self._network, self.architecture, self._device = network, architecture, device
         self.description = f"{device} (torch)"
         self.half_features = self.replays_graphs = False
-        self._graphs: dict[object, CudaGraph | None] = {}
+        self._graphs: dict[object, CudaGraph] = {}
+        self._uncaptured: dict[object, Mapping[str, Array]] = {}
 
     @classmethod
     def from_file(cls, path: Path, device: str, threads: int) -> "TorchBackend":
@@ -70,26 +77,29 @@ class TorchBackend:
         with torch.autocast(self._device.type, torch.float16, enabled=self.half_features, cache_enabled=False):
             return [output.float().contiguous() for output in self._network(**inputs)]
 
-    def _graph_for(self, inputs: Mapping[str, Array]) -> CudaGraph | None:
-        """Only for sizes that come a second time: a capture costs more than it saves on one frame."""
-        sizes = tuple(array.shape for array in inputs.values())
-        seen, graph = sizes in self._graphs, self._graphs.pop(sizes, None)
-        if len(self._graphs) >= MOST_GRAPHS:
-            del self._graphs[next(iter(self._graphs))]
-        if seen and graph is None:
-            graph = CudaGraph(self._forward, inputs, self._device)
-        self._graphs[sizes] = graph
-        return graph
+    def prepare(self) -> None:
+        """Captures a graph for each size that has come since the last call. Until then, that size runs eagerly."""
+        while self._uncaptured:
+            sizes, inputs = self._uncaptured.popitem()
+            if len(self._graphs) >= MOST_GRAPHS:
+                del self._graphs[next(iter(self._graphs))]
+            with torch.cuda.device(self._device), without_tf32():
+                self._graphs[sizes] = CudaGraph(self._forward, inputs, self._device)
 
     def _outputs(self, inputs: Mapping[str, Array]) -> list[Array]:
         if self.replays_graphs:
-            with torch.cuda.device(self._device):
-                if graph := self._graph_for(inputs):
+            sizes = tuple(array.shape for array in inputs.values())
+            if sizes in self._uncaptured:  # a caller that is never idle
+                self.prepare()
+            if graph := self._graphs.get(sizes):
+                with torch.cuda.device(self._device):
                     return graph(inputs)
+            if len(self._uncaptured) >= MOST_GRAPHS:
+                self._uncaptured.clear()
+            self._uncaptured[sizes] = inputs
         outputs = self._forward({name: torch.tensor(array, device=self._device) for name, array in inputs.items()})
         return [output.cpu().numpy() for output in outputs]
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        # TF32 keeps no more digits than half precision.
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with without_tf32():
             return dict(zip(self.architecture.output_names, self._outputs(inputs), strict=True))

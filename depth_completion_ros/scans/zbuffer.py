@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import Array, numbered_repeats
 
 # Taller rectangles are cut into pieces of this height, because each row of height costs a pass over the image.
 TALLEST_PX = 8
@@ -30,12 +30,6 @@ def ranked(inverse_depth: Array) -> tuple[Array, int]:
     rank -= rank.min()
     rank *= np.float32((levels - 2) / max(float(rank.max()), 1e-3) * (1 - 1e-6))
     return rank.astype(kind) << bits | np.arange(1, len(rank) + 1, dtype=kind), 2**bits - 1
-
-
-def numbered_repeats(counts: Array) -> tuple[Array, Array]:
-    """Each index as often as its count says, and which of those times it is."""
-    index = np.repeat(np.arange(len(counts)), counts)
-    return index, np.arange(len(index)) - (np.cumsum(counts) - counts).take(index)
 
 
 def nearest_rectangles(rectangles: Rectangles, inverse_depth: Array, shape: tuple[int, int]) -> Array:

@@ -4,7 +4,6 @@ import io
 import warnings
 from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
 
@@ -12,7 +11,7 @@ from depth_completion_ros.description import Architecture, to_metadata
 from depth_completion_ros.errors import DepthCompletionError
 from depth_completion_ros.files import atomic_output
 from depth_completion_ros.inference.onnx_backend import OnnxBackend
-from depth_completion_ros.inference.probes import probe_inputs
+from depth_completion_ros.inference.probes import probe_inputs, relative_difference
 from depth_completion_ros.inference.torch_backend import TorchBackend
 from depth_completion_ros.networks.weights import load_network
 
@@ -20,17 +19,13 @@ TOLERANCE = 1e-3
 
 
 def disagreement(weights: Path, exported: Path) -> float:
-    """The 99.9th percentile of the relative difference, at sizes other than the traced one.
-
-    Not the maximum, because DEN's choice between two tied bins may flip on the last digit.
-    """
+    """The 99.9th percentile of the relative difference, at sizes other than the traced one."""
     reference = TorchBackend.from_file(weights, "cpu", torch.get_num_threads())
     candidate, worst = OnnxBackend(exported, "cpu", 1), 0.0
     for size in ((3, 5), (6, 4)):
         inputs = probe_inputs(reference.architecture, *size)
         for expected, found in zip(reference.run(inputs).values(), candidate.run(inputs).values(), strict=True):
-            difference = np.nan_to_num(np.abs(found - expected) / (np.abs(expected) + 0.1), nan=np.inf)
-            worst = max(worst, float(np.quantile(difference, 0.999, method="higher")))
+            worst = max(worst, relative_difference(found, expected, 0.999))
     return worst
 
 

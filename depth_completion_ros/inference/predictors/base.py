@@ -1,10 +1,22 @@
-"""What all predictors share."""
+"""What all predictors share, and what they need of a backend."""
 
 import time
 from collections.abc import Mapping
+from typing import Protocol
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.backend import Backend
+from depth_completion_ros.description import Architecture
+
+
+class Backend(Protocol):
+    architecture: Architecture
+    description: str
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        """Arrays by the names that the network's ONNX form gives them."""
+
+    def prepare(self) -> None:
+        """Do, while no frame waits, what would speed up further inputs like the last ones."""
 
 
 class Predictor:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from depth_completion_ros.inference.backend import Backend
+from depth_completion_ros.inference.predictors.base import Backend
 from depth_completion_ros.inference.predictors.image import ImagePredictor
 from depth_completion_ros.inference.predictors.points import PointPredictor
 from depth_completion_ros.inference.predictors.published import PaperPredictor
