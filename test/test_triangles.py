@@ -14,4 +14,6 @@ def test_the_linear_fills_are_scipys(seed, density):
     known, hole = measured > 0, measured == 0
     for fill, form in zip(linear_fills(measured), (np.positive, np.reciprocal), strict=True):
         expected = form(LinearNDInterpolator(np.argwhere(known), form(measured[known]))(np.argwhere(hole)))
-        assert fill[hole] == pytest.approx(np.where(np.isnan(expected), nearest_fill(measured)[hole], expected), rel=1e-5)
+        assert fill[hole] == pytest.approx(
+            np.where(np.isnan(expected), nearest_fill(measured)[hole], expected), rel=1e-5
+        )

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -25,9 +25,11 @@ from ruamel.yaml import YAML
 from depth_completion_ros.bags.types import bag_encoder, ros2_types
 from depth_completion_ros.benchmark.workload import Workload
 from depth_completion_ros.errors import DepthCompletionError
-from depth_completion_ros.messages.encoding import COMPRESSED_IMAGE, IMAGE
+from depth_completion_ros.messages.encoding import COMPRESSED_IMAGE
 from depth_completion_ros.messages.headers import Message, link_of
 from depth_completion_ros.nodes.ros_types import message_class
+from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES
 
 START_LIMIT_S, SETTLE_S = 60.0, 1.0
 # A header's stamp follows the four bytes that open every CDR message.
@@ -67,8 +69,8 @@ def start_node(workload: Workload, name: str, folder: Path) -> "subprocess.Popen
     return subprocess.Popen(command + [word for remap in remaps for word in ("-r", remap)])
 
 
-def time_live(workload: Workload, rate_hz: float, seconds: float) -> LiveTimes:
-    """With reliable publishers, and a subscriber to depth and to contour. Nothing leaves this machine."""
+def time_live(workload: Workload, rate_hz: float, seconds: float, outputs: Sequence[str]) -> LiveTimes:
+    """With reliable publishers, and a subscriber to each of these outputs. Nothing leaves this machine."""
     os.environ.update(ROS_AUTOMATIC_DISCOVERY_RANGE="LOCALHOST", ROS_DOMAIN_ID=str(random.randint(150, 200)))
     if os.environ.get("ROS_DISTRO") == "humble":
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
@@ -85,7 +87,7 @@ def time_live(workload: Workload, rate_hz: float, seconds: float) -> LiveTimes:
             topic: node.create_publisher(message_class(kind), topic, latched if topic == "/tf_static" else 5)
             for topic, kind in kinds.items()
         }
-        heard: dict[str, dict[int, float]] = {"depth": {}, "contour": {}}
+        heard: dict[str, dict[int, float]] = {output: {} for output in outputs}
 
         def hear(output: str, data: bytes) -> None:
             whole, part = STAMP.unpack_from(data)
@@ -93,7 +95,11 @@ def time_live(workload: Workload, rate_hz: float, seconds: float) -> LiveTimes:
 
         for output in heard:
             node.create_subscription(
-                message_class(IMAGE), f"/{name}/{output}/image", partial(hear, output), 5, raw=True
+                message_class((OUTPUT_TYPES | SCAN_TYPES)[output]),
+                f"/{name}/{output}",
+                partial(hear, output),
+                5,
+                raw=True,
             )
 
         def feed(until: Callable[[], bool]) -> list[int]:
@@ -116,10 +122,10 @@ def time_live(workload: Workload, rate_hz: float, seconds: float) -> LiveTimes:
         process = start_node(workload, name, Path(cleanup.enter_context(tempfile.TemporaryDirectory())))
         cleanup.callback(process.wait)
         cleanup.callback(process.send_signal, signal.SIGINT)
-        feed(lambda: bool(heard["depth"]) or time.time() > began + START_LIMIT_S)
-        if not heard["depth"]:
+        feed(lambda: bool(heard[outputs[0]]) or time.time() > began + START_LIMIT_S)
+        if not heard[outputs[0]]:
             raise DepthCompletionError(f"The node gave no output within {START_LIMIT_S:.0f} s.")
-        first_s = min(heard["depth"].values())
+        first_s = min(heard[outputs[0]].values())
         feed(lambda: time.time() > first_s + SETTLE_S)
         stamps = feed(lambda: time.time() > first_s + SETTLE_S + seconds)
         end = time.monotonic() + SETTLE_S

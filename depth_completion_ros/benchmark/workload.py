@@ -7,6 +7,7 @@ from depth_completion_ros.bags.types import bag_encoder
 from depth_completion_ros.demo.recording import ROOM_CAMERA, STREET_CAMERA, lidar_messages, rgbd_messages
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.names import camera_of_role
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
 MOST_FRAMES = 10
@@ -35,13 +36,16 @@ def in_bursts(messages: list[tuple[str, Message]]) -> list[list[tuple[str, Messa
     return bursts[:-1]
 
 
-def from_demo(settings: LidarSettings | RgbdSettings, points: float = 1, pixels: float = 1) -> Workload:
-    """120,000 points into 1216x352, or 640x480 of RGB-D; times these factors."""
+def from_demo(
+    settings: LidarSettings | RgbdSettings, points: float = 1, pixels: float = 1, scanner: tuple[int, int] = (64, 1875)
+) -> Workload:
+    """A scanner's rings and columns into 1216x352, or 640x480 of RGB-D; times these factors."""
     is_lidar = isinstance(settings, LidarSettings)
     camera = STREET_CAMERA if is_lidar else ROOM_CAMERA
     camera = camera.resized(round(camera.width * pixels**0.5), round(camera.height * pixels**0.5))
     if is_lidar:
-        recorded = lidar_messages(bag_encoder(), 1, round(64 * points**0.5), round(1875 * points**0.5), camera)
+        rings, columns = (round(count * points**0.5) for count in scanner)
+        recorded = lidar_messages(bag_encoder(), 1, rings, columns, camera)
         info_role = "camera_info"
     else:
         recorded, info_role = rgbd_messages(bag_encoder(), 1, camera), "color_camera_info"
@@ -50,6 +54,8 @@ def from_demo(settings: LidarSettings | RgbdSettings, points: float = 1, pixels:
 
 
 def from_bag(replay: Replay) -> Workload:
+    if any(map(camera_of_role, replay.topics)):
+        raise BadInputError("bench times one camera, and a further one by itself. Give one --camera-info.")
     messages: list[tuple[str, Message]] = []
     for role, _, message in replay.messages():
         messages.append((role, message))

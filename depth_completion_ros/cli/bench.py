@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.benchmark.stages import NEAREST, WHOLE, time_stages
+from depth_completion_ros.benchmark.stages import NEAREST, WHOLE, time_full_circle, time_stages
 from depth_completion_ros.benchmark.workload import Workload, from_bag, from_demo
 from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
 from depth_completion_ros.evaluation.tables import Table, as_text
@@ -21,6 +21,8 @@ from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 BENCH_FORMAT_VERSION = 1
+SCANNERS = ((16, 1800), (64, 1024), (128, 2048))
+IMAGES, CIRCLE = ("depth/image", "contour/image"), ("scan/points",)
 LIVE = "live, publish to receive"
 
 
@@ -34,6 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rate", type=positive, metavar="HZ", help="Of its input (default: 10 for a LiDAR, 15 for RGB-D)."
     )
     parser.add_argument("--scaling", action="store_true", help="Also time ten times the points, and the pixels.")
+    parser.add_argument("--scanners", action="store_true", help="Also time the full circle of three built-in LiDARs.")
+    parser.add_argument(
+        "--live-circle", action="store_true", help="The live LiDAR node gives that, not depth and contour."
+    )
     parser.add_argument("--json", type=user_path, metavar="FILE", help="Write the figures.")
     add_bag_options(parser)
 
@@ -66,17 +72,21 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
         seconds["network, eager torch"] = time_stages(workload, completer, options.repeats, False)["network"]
         backend.replays_graphs = True
     for more in (["points", "pixels"] if workload.is_lidar else ["pixels"]) * (options.scaling and not options.bag):
-        larger = time_stages(
-            from_demo(workload.settings, **{more: 10}), completer, max(3, options.repeats // 10), False
-        )
+        factor: dict[str, Any] = {more: 10}
+        larger = time_stages(from_demo(workload.settings, **factor), completer, max(3, options.repeats // 10), False)
         figures[f"ten times the {more}, times the time"] = round(
             np.median(larger[WHOLE]) / np.median(seconds[WHOLE]), 1
         )
+    for rings, columns in SCANNERS if options.scanners and completer.takes_scans else ():
+        scanner = from_demo(LidarSettings(use_camera_info=True), scanner=(rings, columns))
+        seconds[f"the full circle of {rings}x{columns}"] = time_full_circle(scanner, completer, options.repeats)
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
         from depth_completion_ros.benchmark.live import time_live
 
         rate_hz = options.rate or (10 if workload.is_lidar else 15)
-        live = time_live(workload, rate_hz, options.live_seconds)
+        live = time_live(
+            workload, rate_hz, options.live_seconds, CIRCLE if options.live_circle and completer.takes_scans else IMAGES
+        )
         seconds |= {LIVE: live.delays_s} if live.delays_s else {}
         figures[f"live frames at {rate_hz} Hz, received / sent"] = f"{len(live.delays_s)} / {live.sent}"
         figures["node's start to first output, s"] = round(live.first_output_s, 2)

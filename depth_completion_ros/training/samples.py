@@ -48,7 +48,13 @@ class Samples(Dataset[Any]):
 
     def _draw(self, number: int) -> tuple[Any, np.random.Generator]:
         rng = np.random.default_rng([self.recipe.seed, number, 1])
-        return self._view(number, rng) if self.endless else self._shuffled(number), rng
+        return self._view(self._view_index(number, rng)) if self.endless else self._shuffled(number), rng
+
+    def source_of(self, number: int) -> int:
+        """A number that all samples of one procedural view share."""
+        return (
+            self._view_index(number, np.random.default_rng([self.recipe.seed, number, 1])) if self.endless else number
+        )
 
     def _images(self, example: Example, rng: np.random.Generator, crop: tuple[int, int]) -> Sample:
         return make_sample(example, crop, self.recipe.augmentation, rng, self.recipe.data.target == "input")
@@ -57,10 +63,11 @@ class Samples(Dataset[Any]):
         epoch, place = divmod(number, len(self.examples))
         return self.examples[epoch_order(self.recipe.seed, epoch, len(self.examples))[place]]
 
-    def _view(self, number: int, rng: np.random.Generator) -> Any:
+    def _view_index(self, number: int, rng: np.random.Generator) -> int:
         index, repeat = divmod(number, self.recipe.data.reuse)
-        if repeat:
-            index -= int(rng.integers(min(index + 1, RECENT_VIEWS)))
+        return index - int(rng.integers(min(index + 1, RECENT_VIEWS))) if repeat else index
+
+    def _view(self, index: int) -> Any:
         if index not in self._recent:
             self._recent[index] = self.examples[index]
             if len(self._recent) > RECENT_VIEWS:
