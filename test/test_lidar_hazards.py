@@ -77,7 +77,7 @@ def test_nothing_joins_poles_against_the_sky(look, scanner):
 
 def test_a_2d_scanners_line_gets_no_height(look):
     depth, _, _ = look([GROUND, WALL], rays_at([0], 1440))
-    assert np.isfinite(depth).any(1).sum() <= 2
+    assert np.isfinite(depth).any(1).sum() <= 4  # a step of 2 pixels, and those that it touches
 
 
 @pytest.mark.parametrize("scanner", SCANNERS)
