@@ -105,7 +105,11 @@ class LidarSettings(PipelineSettings):
     )
     scan_density: int = Field(4, ge=1, le=MAX_SCAN_DENSITY, description="Rows of the dense full circle for each ring.")
     scan_voxel_m: float = Field(
-        0.1, ge=0, le=10, description="A voxel of this size gets one filled point, if it has no return; 0 keeps all."
+        0.0,
+        ge=0,
+        le=10,
+        description="A voxel of this size gets one filled point, if it has no return. 0 thins them only to stay "
+        "under 150,000, and 0.001 keeps all.",
     )
     camera_frame: str = Field("", description="Use this frame in place of the CameraInfo's.")
     sensor_frame: str = Field(

@@ -189,14 +189,20 @@ def test_a_pole_keeps_its_shape_and_has_thin_unbroken_contours(lidar):
 def test_the_cloud_has_the_returns_unchanged_and_more_points_on_the_surfaces(lidar):
     points = points_of(YARD, rays_at(np.linspace(-21, 15, 16))).astype(np.float32)
     completed = lidar.complete_scan(points)
-    every, thinned = completed.cloud(voxel_m=0), completed.cloud()
+    every, thinned = completed.cloud(), completed.cloud(voxel_m=0.1)
     assert every.dtype == np.float32 and np.array_equal(every[: len(points)], points)
-    assert 3.3 * len(points) < len(every) < 4 * len(points) and len(completed.cloud(2, 0)) < 2 * len(points)
+    assert 3.3 * len(points) < len(every) < 4 * len(points) and len(completed.cloud(2)) < 2 * len(points)
     filled = thinned[len(points) :]
     distance = np.linalg.norm(filled, axis=1)
     assert np.quantile(np.abs(distance / ranges_of(YARD, (filled / distance[:, None]).T) - 1), 0.99) < 0.03
     voxels, occupied = ({*map(tuple, np.floor(part * np.float32(10)))} for part in (filled, points))
     assert len(voxels) == len(filled) and not voxels & occupied
+
+
+def test_a_dense_scanners_cloud_stays_small_by_default(lidar):
+    points = points_of(YARD, rays_at(np.linspace(-22, 22, 64), 1024))
+    completed = lidar.complete_scan(points)
+    assert len(points) < len(completed.cloud()) <= len(points) + 150_000 < len(completed.cloud(voxel_m=0.001))
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0, 1, 2, 7, 25, 300]), st.sampled_from([1e-3, 1.0, 1e4]))

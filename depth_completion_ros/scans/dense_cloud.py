@@ -11,6 +11,8 @@ from depth_completion_ros.scans.spherical import cartesian
 # A voxel's key packs this many bits an axis. It repeats only every 8,192 voxels.
 AXIS_BITS, INDEX_BITS = 13, 24
 SMALLEST_VOXEL_M = 1e-3
+# Unless a size is given, voxels grow until the filled points are as few as a dense LiDAR's own, which a costmap takes.
+AUTOMATIC_VOXELS_M, MOST_AUTOMATIC_POINTS = (0.05, 0.1, 0.2, 0.4, 0.8), 150_000
 
 
 class Filled(NamedTuple):
@@ -41,7 +43,8 @@ def filled_points(panorama: Panorama, has_return: Array, returns: Array, voxel_m
     samples = np.flatnonzero(wanted)
     points = cartesian(panorama.azimuths, panorama.elevations[:, None], 1 / panorama.nearness)
     points = points.reshape(3, -1).take(samples, axis=1)
-    if voxel_m >= SMALLEST_VOXEL_M:
-        kept = first_in_free_voxels(points, returns, voxel_m)
-        points, samples = points.take(kept, axis=1), samples.take(kept)
+    for size_m in [voxel_m] if voxel_m else AUTOMATIC_VOXELS_M:
+        if size_m > SMALLEST_VOXEL_M and (voxel_m or len(samples) > MOST_AUTOMATIC_POINTS):
+            kept = first_in_free_voxels(points, returns, size_m)
+            points, samples = points.take(kept, axis=1), samples.take(kept)
     return Filled(points, panorama.uncertainty.take(samples))

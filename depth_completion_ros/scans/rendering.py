@@ -18,6 +18,8 @@ from depth_completion_ros.scans.splatting import Splatted
 HIDDEN_BEHIND, LEAST_PARALLAX_PX = 0.9, 1.0
 # Pixels this close in depth lie on one surface, and are interpolated.
 SAME_SURFACE = 0.03
+# Across a gap, inverse depth under this share is another surface, and not the same one sloping away.
+OTHER_SIDE = 0.8
 MOST_WORKING_PIXELS = 1_500_000
 SHORTEST_CONTOUR_CELLS = 8
 
@@ -44,7 +46,8 @@ def filled_from_behind(inverse_depth: Array) -> Array:
         farthest = np.minimum(
             farthest, filled.take(beyond + (column + reach * (column - rim_column)).clip(0, width - 1))
         )
-    filled.ravel()[gaps] = farthest
+    another_surface = farthest < OTHER_SIDE * filled.take(gaps)
+    filled.ravel()[gaps[another_surface]] = farthest[another_surface]
     return filled
 
 

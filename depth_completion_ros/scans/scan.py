@@ -78,7 +78,7 @@ class Scan:
         """For a pinhole camera of (height, width), whose frame has x right, y down and z forward."""
         return self.seen_by(*checked_camera(K, camera_from_lidar, shape))
 
-    def cloud(self, density: int = 4, voxel_m: float = 0.1) -> Array:
+    def cloud(self, density: int = 4, voxel_m: float = 0.0) -> Array:
         """float32 [M, 3]: the returns, and then the points between them. See `scan_density` and `scan_voxel_m`."""
         if density not in range(1, MAX_SCAN_DENSITY + 1) or not 0 <= voxel_m < math.inf:
             raise BadInputError(
