@@ -49,11 +49,13 @@ setup(
         "opencv-python-headless>=4.5",
         "pillow>=9",
         "pydantic>=2.6",
+        "pypcd4>=1.5",
         "rosbags>=0.11",
         "ruamel.yaml>=0.17",
         "scipy>=1.8",
         "tabulate>=0.9",
         "tqdm>=4.60",
+        "trimesh>=4.4",
         "zstandard>=0.20",
     ],
     extras_require={

@@ -1,12 +1,18 @@
 """Writing files so that a full disk or Ctrl-C leaves nothing that passes for a whole one."""
 
 import os
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from depth_completion_ros.errors import BadInputError
+
+
+def in_natural_order(files: Iterable[Path]) -> list[Path]:
+    """By name, with 2 before 10."""
+    return sorted(files, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
 
 
 def refuse_existing(*paths: Path | None) -> None:

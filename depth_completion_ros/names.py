@@ -1,13 +1,15 @@
 """The names that the launch files and the nodes must agree on. Only the standard library is imported here."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from depth_completion_ros.errors import BadInputError
 
 PACKAGE = "depth_completion_ros"
 CONFIG = Path(__file__).resolve().parent / "config"
-CAMERA_ROLE = "camera_info"
+CAMERA_ROLE, COLOR_ROLE = "camera_info", "color"
+NONE = "none"
+"""In place of a topic, turns an optional input off."""
 
 
 def view_frame(node_name: str) -> str:
@@ -33,6 +35,22 @@ def camera_roles(info_topics: Sequence[str]) -> dict[str, str]:
     if len(roles) < len(info_topics):
         raise BadInputError(f"Two of the cameras {', '.join(info_topics)} have one name. Give each camera once.")
     return roles
+
+
+def color_role(camera_role: str) -> str:
+    return camera_role.removesuffix(CAMERA_ROLE) + COLOR_ROLE
+
+
+def color_roles(cameras: Collection[str], picture_topics: Sequence[str]) -> dict[str, str]:
+    """A LiDAR's picture topics by role, given the roles of its cameras in the same order."""
+    if set(picture_topics) <= {NONE}:
+        return {}
+    if len(picture_topics) != len(cameras):
+        raise BadInputError(
+            f"color names {len(picture_topics)} pictures ({', '.join(picture_topics)}), and camera_info {len(cameras)} "
+            "cameras. Give a camera_info for each picture, in the same order, and 'none' for a camera without one."
+        )
+    return {color_role(role): topic for role, topic in zip(cameras, picture_topics, strict=True) if topic != NONE}
 
 
 def camera_of_role(role: str) -> str | None:

@@ -23,7 +23,8 @@ def on_log_scale(values: Array, span: Span, colour_map: int) -> Array:
     """Black where there is no value."""
     level = np.log(np.maximum(zero_holes(values), span[0]) / span[0]) / np.log(span[1] / span[0])
     bgr = cv2.applyColorMap((8 + 239 * np.clip(level, 0, 1)).astype(np.uint8), colour_map)
-    return np.asarray(bgr[..., ::-1] * is_measured(values)[..., None])
+    rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    return np.asarray(cv2.bitwise_and(rgb, rgb, mask=is_measured(values).view(np.uint8)))
 
 
 def depth_picture(depth_m: Array, span: Span) -> Array:
@@ -44,17 +45,39 @@ def thickened(sparse: Array) -> Array:
     return np.where(values > 0, values, cv2.dilate(values, np.ones((size, size), np.uint8)))
 
 
+def over_photograph(depth_m: Array, rgb: Array | None, span: Span, opacity: float = 0.5) -> Array:
+    """The photograph turns grey under the depth, so that its own colours are not read as distances."""
+    coloured = depth_picture(depth_m, span)
+    if rgb is None:
+        return coloured
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    mixed = cv2.addWeighted(coloured, opacity, grey, 1 - opacity, 0)
+    return np.asarray(cv2.copyTo(mixed, is_measured(depth_m).view(np.uint8), rgb.copy()))
+
+
+def preview(depth_m: Array, contour_m: Array, rgb: Array | None, span: Span, longest_side_px: int) -> Array:
+    """Depth with white contours, over the photograph if there is one."""
+    on_contour = is_measured(contour_m).view(np.uint8) * np.uint8(255)
+    if (shrink := longest_side_px / max(depth_m.shape)) < 1:
+        size = [max(1, round(side * shrink)) for side in depth_m.shape[::-1]]
+        depth_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        on_contour = cv2.resize(on_contour, size, interpolation=cv2.INTER_AREA)
+        rgb = None if rgb is None else cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
+    return np.asarray(cv2.max(over_photograph(depth_m, rgb, span), cv2.cvtColor(on_contour, cv2.COLOR_GRAY2RGB)))
+
+
 def captioned(picture: Array, caption: str) -> Array:
     bar = np.full((26, picture.shape[1], 3), 24, np.uint8)
     cv2.putText(bar, caption, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (235, 235, 235), 1, cv2.LINE_AA)
     return np.vstack([bar, picture])
 
 
-def panels(measured_m: Array, result: Completion, span: Span) -> dict[str, Array]:
-    """Input, depth, contour and uncertainty, by caption."""
+def panels(measured_m: Array, result: Completion, span: Span, rgb: Array | None = None) -> dict[str, Array]:
+    """Input, depth, contour and uncertainty, by caption. The depth lies over `rgb`."""
+    depth_caption = f"Depth: red {span[0]:.1f} m, blue {span[1]:.1f} m" + ", black unknown" * (rgb is None)
     return {
         "Input": depth_picture(thickened(measured_m), span),
-        f"Depth: red {span[0]:.1f} m, blue {span[1]:.1f} m, black unknown": depth_picture(result.depth, span),
+        depth_caption: over_photograph(result.depth, rgb, span),
         "Contour": depth_picture(result.contour, span),
         "Uncertainty: dark 0.3 %, bright 30 %": error_picture(result.uncertainty),
     }
@@ -69,4 +92,5 @@ def tiled(pictures: dict[str, Array], columns: int) -> Array:
 
 
 def encoded(picture: Array, suffix: str) -> bytes:
-    return cv2.imencode(suffix, np.ascontiguousarray(picture[..., ::-1]))[1].tobytes()
+    options = [cv2.IMWRITE_JPEG_QUALITY, 80] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1].tobytes()

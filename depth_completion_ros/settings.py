@@ -26,12 +26,22 @@ FIXED_ONCE_CONFIGURED = frozenset(
         "input_reliability",
         "use_camera_info",
         "camera_info_topics",
+        "color_topics",
         "use_color",
     }
 )
 NODE_ONLY = frozenset(
-    {"format_version", "autostart", "input_reliability", "use_camera_info", "camera_info_topics", "use_color"}
+    {
+        "format_version",
+        "autostart",
+        "input_reliability",
+        "use_camera_info",
+        "camera_info_topics",
+        "color_topics",
+        "use_color",
+    }
 )
+SYNC_TOLERANCE = "How far colour's stamp may lie from depth's; 0 is exact."
 
 
 class CompletionSettings(Strict):
@@ -99,6 +109,10 @@ class LidarSettings(PipelineSettings):
     camera_info_topics: str = Field(
         "", description="With use_camera_info, several cameras' CameraInfo topics, with commas between them."
     )
+    color_topics: str = Field(
+        "", description="With use_camera_info, each camera's picture topic or none, with commas between them."
+    )
+    sync_tolerance_s: float = Field(0.1, ge=0, le=1, description=SYNC_TOLERANCE)
     output_scale: float = Field(1.0, ge=0.05, le=1, description="The outputs' size, as a share of the real camera's.")
     every_camera_frame: bool = Field(
         False, description="With a fixed_frame, give depth at the stamp of every CameraInfo, and not once a sweep."
@@ -165,9 +179,7 @@ class RgbdSettings(PipelineSettings):
     float_depth_unit_m: float = Field(
         0.0, ge=0, le=1, description="Metres in one unit of float depth. 0 is metres, and refuses what looks like mm."
     )
-    sync_tolerance_s: float = Field(
-        0.035, ge=0, le=1, description="How far colour's stamp may lie from depth's; 0 is exact."
-    )
+    sync_tolerance_s: float = Field(0.035, ge=0, le=1, description=SYNC_TOLERANCE)
 
 
 Settings = TypeVar("Settings", bound=CompletionSettings)

@@ -1,4 +1,4 @@
-"""A side-by-side film of input and result."""
+"""A side-by-side video of input and result."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,10 +13,10 @@ from depth_completion_ros.files import atomic_output
 from depth_completion_ros.pictures import Span, depth_span, panels, tiled
 from depth_completion_ros.pipeline.outputs import Outputs
 
-WIDEST_PX = 1920
+WIDEST_PX = 1280
 
 
-class Film:
+class Video:
     """The first frame fixes the size, and the colour scale follows the scene only slowly."""
 
     def __init__(self, path: Path, rate_hz: float) -> None:
@@ -34,11 +34,12 @@ class Film:
         span = np.array(depth_span(outputs.frame.measured))
         self._span = 0.8 * self._span + 0.2 * span if self.frames else span
         scale: Span = (float(self._span[0]), float(self._span[1]))
-        picture: Array = tiled(panels(outputs.frame.measured, outputs.completion, scale), columns=2)
+        picture: Array = tiled(panels(outputs.frame.measured, outputs.completion, scale, outputs.frame.rgb), columns=2)
         if self._writer is None:
             shrink = min(1, WIDEST_PX / picture.shape[1])
             self._size = int(picture.shape[1] * shrink) // 2 * 2, int(picture.shape[0] * shrink) // 2 * 2
-            self._writer = cv2.VideoWriter(str(self._path), cv2.VideoWriter.fourcc(*"mp4v"), self._rate_hz, self._size)
+            # Of the codecs that browsers play, OpenCV's wheels can write only VP8 and VP9.
+            self._writer = cv2.VideoWriter(str(self._path), cv2.VideoWriter.fourcc(*"vp09"), self._rate_hz, self._size)
         self._writer.write(
             cv2.resize(np.ascontiguousarray(picture[..., ::-1]), self._size, interpolation=cv2.INTER_AREA)
         )
@@ -50,15 +51,15 @@ class Film:
 
 
 @contextmanager
-def new_film(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]:
+def new_video(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]:
     if path.suffix.lower() != ".mp4":
         raise BadInputError(f"{path} must end in .mp4.")
     with atomic_output(path) as draft:
-        film = Film(draft, rate_hz)
+        video = Video(draft, rate_hz)
         try:
-            yield film.add
+            yield video.add
         finally:
-            film.close()
-        # OpenCV's writer reports no errors, so the film is read back.
-        if cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) != film.frames:
-            raise OSError(f"Cannot write {path}: the disk is full, or OpenCV has no MPEG-4 encoder.")
+            video.close()
+        # OpenCV's writer reports no errors, so the video is read back.
+        if cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) != video.frames:
+            raise OSError(f"Cannot write {path}: the disk is full, or OpenCV has no VP9 encoder.")

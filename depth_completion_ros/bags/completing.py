@@ -1,7 +1,7 @@
 """What the node would have published, for every frame of a bag."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
 
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.bags.types import bag_encoder
@@ -9,7 +9,6 @@ from depth_completion_ros.bags.writing import BagWriter
 from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.messages.headers import Message, link_of, stamp_ns
-from depth_completion_ros.pipeline.outputs import Outputs
 from depth_completion_ros.pipeline.publishing import Publication, output_types
 
 
@@ -37,8 +36,8 @@ class TransformRecorder:
             )
 
 
-def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, on_frame: Callable[[Outputs], None]) -> int:
-    """Returns the number of frames written."""
+def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, with_color: bool) -> Iterator[Publication]:
+    """Yields each frame once it is written."""
     encoder, health, transforms = bag_encoder(), replay.health, TransformRecorder(writer)
     health.device, reported_ns = completer.backend.description, -(10**9)
     topics = output_types(replay.topics, completer)
@@ -47,6 +46,8 @@ def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, on_fra
         publication = Publication(bundle, completer, replay.settings)
         messages = list(publication.messages(encoder, topics))
         health.complete((time_ns - bundle.stamp) / 1e9, time.perf_counter() - began, publication.coverage)
+        if with_color:
+            messages += [pair for outputs in publication.cameras for pair in outputs.color_messages(encoder)]
         transforms.before_frame(time_ns, publication.links)
         for topic, message in messages:
             writer.write(f"{replay.node_name}/{topic}", time_ns, message)
@@ -55,6 +56,4 @@ def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, on_fra
             writer.write(
                 "/diagnostics", time_ns, encoder.diagnostics(time_ns, replay.node_name, *health.report(time_ns / 1e9))
             )
-        for outputs in publication.cameras:
-            on_frame(outputs)
-    return health.completed
+        yield publication

@@ -12,8 +12,8 @@ from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
 from depth_completion_ros.messages.headers import frame_of
 from depth_completion_ros.messages.images import DEPTH_TYPES, encoding_of
-from depth_completion_ros.names import CAMERA_ROLE, camera_roles, listed
-from depth_completion_ros.pipeline.topics import TRANSPORTS, camera_info_beside, raw_topic
+from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE, NONE, camera_roles, color_roles, listed
+from depth_completion_ros.pipeline.topics import TRANSPORTS, camera_info_beside, names_rectified, raw_topic
 
 IMAGES = (IMAGE, COMPRESSED_IMAGE)
 ROLE_TYPES = {
@@ -24,10 +24,11 @@ ROLE_TYPES = {
     "depth_camera_info": (CAMERA_INFO,),
     "color_camera_info": (CAMERA_INFO,),
 }
-NONE = "none"
 # 16-bit images that LiDAR and camera drivers publish beside the real thing.
 NOT_DEPTH = ("range_image", "signal", "noise", "intensity", "reflec", "nearir", "infra", "/ir/", "confidence")
 PICTURE_WORDS = re.compile("colou?r|rgb(?!d)|mono|gr[ae]y|left|right|thermal")
+RECORDED_IMAGE = re.compile(r"(.*)/(?:sparse|contour|uncertainty)/image|(.*/(?:den|siunet(?:/[^/]+)?))/depth/image")
+BESIDE_CAMERAS = ("scan/points", "scan/image", "input/points")
 
 log = logging.getLogger(__name__)
 
@@ -36,15 +37,16 @@ def option(role: str) -> str:
     return "--" + role.replace("_", "-")
 
 
-def recorded_nodes(bag: Bag) -> list[str]:
-    """The names of the completion nodes whose outputs the bag holds."""
-    marks = ("/sparse/image", "/contour/image", "/uncertainty/image")
-    named = ("/siunet/depth/image", "/den/depth/image")
-    return sorted({topic.rsplit("/", 2)[0] for topic in bag.topics if topic.endswith((*marks, *named))})
+def recorded_cameras(bag: Bag) -> list[str]:
+    """What the recorded images of a completion node lie under: its name, or with several cameras each one's."""
+    return sorted({match[1] or match[2] or "" for topic in bag.topics if (match := RECORDED_IMAGE.fullmatch(topic))})
 
 
 def sensor_topics(bag: Bag, kinds: Sequence[str]) -> list[str]:
-    ours = tuple(f"{node}/" for node in recorded_nodes(bag) if node)
+    cameras = [camera for camera in recorded_cameras(bag) if camera]
+    # The full circle and the echoed input lie beside a node's several cameras.
+    beside = {f"{camera.rpartition('/')[0]}/{topic}" for camera in cameras for topic in BESIDE_CAMERAS}
+    ours = (*(f"{camera}/" for camera in cameras), *beside)
     fitting = {name for name, topic in bag.topics.items() if topic.type in kinds and not name.startswith(ours)}
     return sorted(fitting - bag.not_inputs)
 
@@ -143,8 +145,8 @@ def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, st
         return given[0]
     found = [("points", topic) for topic in sensor_topics(bag, [POINT_CLOUD])]
     found += [("depth", topic) for topic in image_topics(bag)[0]]
-    if "camera_info" in asked or "color" in asked:
-        prefer = "points" if "camera_info" in asked else "depth"
+    if CAMERA_ROLE in asked or COLOR_ROLE in asked:
+        prefer = "points" if CAMERA_ROLE in asked else prefer or "depth"
     found = [choice for choice in found if choice[0] == prefer] or found
     if found:
         return only(found, "inputs")
@@ -154,14 +156,16 @@ def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, st
     raise BadInputError(f"The bag has no PointCloud2 and no depth image from a sensor. It has: {names}.")
 
 
+def names_grey(topic: str) -> bool:
+    return any(word in topic.lower() for word in (*NOT_DEPTH, "mono", "gray"))
+
+
 def colour_for(bag: Bag, depth: str) -> str:
     """A picture that the depth is registered to, or can be."""
     pictures, frame = of_same_robot(bag, depth, image_topics(bag)[1]), frame_on(bag, depth)
     calibrated = [topic for topic in pictures if info_for(bag, topic) in bag.topics]
     usable = [topic for topic in pictures if topic in calibrated or frame_on(bag, topic) == frame]
-    in_colour = [
-        topic for topic in usable if not any(word in topic.lower() for word in (*NOT_DEPTH, "mono", "gray"))
-    ] or usable
+    in_colour = [topic for topic in usable if not names_grey(topic)] or usable
     best = [topic for topic in in_colour if frame_on(bag, topic) == frame] or in_colour
     if pictures and not best:
         log.warning("Working from depth alone: none of %s shares its frame or has a CameraInfo.", ", ".join(pictures))
@@ -170,25 +174,54 @@ def colour_for(bag: Bag, depth: str) -> str:
     return at_most_one(nearest, "colour images")
 
 
-def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "") -> dict[str, str]:
-    """Topics by role. `asked` holds the user's choices, in which 'none' turns an optional input off."""
-    cameras = [
-        checked(bag, CAMERA_ROLE, one, [CAMERA_INFO]) for one in listed(asked.get(CAMERA_ROLE, "")) if one != NONE
-    ]
-    asked = {
-        role: topic if topic == NONE or role == CAMERA_ROLE else checked(bag, role, topic, ROLE_TYPES[role])
-        for role, topic in asked.items()
-    }
-    if cameras and NONE in listed(asked[CAMERA_ROLE]):
+def picture_beside(bag: Bag, info_topic: str, pictures: list[str], raw: bool) -> str:
+    """A camera's best picture. Any will do, because a LiDAR's depth does not depend on it."""
+
+    def faults(topic: str) -> tuple[bool, ...]:
+        is_grey = names_grey(topic) or encoding_of(bag.first(topic)).startswith("mono")
+        return is_grey, names_rectified(topic) == raw
+
+    return min((topic for topic in pictures if info_for(bag, topic) == info_topic), key=faults, default=NONE)
+
+
+def lidar_cameras(bag: Bag, main: str, asked: Mapping[str, str], raw: bool) -> dict[str, str]:
+    """The CameraInfos and their pictures, by role. Either is found from the other."""
+    infos, pictures = (
+        [one if one == NONE else checked(bag, role, one, ROLE_TYPES[role]) for one in listed(asked.get(role, ""))]
+        for role in (CAMERA_ROLE, COLOR_ROLE)
+    )
+    if NONE in infos and len(infos) > 1:
         raise BadInputError("--camera-info none asks for the virtual camera alone. Leave it out, or the others.")
+    if not infos and pictures and all(info_for(bag, picture) in bag.topics for picture in set(pictures) - {NONE}):
+        infos = [info_for(bag, picture) for picture in pictures if picture != NONE]
+    if not infos:
+        found = [(CAMERA_ROLE, topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
+        infos = [at_most_one(found, "cameras")]
+    cameras = {} if infos == [NONE] else camera_roles(infos)
+    if cameras and not pictures:
+        available = image_topics(bag)[1]
+        pictures = [picture_beside(bag, info, available, raw) for info in infos]
+    return cameras | color_roles(cameras, pictures)
+
+
+def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "", raw: bool = False) -> dict[str, str]:
+    """Topics by role. `asked` holds the user's choices, in which 'none' turns an optional input off.
+
+    `raw` prefers a LiDAR's pictures that are not rectified.
+    """
     role, main = main_input(bag, asked, prefer)
-    topics = {role: checked(bag, role, main, ROLE_TYPES[role])}
+    main = checked(bag, role, main, ROLE_TYPES[role])
+    topics = {role: main}
     if role == "points":
-        if not asked.pop(CAMERA_ROLE, None):
-            found = [(CAMERA_ROLE, topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
-            cameras = [at_most_one(found, "cameras")]
-        topics |= camera_roles(cameras or [NONE])
+        topics |= lidar_cameras(bag, main, asked, raw)
+        asked = {name: topic for name, topic in asked.items() if name not in (CAMERA_ROLE, COLOR_ROLE)}
     else:
+        if len(listed(asked.get(COLOR_ROLE, ""))) > 1:
+            raise BadInputError(f"--color is given twice, as {asked[COLOR_ROLE]}. A depth camera takes one.")
+        asked = {
+            name: topic if topic == NONE else checked(bag, name, topic, ROLE_TYPES[name])
+            for name, topic in asked.items()
+        }
         topics["color"] = asked.get("color") or colour_for(bag, main)
         if raw_topic(topics["color"]) == raw_topic(main):
             raise BadInputError(f"--color {topics['color']} is the depth itself. Name the camera's picture, or none.")

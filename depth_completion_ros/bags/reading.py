@@ -1,7 +1,6 @@
 """A bag of any format, as one stream of messages."""
 
 import logging
-import re
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
@@ -13,6 +12,7 @@ from rosbags.serde import SerdeError
 from depth_completion_ros.bags.storage import DAMAGE, STORAGES, Record, Storage, Topic, uncompressed
 from depth_completion_ros.bags.types import ros1_types, ros2_types
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.files import in_natural_order
 from depth_completion_ros.messages.encoding import IMAGE
 from depth_completion_ros.messages.headers import Message
 
@@ -30,7 +30,11 @@ def bag_files(path: Path) -> list[Path]:
         and not file.name.startswith(".")
         and not (file.suffix == ".zstd" and file.with_suffix("") in files)
     ]
-    return sorted(parts, key=lambda file: re.sub(r"\d+", lambda number: number[0].zfill(20), file.name))
+    return in_natural_order(parts)
+
+
+def is_bag(path: Path) -> bool:
+    return bool(bag_files(path)) or path.name == "metadata.yaml"
 
 
 def decode_ros1(data: bytes, kind: str) -> Message:
@@ -49,6 +53,8 @@ class Bag:
         self.topics: dict[str, Topic] = {}
         self.not_inputs: set[str] = set()
         """Topics that discovery must pass over, such as the ground truth."""
+        self.frame_names: dict[int, str] = {}
+        """By stamp, for frames that came as files."""
         self._storages: list[Storage] = []
         self._cleanup = ExitStack()
 

@@ -11,6 +11,7 @@ from depth_completion_ros.bags import realsense
 from depth_completion_ros.bags.discovery import frames_from_images
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.tf_topics import TfTopics
+from depth_completion_ros.description import Sensor
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.pipeline.assembler import Assembler
@@ -35,11 +36,14 @@ class Replay:
         start_s: float = 0.0,
         duration_s: float = float("inf"),
         tf_namespace: str | None = None,
+        sensor: Sensor | None = None,
     ) -> None:
+        self.sensor = sensor or settings.sensor
+        """A LiDAR's returns may come as images, which are assembled as a depth camera's are."""
         self.bag, self.topics, self.settings, self.health = bag, topics, settings, Health()
         self._start_s, self._end_s = start_s, start_s + duration_s
         self.is_lidar = isinstance(settings, LidarSettings)
-        self.node_name = "/siunet" if self.is_lidar else "/den"
+        self.node_name = "/siunet" if self.sensor == "LiDAR" else "/den"
         self.main_topic = topics["points" if self.is_lidar else "depth"]
         self.time_ns = 0
         """The bag's time at the last frame."""
@@ -76,6 +80,11 @@ class Replay:
                 continue
             for role in self._roles[record.topic]:
                 yield role, record.time_ns, message
+
+    def transforms(self, role: str) -> Iterator[Message]:
+        """The messages of tf or of tf_static."""
+        topics = [topic for topic, its_role in self._tf.roles.items() if its_role == role]
+        return (message for its_role, _, message in self.messages(topics) if its_role == role)
 
     def _mended(self, topic: str, message: Message) -> Message:
         if topic in self._tf.roles:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from depth_completion_ros import __version__
 from depth_completion_ros.cli.options import natural, positive, user_path
-from depth_completion_ros.cli.sources import add_source_arguments, open_source
+from depth_completion_ros.cli.sources import add_source_arguments, is_dataset, open_source
 from depth_completion_ros.datasets.kitti import submission_png
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation.comparison import Comparison
@@ -48,6 +48,11 @@ def execute(options: argparse.Namespace) -> None:
     refuse_existing(options.json, options.report, options.kitti_png)
     if options.kitti_png and (options.json or options.report or len(options.models or ()) > 1):
         raise BadInputError("--kitti-png takes one model and scores nothing. Leave out --json and --report.")
+    if options.kitti_png and not is_dataset(options.path):
+        raise BadInputError(
+            "--kitti-png is for a dataset, whose every pixel KITTI's server wants filled. For labels from a recording, "
+            "use `depth-completion run BAG -o FOLDER --format png`."
+        )
     with open_source(options, options.models and options.models[0], "test" if options.kitti_png else None) as source:
         names = options.models or [source.settings.model]
         completers = {

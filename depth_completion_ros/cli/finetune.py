@@ -6,7 +6,7 @@ from pathlib import Path
 from depth_completion_ros.catalogue import trainable_weights
 from depth_completion_ros.cli.options import positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, open_source
-from depth_completion_ros.files import atomic_output, refuse_existing
+from depth_completion_ros.files import refuse_existing
 from depth_completion_ros.inference.backend import require_torch
 from depth_completion_ros.inference.completer import Completer
 
@@ -44,7 +44,7 @@ def execute(options: argparse.Namespace) -> None:
         device, original = training_device(settings.device), Completer.from_settings(settings, source.sensor)
         with (
             finetuning.stored_frames(source.trials, source.length, original.takes_scans) as parts,
-            atomic_output(options.output) as draft,
+            finetuning.resumable_output(options.output, parts[0] + parts[1]) as draft,
         ):
             start = trainable_weights(finetuning.model_in_use(original, parts[0]))
             _, architecture = load_network(start)
@@ -55,6 +55,7 @@ def execute(options: argparse.Namespace) -> None:
                 samples_for(finetuning.examples_for(part, architecture), recipe, endless=False) for part in parts
             )
             weights = train(recipe, training, validation, draft, device)
+            weights.with_suffix(".onnx").unlink(missing_ok=True)  # of an attempt that was interrupted while it scored
             export_onnx(weights, weights.with_suffix(".onnx"))
             tuned = Completer.from_settings(settings.model_copy(update={"model": str(weights), "engine": "auto"}))
             before, after = (finetuning.mean_error_m(completer, parts[1]) for completer in (original, tuned))

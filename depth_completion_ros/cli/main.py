@@ -2,7 +2,6 @@
 
 import argparse
 import logging
-import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -11,12 +10,13 @@ from typing import Any
 import cv2
 
 from depth_completion_ros.errors import BadInputError, DepthCompletionError
+from depth_completion_ros.interrupts import end_signals_interrupt
 
 # Each is a module here, imported only when it is asked for.
 COMMANDS = {
     "demo": "Complete a built-in scene, and write a picture and bags for the launch files.",
-    "run": "Write what the node would have published, for every frame of a bag.",
-    "evaluate": "Score models beside classical fills, on a bag or a dataset.",
+    "run": "Complete a bag, clouds or depth images, into a bag, PNGs or clouds.",
+    "evaluate": "Score models beside classical fills, on a bag, files or a dataset.",
     "train": "Train a model from a recipe.",
     "finetune": "Adapt a model to your sensor, from a bag or a dataset.",
     "export": "Write weights as ONNX, checked against torch.",
@@ -48,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("depth_completion_ros").setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill cleans up as Ctrl-C does
+    end_signals_interrupt()
     try:
         options = parser.parse_args(arguments)
         options.execute(options)
@@ -61,6 +61,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("error: Out of memory. Lower the resolution, or free some.", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        print("Interrupted. No unfinished file was kept.", file=sys.stderr)
+        print("Interrupted.", file=sys.stderr)
         return 130
     return 0

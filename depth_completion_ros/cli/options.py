@@ -13,7 +13,7 @@ from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.catalogue import SHIPPED
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.names import CAMERA_ROLE
+from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE
 from depth_completion_ros.settings import (
     NODE_ONLY,
     CompletionSettings,
@@ -30,6 +30,10 @@ FIELDS = {
     if name not in NODE_ONLY
 }
 MODEL_INPUTS = dict.fromkeys(SHIPPED, "points") | {"rgbd": "depth", "den": "depth"}
+REPEATED = {
+    CAMERA_ROLE: "Repeat it for a LiDAR's several cameras.",
+    COLOR_ROLE: "A picture for each camera, in the same order. With files, a picture or a folder of them.",
+}
 
 log = logging.getLogger(__name__)
 
@@ -54,7 +58,9 @@ def add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
     group = parser.add_argument_group("settings")
     for name in names:
         field = FIELDS[name]
-        default = "by the input" if name == "model" else field.default if field.default != "" else "none"
+        default = "none" if field.default == "" else field.default
+        if RgbdSettings.model_fields.get(name, field).default != field.default:
+            default = "by the input"
         choices = get_args(field.annotation) or None
         metavar = None if choices else "true|false" if field.annotation is bool else "VALUE"
         group.add_argument(
@@ -67,8 +73,8 @@ def add_bag_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()
         "inputs", "Needed only where the bag leaves a choice. 'none' turns a camera or colour off."
     )
     for role in ROLE_TYPES:
-        if role == CAMERA_ROLE:
-            group.add_argument(option(role), metavar="TOPIC", action="append", help="Repeat it for several cameras.")
+        if role in REPEATED:
+            group.add_argument(option(role), metavar="TOPIC", action="append", help=REPEATED[role])
         else:
             group.add_argument(option(role), metavar="TOPIC")
     group.add_argument("--start", type=float, default=0.0, metavar="SECONDS", help="Skip this much of the bag.")
@@ -106,13 +112,17 @@ def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Rep
     asked, prefer = given(options, ROLE_TYPES), MODEL_INPUTS.get(model or "", "")
     if CAMERA_ROLE in asked:
         asked[CAMERA_ROLE] = ",".join(dict.fromkeys(asked[CAMERA_ROLE]))
+    if COLOR_ROLE in asked:
+        asked[COLOR_ROLE] = ",".join(asked[COLOR_ROLE])
     from_files = from_file(options, "siunet" if main_input(bag, asked, prefer)[0] == "points" else "den")
     if from_files.get("use_color") is False:
         asked.setdefault("color", "none")
     if from_files.get("camera_info_topics") and from_files.get("use_camera_info"):
         asked.setdefault(CAMERA_ROLE, from_files["camera_info_topics"])
-    topics = discover(bag, asked, prefer)
+    if from_files.get("color_topics") and options.camera_info is None:
+        asked.setdefault(COLOR_ROLE, from_files["color_topics"])
     values = from_files | given(options, FIELDS)
+    topics = discover(bag, asked, prefer, raw=values.get("image_geometry") == "raw")
     settings: LidarSettings | RgbdSettings
     if "points" in topics:
         settings = make_settings(LidarSettings, values | {"use_camera_info": len(topics) > 1})

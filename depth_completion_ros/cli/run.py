@@ -1,30 +1,62 @@
 """`depth-completion run`."""
 
 import argparse
-from contextlib import nullcontext
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 
 import numpy as np
 
 from depth_completion_ros.bags.completing import complete_bag
-from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.bags.writing import new_bag
-from depth_completion_ros.cli.options import add_bag_options, open_replay, user_path
+from depth_completion_ros.cli.options import add_bag_options, user_path
+from depth_completion_ros.cli.recordings import add_file_options, open_recording, refuse, replay_of
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.files import refuse_existing
+from depth_completion_ros.exports.cloud_files import CloudExport
+from depth_completion_ros.exports.folder import FolderExport
+from depth_completion_ros.exports.png_files import PngExport
+from depth_completion_ros.files import atomic_output, refuse_existing
 from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.pipeline.outputs import Outputs
-from depth_completion_ros.video import new_film
+from depth_completion_ros.names import COLOR_ROLE
+from depth_completion_ros.pipeline.publishing import Publication
+from depth_completion_ros.video import new_video
+
+CLOUD_FORMATS = ("ply", "pcd")
+FORMATS = ("bag", "png", *CLOUD_FORMATS)
+# The formats that each option goes with.
+FORMAT_OPTIONS = {"storage": ("bag",), "with_color": ("bag",), "png_unit_m": ("png",), "world_frame": FORMATS[1:]}
+
+
+def unit(text: str) -> float:
+    if not (math.isfinite(float(text)) and 1e-6 <= float(text) <= 1):
+        raise argparse.ArgumentTypeError(f"{text} is not metres in one unit, such as 0.001")
+    return float(text)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bag", type=user_path, help="A rosbag2 folder, or a .mcap, .db3 or .bag file.")
-    parser.add_argument("-o", "--output", type=user_path, metavar="OUT_BAG", help="The rosbag2 folder to write.")
-    parser.add_argument("--storage", choices=["mcap", "sqlite3"], default="mcap", help="Its format (default: mcap).")
     parser.add_argument(
-        "--video", type=user_path, metavar="FILE.mp4", help="Also, or instead, write a side-by-side film."
+        "path",
+        type=user_path,
+        metavar="BAG_FILE_OR_FOLDER",
+        help="A rosbag2 folder; a .mcap, .db3 or .bag file; a cloud or a depth image, or a folder of them.",
     )
+    parser.add_argument(
+        "-o", "--output", type=user_path, metavar="OUT", help="The folder to write; for one frame, also a .ply or .pcd."
+    )
+    parser.add_argument("--format", choices=FORMATS, help="What it holds (default: bag).")
+    parser.add_argument("--storage", choices=["mcap", "sqlite3"], help="A bag's format (default: mcap).")
+    parser.add_argument(
+        "--with-color", action="store_true", default=None, help="Put the pictures into the bag too, for an RGB-D SLAM."
+    )
+    parser.add_argument("--png-unit-m", type=unit, metavar="METRES", help="(default: one that holds the range)")
+    parser.add_argument("--world-frame", metavar="FRAME", help="Of the poses (default: map, or else the root of TF).")
+    parser.add_argument(
+        "--video", type=user_path, metavar="FILE.mp4", help="Also, or instead, write a side-by-side video."
+    )
+    add_file_options(parser)
     add_bag_options(parser)
 
 
@@ -33,24 +65,80 @@ def frame_rate_hz(replay: Replay) -> float:
     return float(np.clip(np.rint(1e9 / max(np.median(np.diff(times_ns)), 1)), 1, 60)) if len(times_ns) > 1 else 1.0
 
 
+def suffix_of(output: Path | None) -> str:
+    return output.suffix.lower()[1:] if output else ""
+
+
+def output_format(options: argparse.Namespace) -> str:
+    """Empty for a video alone."""
+    if not options.output and (options.format or not options.video):
+        raise BadInputError("Say where to write: -o OUT, --video FILE.mp4, or both.")
+    suffix = suffix_of(options.output)
+    chosen = options.format or (suffix if suffix in CLOUD_FORMATS else "bag" if options.output else "")
+    if suffix == "png" or (suffix in CLOUD_FORMATS and suffix != chosen):
+        raise BadInputError(f"-o {options.output}: name a folder for --format {options.format or suffix} to fill.")
+    if options.output and options.video and options.video.resolve().is_relative_to(options.output.resolve()):
+        raise BadInputError(
+            f"--video {options.video} lies in the output, which appears only once whole. Put it beside."
+        )
+    for name, formats in FORMAT_OPTIONS.items():
+        if chosen not in formats:
+            refuse(options, [name], f"-o with --format {' or '.join(formats)}")
+    return str(chosen)
+
+
+def exported(
+    publications: Iterator[Publication], replay: Replay, kind: str, options: argparse.Namespace, draft: Path
+) -> Iterator[Publication]:
+    is_one_file, world = suffix_of(draft) in CLOUD_FORMATS, options.world_frame or ""
+    root = draft.with_name("frames") if is_one_file else draft
+    export: FolderExport = (
+        PngExport(root, replay, world, options.png_unit_m)
+        if kind == "png"
+        else CloudExport(root, replay, world, f".{kind}")
+    )
+    for index, publication in enumerate(publications):
+        if is_one_file and index:
+            raise BadInputError(
+                f"{options.output} holds one frame, and there are more. Name a folder, with --format {kind}."
+            )
+        export.add(publication)
+        yield publication
+    if is_one_file and isinstance(export, CloudExport):
+        export.first_file.rename(draft)
+    else:
+        export.finish()
+
+
+def written(
+    replay: Replay, completer: Completer, kind: str, options: argparse.Namespace, outputs: ExitStack
+) -> Iterator[Publication]:
+    """Each frame, once it is in the output."""
+    if kind == "bag":
+        if options.with_color and not any(role.rpartition("/")[2] == COLOR_ROLE for role in replay.topics):
+            raise BadInputError("--with-color finds no picture to carry along. Name it with --color.")
+        writer = outputs.enter_context(new_bag(options.output, options.storage or "mcap"))
+        return complete_bag(replay, completer, writer, bool(options.with_color))
+    publications = (Publication(bundle, completer, replay.settings) for bundle in replay.bundles("Completing"))
+    if not kind:
+        return publications
+    return exported(publications, replay, kind, options, outputs.enter_context(atomic_output(options.output)))
+
+
 def execute(options: argparse.Namespace) -> None:
-    if not (options.output or options.video):
-        raise BadInputError("Say where to write: -o OUT_BAG, --video FILE.mp4, or both.")
+    kind, count = output_format(options), 0
     refuse_existing(options.output, options.video)
-    with Bag(options.bag) as bag:
-        replay = open_replay(bag, options, options.model)
-        completer = Completer.from_settings(replay.settings, replay.settings.sensor)
-        with new_film(options.video, frame_rate_hz(replay)) if options.video else nullcontext(lambda _: None) as film:
-            if options.output:
-                with new_bag(options.output, options.storage) as writer:
-                    count = complete_bag(replay, completer, writer, film)
-            else:
-                count = 0
-                for frame in replay.frames("Filming"):
-                    film(Outputs(frame, completer))
-                    count += 1
-    written = " and ".join(str(path) for path in (options.output, options.video) if path)
+    with open_recording(options.path, options) as recording, ExitStack() as outputs:
+        replay = replay_of(recording, options, options.model)
+        completer = Completer.from_settings(replay.settings, replay.sensor)
+        show = outputs.enter_context(new_video(options.video, frame_rate_hz(replay))) if options.video else None
+        for publication in written(replay, completer, kind, options, outputs):
+            count += bool(publication.cameras)
+            if show:
+                for camera in publication.cameras:
+                    show(camera)
+    where = " and ".join(str(path) for path in (options.output, options.video) if path)
     print(
-        f"Wrote {count} frame{'s' * (count != 1)} to {written}, "
+        f"Wrote {count} frame{'s' * (count != 1)} to {where}, "
         f"with '{replay.settings.model}' on {completer.backend.description}."
     )

@@ -1,28 +1,35 @@
 """BAG_OR_DATASET, as the trials that `evaluate` and `finetune` work on."""
 
 import argparse
+import heapq
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from depth_completion_ros.bags.discovery import IMAGES, checked, image_topics, recorded_nodes, sensor_topics
-from depth_completion_ros.bags.reading import Bag, bag_files
+from depth_completion_ros.bags.discovery import IMAGES, checked, frame_on, image_topics, recorded_cameras, sensor_topics
+from depth_completion_ros.bags.reading import Bag, is_bag
 from depth_completion_ros.bags.replay import Replay
-from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, open_replay, user_path
-from depth_completion_ros.datasets.discovery import choose_split, find_dataset
+from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, user_path
+from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_file_options, open_recording, refuse, replay_of
+from depth_completion_ros.datasets.discovery import READERS, choose_split, find_dataset
 from depth_completion_ros.datasets.example import Examples
 from depth_completion_ros.description import Sensor
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation import bag_trials
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
 from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.file_inputs.listing import frame_files
 from depth_completion_ros.inference.backend import require_torch
 from depth_completion_ros.inference.completer import DEFAULT_MODELS
 from depth_completion_ros.messages.encoding import POINT_CLOUD
 from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
+from depth_completion_ros.names import camera_of_role
+from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.units import UnitCheck
 from depth_completion_ros.settings import CompletionSettings
 
@@ -46,7 +53,12 @@ class Source:
 
 
 def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ...] = ()) -> None:
-    parser.add_argument("path", type=user_path, metavar="BAG_OR_DATASET", help=f"Or one of {', '.join(PROCEDURAL)}.")
+    parser.add_argument(
+        "path",
+        type=user_path,
+        metavar="BAG_OR_DATASET",
+        help=f"Or a cloud, a depth image, a folder of them, or one of {', '.join(PROCEDURAL)}.",
+    )
     parser.add_argument("--truth", metavar="TOPIC", help="A bag's ground truth: a depth image in the output's camera.")
     parser.add_argument("--split", choices=["train", "val", "test"], help="Of a dataset.")
     parser.add_argument(
@@ -56,12 +68,14 @@ def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ..
         "--swap-color", action="store_true", help="With borrowed holes, take the other frame's colour too."
     )
     parser.add_argument("--seed", type=natural, default=0, help="Seeds what is hidden (default: 0).")
+    add_file_options(parser)
     add_bag_options(parser, ("depth_encoding", *without))
 
 
 def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
     if options.truth or options.holes or options.swap_color:
         raise BadInputError("--truth, --holes and --swap-color are for bags. Leave them out.")
+    refuse(options, FILE_OPTIONS, "loose files, and this is a dataset")
     examples: Examples
     if (kind := str(options.path)) in PROCEDURAL:
         require_torch("Rendering procedural scenes")
@@ -87,29 +101,67 @@ def refuse_float_millimetres(bag: Bag, truth: str) -> None:
         UnitCheck(f"--truth {truth}", "Record it in metres, or as 16UC1.").check_depth(decode_depth(message))
 
 
+def camera_of_truth(bag: Bag, cameras: list[str], truth: str) -> str:
+    """Of those that a node recorded, the one that looks from the truth's frame."""
+    if len(cameras) == 1:
+        return cameras[0]
+    frames = {
+        camera: frame_on(bag, topic)
+        for camera in cameras
+        for leaf in ("depth", "sparse")
+        if (topic := f"{camera}/{leaf}/image") in bag.topics
+    }
+    fitting = [camera for camera, frame in frames.items() if frame == frame_on(bag, truth)]
+    if not fitting:
+        raise BadInputError(
+            f"--truth {truth} is in the frame '{frame_on(bag, truth)}', and the recorded cameras are in "
+            f"{', '.join(map(str, frames.values()))}. Record it in the frame of the one that it belongs to."
+        )
+    return fitting[0]
+
+
+def cameras_beside(first: str, cameras: list[str]) -> list[str]:
+    """Those of the same node. Another node may have another sensor."""
+    node = first.rpartition("/")[0]
+    if not node or first.endswith(("/siunet", "/den")):
+        return [first]
+    return [camera for camera in cameras if camera.rpartition("/")[0] == node]
+
+
+def recorded_frames(bag: Bag, cameras: list[str]) -> Iterator[Frame]:
+    def of(camera: str) -> Iterator[Frame]:
+        name = camera.rpartition("/")[2] if len(cameras) > 1 else ""
+        return (replace(frame, name=name) for frame in bag_trials.recorded_inputs(bag, camera))
+
+    return heapq.merge(*map(of, cameras), key=attrgetter("stamp"))
+
+
 def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Source:
     truth = checked(bag, "truth", options.truth, IMAGES) if options.truth else None
+    cameras = [
+        camera
+        for camera in recorded_cameras(bag)
+        if {f"{camera}/depth/image", f"{camera}/sparse/image"} & bag.topics.keys()
+    ]
     if truth:
         refuse_float_millimetres(bag, truth)
-    nodes = recorded_nodes(bag)
-    recorded = next((topic for node in nodes if (topic := f"{node}/depth/image") in bag.topics), None)
-    sensors = set(sensor_topics(bag, [POINT_CLOUD]) + image_topics(bag)[0]) - {truth}
-    with_inputs = [node for node in nodes if f"{node}/sparse/image" in bag.topics]
-    if with_inputs and not sensors:
+        cameras = cameras and [camera_of_truth(bag, cameras, truth)]
+    recorded = next((topic for camera in cameras if (topic := f"{camera}/depth/image") in bag.topics), None)
+    with_inputs = [camera for camera in cameras if f"{camera}/sparse/image" in bag.topics]
+    frames: Iterator[Frame]
+    if with_inputs and not set(sensor_topics(bag, [POINT_CLOUD]) + image_topics(bag)[0]) - {truth}:
         node = with_inputs[0]
         first = next(bag_trials.recorded_inputs(bag, node))
         from_lidar = int(np.count_nonzero(first.measured)) < first.measured.size / 4 and not node.endswith("/den")
-        frames, length = bag_trials.recorded_inputs(bag, node), bag.topics[f"{node}/sparse/image"].count
-        settings, topics = (
-            completion_settings(options, "lidar" if from_lidar else "rgbd"),
-            {"input": f"{node}/sparse/image"},
-        )
+        inputs = [f"{camera}/sparse/image" for camera in cameras_beside(node, with_inputs)]
+        frames, length = recorded_frames(bag, cameras_beside(node, with_inputs)), bag.topics[inputs[0]].count
+        settings, topics = completion_settings(options, "lidar" if from_lidar else "rgbd"), {"input": ",".join(inputs)}
     else:
         bag.not_inputs = {truth} if truth else set()
-        replay = open_replay(bag, options, model)
-        frames, from_lidar, length = replay.frames("Evaluating"), replay.is_lidar, replay.length
+        replay = replay_of(bag, options, model)
+        frames, from_lidar, length = replay.frames("Evaluating"), replay.sensor == "LiDAR", replay.length
         settings, topics = replay.settings, replay.topics
-        if truth and from_lidar and len(topics) > 2:
+        if truth and from_lidar and sum(camera_of_role(role) is not None for role in topics) > 1:
             raise BadInputError("--truth is one camera's image. Give only that camera's --camera-info.")
         if options.holes == "borrowed" and not from_lidar and not truth:
             lender = Replay(bag, replay.topics, replay.settings, tf_namespace=options.tf_namespace)
@@ -132,12 +184,20 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
     return Source(trials, length, settings, topics, "LiDAR" if from_lidar else "depth camera")
 
 
+def is_dataset(path: Path) -> bool:
+    """Also whatever is nothing at all, since that error lists the datasets' layouts."""
+    if str(path) in PROCEDURAL:
+        return True
+    if is_bag(path) or path.is_file():
+        return False
+    return not frame_files(path) or any(reader.find(path) for reader in READERS.values())
+
+
 @contextmanager
 def open_source(options: argparse.Namespace, model: str | None, split: str | None = None) -> Iterator[Source]:
     """`split` is taken if the dataset has it and the user names none."""
-    path = options.path
-    if bag_files(path) or path.name == "metadata.yaml":
-        with Bag(path) as bag:
-            yield bag_source(bag, options, model)
-    else:
+    if is_dataset(options.path):
         yield dataset_source(options, split)
+    else:
+        with open_recording(options.path, options) as recording:
+            yield bag_source(recording, options, model)

@@ -15,7 +15,15 @@ from matplotlib.figure import Figure
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.evaluation.comparison import ALL, Shown
 from depth_completion_ros.evaluation.tables import SWEEP_TITLES, range_mae, sweep_mae, tables, verdict
-from depth_completion_ros.pictures import depth_picture, depth_span, encoded, error_picture, thickened
+from depth_completion_ros.pictures import (
+    depth_picture,
+    depth_span,
+    encoded,
+    error_picture,
+    over_photograph,
+    preview,
+    thickened,
+)
 
 WIDEST_PICTURE_PX = 900
 
@@ -69,13 +77,20 @@ def frame_pictures(shown: Shown) -> dict[str, str]:
         np.abs(answer.dense - trial.truth) + 1e-6, trial.truth, out=np.zeros_like(trial.truth), where=trial.truth > 0
     )
 
-    def url(picture: Array) -> str:
+    def url(picture: Array, kind: str = "png") -> str:
         shrink = min(1, WIDEST_PICTURE_PX / picture.shape[1])
-        return data_url(
-            encoded(cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), ".png"), "png"
-        )
+        small = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+        return data_url(encoded(small, ".png" if kind == "png" else ".jpg"), kind)
 
-    return {
+    overlays = {}
+    if (rgb := trial.cloud.frame.rgb if trial.cloud else trial.rgb) is not None:
+        returns = over_photograph(thickened(trial.measured), rgb, span, opacity=0.9 if trial.cloud else 0.5)
+        result = preview(answer.depth, answer.contour, rgb, span, WIDEST_PICTURE_PX)
+        overlays = {
+            "Input over the photograph: edges that do not meet show a bad calibration": url(returns, "jpeg"),
+            "Result and contours over the photograph": url(result, "jpeg"),
+        }
+    return overlays | {
         f"Input: red {span[0]:.1f} m, blue {span[1]:.1f} m": url(depth_picture(thickened(trial.measured), span)),
         "Result: black is withheld": url(depth_picture(answer.depth, span)),
         "Contour": url(depth_picture(answer.contour, span)),

@@ -7,7 +7,7 @@ from pathlib import Path
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.launching.arguments import TOPICS, arguments_of, settings_of, unknown_names
 from depth_completion_ros.launching.rviz import publishes_millimetres, rviz_config
-from depth_completion_ros.names import CAMERA_ROLE, CONFIG, camera_of_role, camera_roles, listed
+from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE, CONFIG, camera_of_role, camera_roles, listed
 
 
 @dataclass(frozen=True)
@@ -41,22 +41,26 @@ def absolute_namespace(own: str, pushed: str) -> str:
     return "".join(f"/{part}" for part in (own if own.startswith("/") else f"{pushed}/{own}").split("/") if part)
 
 
-def settings_implied_by_topics(given: Mapping[str, str]) -> dict[str, str]:
+def settings_implied_by_topics(node: str, given: Mapping[str, str]) -> dict[str, str]:
     implied = {}
     if "camera_info" in given:
         implied["use_camera_info"] = "false" if given["camera_info"] == "none" else "true"
     if len(listed(given.get("camera_info", ""))) > 1:
         implied["camera_info_topics"] = given["camera_info"]
-    if given.get("color") == "none":
+    if node == "siunet" and COLOR_ROLE in given:
+        implied["color_topics"] = given[COLOR_ROLE]
+    elif given.get(COLOR_ROLE) == "none":
         implied["use_color"] = "false"
     return implied
 
 
 def remappings(node: str, given: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Several cameras are a parameter, because a remapping has one target."""
+    """A LiDAR's cameras and pictures are parameters, because a remapping has one target."""
     targets = {topic: listed(given[topic]) for topic in TOPICS[node] if given.get(topic, "none") != "none"}
+    if node == "siunet":
+        targets.pop(COLOR_ROLE, None)
     if several := [topic for topic, names in targets.items() if len(names) > 1 and topic != CAMERA_ROLE]:
-        raise BadInputError(f"{several[0]}:={given[several[0]]} must be one topic. Only camera_info takes several.")
+        raise BadInputError(f"{several[0]}:={given[several[0]]} must be one topic. Only siunet's cameras take several.")
     return [(topic, names[0]) for topic, names in targets.items() if len(names) == 1]
 
 
@@ -93,7 +97,9 @@ def make_plan(
         if not Path(file := existing("params_file", given["params_file"])).is_file():
             raise BadInputError(f"params_file:={given['params_file']} must be a YAML file, not a folder.")
         files.append(file)
-    settings = settings_implied_by_topics(given) | {name: given[name] for name in settings_of(node) if name in given}
+    settings = settings_implied_by_topics(node, given) | {
+        name: given[name] for name in settings_of(node) if name in given
+    }
     rviz = None
     if is_true("rviz", given.get("rviz", "false")):
         rviz = rviz_config(node, namespace, publishes_millimetres(given, files), first_camera(settings))

@@ -10,6 +10,7 @@ import numpy as np
 from depth_completion_ros.arrays import Array, is_measured
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.transforms import Link
+from depth_completion_ros.messages.clouds import FIELD_TYPES
 from depth_completion_ros.messages.headers import Message
 
 IMAGE = "sensor_msgs/msg/Image"
@@ -19,13 +20,18 @@ POINT_CLOUD = "sensor_msgs/msg/PointCloud2"
 TRANSFORMS = "tf2_msgs/msg/TFMessage"
 DIAGNOSTICS = "diagnostic_msgs/msg/DiagnosticArray"
 
-FLOAT32_FIELD = 7
-
 
 def to_millimetres(depth_m: Array) -> Array:
     """uint16, in which 0 stands for everything that does not fit."""
     millimetres = np.rint(np.where(is_measured(depth_m) & (depth_m < 66), depth_m, 0) * np.float32(1000))
     return np.where(millimetres < 65535, millimetres, 0).astype(np.uint16)
+
+
+def packed_rgb(rgb: Array) -> Array:
+    """uint8 [H, W, 3] by PCL's convention: the bytes B, G, R and one unused, read as a float."""
+    packed = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)
+    packed[..., 3] = 0
+    return np.asarray(packed.view(np.float32)[..., 0])
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,10 @@ class Encoder:
             data=self._bytes(values),
         )
 
+    def compressed(self, header: Message, format_name: str, content: bytes) -> Message:
+        data = self._bytes(np.frombuffer(content, np.uint8))
+        return self.class_of(COMPRESSED_IMAGE)(header=header, format=format_name, data=data)
+
     def camera_info(self, header: Message, camera: Camera) -> Message:
         intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, float(camera.fx > 0)]])
         return self.class_of(CAMERA_INFO)(
@@ -77,17 +87,24 @@ class Encoder:
         """Each field is float32 [H, W]."""
         planes = list(fields.values())
         points = cv2.merge(planes) if planes[0].size else np.stack(planes, -1)
-        describe = self.class_of("sensor_msgs/msg/PointField")
+        return self.table(header, points.view([(name, "<f4") for name in fields])[..., 0], is_dense)
+
+    def table(self, header: Message, points: Array, is_dense: bool = False) -> Message:
+        """A structured array, [N] or [H, W], as a cloud. Fields that are no plain numbers are left as padding."""
+        points = np.atleast_2d(points.astype(points.dtype.newbyteorder("<"), copy=False))
+        describe, numbers = self.class_of("sensor_msgs/msg/PointField"), {kind: n for n, kind in FIELD_TYPES.items()}
         return self.class_of(POINT_CLOUD)(
             header=header,
             height=points.shape[0],
             width=points.shape[1],
             fields=[
-                describe(name=name, offset=4 * i, datatype=FLOAT32_FIELD, count=1) for i, name in enumerate(fields)
+                describe(name=name.lower(), offset=offset, datatype=numbers[kind.str[1:]], count=1)
+                for name, (kind, offset, *_) in (points.dtype.fields or {}).items()
+                if kind.str[1:] in numbers
             ],
             is_bigendian=False,
-            point_step=4 * len(fields),
-            row_step=4 * len(fields) * points.shape[1],
+            point_step=points.itemsize,
+            row_step=points.itemsize * points.shape[1],
             data=self._bytes(points),
             is_dense=is_dense,
         )

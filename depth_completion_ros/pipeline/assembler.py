@@ -17,6 +17,10 @@ from depth_completion_ros.settings import PipelineSettings
 SILENCE_S = 1.0
 # An input still counts as in step after this many frames without a message, as when transport loses a run of them.
 MOST_MISSES_IN_STEP = 15
+# Closer stamps than this are one exposure, so no better colour image can follow.
+SAME_EXPOSURE_NS = 5 * 10**6
+# For this long, frames wait for an input that has a publisher but has sent nothing yet.
+FIRST_MESSAGES_S = 3.0
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 

@@ -1,5 +1,6 @@
 """What a sensor's messages are assembled into: measurements, with their geometry."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -58,6 +59,12 @@ class LidarFrame:
     pose: Array
     links: tuple[Link, ...]
     name: str = ""
+    read_picture: Callable[[], Array | None] | None = None
+    """None for a camera that has no picture topic."""
+
+    @cached_property
+    def rgb(self) -> Array | None:
+        return self.read_picture() if self.read_picture else None
 
     @cached_property
     def returns(self) -> Returns:

@@ -13,11 +13,12 @@ from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, frame_name
 from depth_completion_ros.messages.clouds import Cloud
 from depth_completion_ros.messages.headers import Message, stamp_ns
-from depth_completion_ros.names import camera_of_role
+from depth_completion_ros.names import camera_of_role, color_role
 from depth_completion_ros.pipeline.assembler import Assembler, Waiting
 from depth_completion_ros.pipeline.frame import Bundle, LidarFrame, ScanFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.lidar_cameras import RealViewpoint, VirtualViewpoint
+from depth_completion_ros.pipeline.lidar_pictures import Pictures
 from depth_completion_ros.pipeline.sweep import Sweep, SweepReader
 from depth_completion_ros.settings import LidarSettings
 
@@ -34,14 +35,20 @@ class LidarAssembler(Assembler[LidarSettings]):
         super().__init__(settings, node_name, topics, health)
         self._sweeps = SweepReader(self.tf)
         self._virtual = VirtualViewpoint(self.tf, node_name, self._sweeps)
+        self._pictures = {
+            role: Pictures(topics[color_role(role)], health)
+            for role in topics
+            if camera_of_role(role) is not None and color_role(role) in topics
+        }
         self._cameras = {
-            role: RealViewpoint(self.tf, node_name, name, topic)
+            role: RealViewpoint(self.tf, node_name, name, topic, self._pictures.get(role))
             for role, topic in topics.items()
             if (name := camera_of_role(role)) is not None
         }
         if settings.camera_frame and len(self._cameras) > 1:
             raise BadInputError("camera_frame is for one camera. With several, each CameraInfo must name its frame.")
         self.recent = {role: camera.infos for role, camera in self._cameras.items()}
+        self.recent |= {color_role(role): pictures.recent for role, pictures in self._pictures.items()}
         self._failing: set[str] = set()
         self._scans: deque[ScanFrame] = deque(maxlen=KEPT_SCANS)
         self._said_no_deskew = False
@@ -57,6 +64,8 @@ class LidarAssembler(Assembler[LidarSettings]):
 
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
         if waiting.role in self._cameras:
+            if patient:
+                self._wait_for_picture(waiting.role, stamp_ns(waiting.message), now_s)
             return self._at_exposure(self._cameras[waiting.role], waiting.message)
         settings = self.settings
         sweep = self._sweeps.read(self.decoded(waiting), settings, patient)
@@ -77,6 +86,8 @@ class LidarAssembler(Assembler[LidarSettings]):
         for role, camera in self._cameras.items():
             try:
                 info, stamp = camera.paired_info(scan.cloud.stamp, self.settings, now_s, patient)
+                if patient and role not in self._failing:
+                    self._wait_for_picture(role, stamp, now_s)
                 frames.append(camera.look_at(scan, info, stamp, self.settings))
                 notes += camera.notes(frames[-1])
             except (NotReadyError, BadInputError) as error:
@@ -88,6 +99,10 @@ class LidarAssembler(Assembler[LidarSettings]):
         self._failing = set(errors)
         notes += [f"No depth for {self._cameras[role].name}. {error}" for role, error in errors.items()]
         return frames
+
+    def _wait_for_picture(self, camera_role: str, stamp: int, now_s: float) -> None:
+        if pictures := self._pictures.get(camera_role):
+            pictures.wait_for(stamp, now_s, color_role(camera_role) in self.offered)
 
     def _at_exposure(self, camera: RealViewpoint, info: Message) -> Bundle:
         stamp = stamp_ns(info)

@@ -1,19 +1,22 @@
 """The cameras that a LiDAR's sweeps are rendered into: real ones, or a virtual one at the LiDAR."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 
+from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError, NotReadyError
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer, frame_name
 from depth_completion_ros.geometry.virtual_camera import VirtualCamera, better_yaw_deg, cloud_from_virtual
 from depth_completion_ros.limits import MAX_CAMERA_INFOS
 from depth_completion_ros.messages.calibration import Calibration
-from depth_completion_ros.messages.headers import Message, stamp_ns
+from depth_completion_ros.messages.headers import Message, frame_of, stamp_ns
 from depth_completion_ros.pipeline.assembler import Recent
 from depth_completion_ros.pipeline.cameras import CameraReader
 from depth_completion_ros.pipeline.frame import LidarFrame, ScanFrame, output_frames
+from depth_completion_ros.pipeline.lidar_pictures import Pictures
 from depth_completion_ros.pipeline.sweep import Sweep, SweepReader
 from depth_completion_ros.settings import LidarSettings
 
@@ -29,12 +32,19 @@ class Viewpoint:
         self._tf, self._node_name, self.name = tf, node_name, name
         self._announced: object = None
 
-    def _frame(self, scan: ScanFrame, calibration: Calibration, stamp: int, settings: LidarSettings) -> LidarFrame:
+    def _frame(
+        self,
+        scan: ScanFrame,
+        calibration: Calibration,
+        stamp: int,
+        settings: LidarSettings,
+        read_picture: Callable[[], Array | None] | None = None,
+    ) -> LidarFrame:
         camera, parent, parent_from_camera = calibration
         parent_from_sensor = scan.sweep.pose_in(self._tf, parent, stamp, frame_name(settings.fixed_frame))
         frame_id, links = output_frames(f"{self._node_name}/{self.name}", parent, parent_from_camera)
         pose = np.linalg.inv(parent_from_camera) @ parent_from_sensor
-        frame = LidarFrame(stamp, frame_id, camera, scan, pose, links, self.name)
+        frame = LidarFrame(stamp, frame_id, camera, scan, pose, links, self.name, read_picture)
         if scan.cloud.points.size and self._announced != (camera.shape, frame_id):
             self._announced = camera.shape, frame_id
             self._announce(frame, settings)
@@ -86,19 +96,22 @@ class VirtualViewpoint(Viewpoint):
 class RealViewpoint(Viewpoint):
     remedy = "Check the transform to the camera."
 
-    def __init__(self, tf: TransformBuffer, node_name: str, name: str, topic: str) -> None:
+    def __init__(self, tf: TransformBuffer, node_name: str, name: str, topic: str, pictures: Pictures | None) -> None:
         super().__init__(tf, node_name, name)
         self._topic, self._reader, self.infos = topic, CameraReader(tf, topic), Recent(MAX_CAMERA_INFOS)
+        self.pictures = pictures
 
     def look_at(self, scan: ScanFrame, info: Message, stamp: int, settings: LidarSettings) -> LidarFrame:
         rectified = settings.image_geometry != "raw"
-        calibration = self._reader.read(info, settings, rectified, settings.camera_frame, scan.sweep)
+        frame_id = settings.camera_frame or frame_of(info) or (self.pictures.frame if self.pictures else "")
+        calibration = self._reader.read(info, settings, rectified, frame_id, scan.sweep)
         if not calibration.frame:
             raise BadInputError(
                 f"{self._topic}: the CameraInfo has no frame_id. Set camera_frame to the camera's optical frame."
             )
         calibration = calibration._replace(camera=calibration.camera.scaled(settings.output_scale))
-        return self._frame(scan, calibration, stamp, settings)
+        read_picture = self.pictures.paired(stamp, info, settings) if self.pictures else None
+        return self._frame(scan, calibration, stamp, settings, read_picture)
 
     def paired_info(self, stamp: int, settings: LidarSettings, now_s: float, patient: bool) -> tuple[Message, int]:
         """The CameraInfo for a cloud's stamp, and the stamp that the output is to hold at."""

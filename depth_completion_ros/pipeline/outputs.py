@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator
 from functools import cached_property
 
-import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import NAN, Array
@@ -12,17 +11,31 @@ from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.completion import Completion
 from depth_completion_ros.inference.measurements import NO_COLOUR
 from depth_completion_ros.inference.rules.surfaces import without_flying_pixels
-from depth_completion_ros.messages.encoding import CAMERA_INFO, IMAGE, POINT_CLOUD, Encoder, to_millimetres
+from depth_completion_ros.messages.encoding import (
+    CAMERA_INFO,
+    COMPRESSED_IMAGE,
+    IMAGE,
+    POINT_CLOUD,
+    Encoder,
+    packed_rgb,
+    to_millimetres,
+)
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.names import under_camera
+from depth_completion_ros.pictures import encoded, preview
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 
 IMAGES = ("depth", "contour", "uncertainty", "sparse", "dense")
+PREVIEW = "preview/compressed"
 # Relative to the node's name, and with several cameras to the camera's.
 OUTPUT_TYPES = {
     **{f"{name}/{leaf}": kind for name in IMAGES for leaf, kind in (("camera_info", CAMERA_INFO), ("image", IMAGE))},
     "points": POINT_CLOUD,
+    PREVIEW: COMPRESSED_IMAGE,
 }
+# Fixed, so that a colour always means one distance.
+PREVIEW_SPANS_M = {"LiDAR": (1.5, 80.0), "depth camera": (0.3, 8.0)}
+PREVIEW_SIDE_PX = 960
 
 
 class Outputs:
@@ -47,13 +60,26 @@ class Outputs:
             image_topic, info_topic = topics[f"{name}/image"], topics[f"{name}/camera_info"]
             image = encoder.image(header, self._image(name)) if image_topic in wanted else None
             if info_topic in wanted:
-                # ROS marks an uncalibrated camera by a K of zeros.
-                camera = frame.camera or Camera(frame.measured.shape[1], frame.measured.shape[0], 0, 0, 0, 0)
-                yield info_topic, encoder.camera_info(header, camera)
+                yield info_topic, self._camera_info(encoder, header)
             if image is not None:
                 yield image_topic, image
         if topics["points"] in wanted and frame.camera:
-            yield topics["points"], encoder.cloud(header, self._cloud_fields(frame.camera))
+            yield topics["points"], encoder.cloud(header, self.cloud_fields(frame.camera))
+        if topics[PREVIEW] in wanted:
+            yield topics[PREVIEW], encoder.compressed(header, "bgr8; jpeg compressed bgr8", self._preview())
+
+    def color_messages(self, encoder: Encoder) -> Iterator[tuple[str, Message]]:
+        """The picture on the depth's own pixels and stamp, as an RGB-D camera would give the two."""
+        if (rgb := self.frame.rgb) is not None:
+            header = encoder.header(self.frame.stamp, self.frame.frame_id)
+            topics = under_camera(self.frame.name, ["color/camera_info", "color/image"]).values()
+            yield from zip(topics, (self._camera_info(encoder, header), encoder.image(header, rgb)), strict=True)
+
+    def _camera_info(self, encoder: Encoder, header: Message) -> Message:
+        # ROS marks an uncalibrated camera by a K of zeros.
+        frame = self.frame
+        camera = frame.camera or Camera(frame.measured.shape[1], frame.measured.shape[0], 0, 0, 0, 0)
+        return encoder.camera_info(header, camera)
 
     def _image(self, name: str) -> Array:
         if name == "sparse":
@@ -61,13 +87,19 @@ class Outputs:
         image: Array = getattr(self.completion, name)
         return to_millimetres(image) if name == "depth" and self._depth_encoding == "16UC1" else image
 
-    def _cloud_fields(self, camera: Camera) -> dict[str, Array]:
-        depth = self.completion.depth
-        if isinstance(self.frame, LidarFrame):
-            return dict(zip("xyz", camera.back_project(depth), strict=True))
-        rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if self.frame.rgb is None else self.frame.rgb
-        # PCL's convention: the bytes B, G, R and one unused, read as a float.
-        packed = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA)
-        packed[..., 3] = 0
-        points = camera.back_project(without_flying_pixels(depth))
-        return {**dict(zip("xyz", points, strict=True)), "rgb": packed.view(np.float32)[..., 0]}
+    def cloud_fields(self, camera: Camera) -> dict[str, Array]:
+        """float32 [H, W] each. A frame that lacks its picture is grey, so that the fields never change."""
+        frame, depth = self.frame, self.completion.depth
+        from_lidar = isinstance(frame, LidarFrame)
+        fields = dict(
+            zip("xyz", camera.back_project(depth if from_lidar else without_flying_pixels(depth)), strict=True)
+        )
+        if isinstance(frame, LidarFrame) and not frame.read_picture:
+            return fields
+        rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if frame.rgb is None else frame.rgb
+        return fields | {"rgb": packed_rgb(rgb)}
+
+    def _preview(self) -> bytes:
+        span = PREVIEW_SPANS_M[self._completer.sensor]
+        picture = preview(self.completion.depth, self.completion.contour, self.frame.rgb, span, PREVIEW_SIDE_PX)
+        return encoded(picture, ".jpg")

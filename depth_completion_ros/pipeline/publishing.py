@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from depth_completion_ros.arrays import Array
 from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.messages.encoding import Encoder
@@ -12,7 +13,7 @@ from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.names import camera_of_role, under_camera
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
-from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES, scan_messages
+from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES, scan_fields, scan_messages
 
 
 def output_types(input_roles: Iterable[str], completer: Completer) -> dict[str, str]:
@@ -26,15 +27,20 @@ class Publication:
     """One bundle's outputs."""
 
     def __init__(self, bundle: Bundle, completer: Completer, settings: Any) -> None:
-        self._bundle, self._completer, self._settings = bundle, completer, settings
+        self._completer, self._settings = completer, settings
         self.cameras = [Outputs(frame, completer, settings.depth_encoding) for frame in bundle.frames]
         self.links: list[Link] = [link for frame in bundle.frames for link in frame.links]
+        self.scan = bundle.scan if completer.takes_scans else None
 
     def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
         for outputs in self.cameras:
             yield from outputs.messages(encoder, wanted)
-        if self._bundle.scan:
-            yield from scan_messages(self._bundle.scan, self._completer, self._settings, encoder, wanted)
+        if self.scan:
+            yield from scan_messages(self.scan, self._completer, self._settings, encoder, wanted, self.cameras)
+
+    def scan_fields(self) -> dict[str, Array]:
+        assert self.scan
+        return scan_fields(self.scan, self._completer, self._settings, self.cameras)
 
     @property
     def coverage(self) -> float:

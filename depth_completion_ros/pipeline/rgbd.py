@@ -12,18 +12,15 @@ from depth_completion_ros.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
 from depth_completion_ros.messages.calibration import Calibration, numbers
 from depth_completion_ros.messages.headers import Message, frame_of, stamp_ns
 from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_colour, decode_depth, encoding_of, without_zstd
-from depth_completion_ros.pipeline.assembler import Assembler, Recent, Waiting
+from depth_completion_ros.pipeline.assembler import FIRST_MESSAGES_S, SAME_EXPOSURE_NS, Assembler, Recent, Waiting
 from depth_completion_ros.pipeline.cameras import LONGEST_BASELINE_M, CameraReader
 from depth_completion_ros.pipeline.frame import Bundle, RgbdFrame, output_frames
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.topics import names_rectified
 from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
 
 DEPTH_ALONE = "Use the driver's aligned depth, or work from depth alone (use_color false, or --color none)."
-# Closer stamps than this are one exposure, so no better colour image can follow.
-SAME_EXPOSURE_NS = 5 * 10**6
-# For this long, frames wait for an input that has a publisher but has sent nothing yet.
-FIRST_MESSAGES_S = 3.0
 
 
 def same_rays(a: Camera, b: Camera) -> bool:
@@ -107,8 +104,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         if info is None or (image_role == "depth" and self._is_unset(info)):
             return None
         geometry = self.settings.image_geometry
-        named_rectified = "rect" in self.topics[image_role].replace("direct", "").replace("correct", "")
-        rectified = geometry == "rectified" or (geometry == "auto" and named_rectified)
+        rectified = geometry == "rectified" or (geometry == "auto" and names_rectified(self.topics[image_role]))
         try:
             return self._cameras[image_role].read(info, self.settings, rectified, frame_of(info) or frame, shape=shape)
         except BadInputError as error:

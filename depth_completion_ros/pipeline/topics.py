@@ -12,5 +12,9 @@ def raw_topic(image_topic: str) -> str:
     return image_topic.rpartition("/")[0] if names_compressed(image_topic) else image_topic
 
 
+def names_rectified(image_topic: str) -> bool:
+    return "rect" in image_topic.replace("direct", "").replace("correct", "")
+
+
 def camera_info_beside(image_topic: str) -> str:
     return raw_topic(image_topic).rpartition("/")[0] + "/camera_info"

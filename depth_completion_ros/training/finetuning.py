@@ -1,5 +1,9 @@
 """Adapting a model to a user's frames, with a fair score before and after."""
 
+import hashlib
+import json
+import logging
+import shutil
 import statistics
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -17,14 +21,19 @@ from depth_completion_ros.description import Architecture, Siunet
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation.metrics import accuracy
 from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.files import atomic_output, refuse_existing
 from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.working_view import choose_view
 from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.loop import CHECKPOINT_NAME
 from depth_completion_ros.training.scan_tuning import read_scan_example, scan_arrays, scan_error_m
 
 MOST_FRAMES = 400
 # Laying out a sweep takes as long as training on it.
 CACHED_SCANS = 200
+FRAMES_NAME = "frames.json"
+
+log = logging.getLogger(__name__)
 
 
 def read_example(path: Path) -> Example:
@@ -54,6 +63,34 @@ def stored_frames(trials: Iterable[Trial], length: int, as_scans: bool) -> Itera
             )
         cut = len(paths) - max(1, round(len(paths) * VALIDATION_SHARE))
         yield paths[:cut], paths[cut:]
+
+
+@contextmanager
+def resumable_output(output: Path, frames: Iterable[Path]) -> Iterator[Path]:
+    """Yield a folder that becomes `output` on success. It stays, for the same frames only, if it has a checkpoint."""
+    folder, digest = output.with_name(f"{output.name}.unfinished"), hashlib.sha256()
+    for path in frames:
+        digest.update(path.read_bytes())
+    record, expected = folder / FRAMES_NAME, json.dumps({"format_version": 1, "frames_sha256": digest.hexdigest()})
+    if not folder.exists():
+        with atomic_output(folder) as draft:
+            draft.mkdir()
+            (draft / FRAMES_NAME).write_text(expected)
+    elif not record.is_file() or record.read_bytes() != expected.encode():
+        raise BadInputError(
+            f"{folder} holds a run on other frames. Give the input and the options that began it, or name another "
+            "folder with -o."
+        )
+    try:
+        yield folder
+    except BaseException:
+        if (folder / CHECKPOINT_NAME).exists():
+            log.warning("The training so far is in %s. The command that began it resumes it.", folder)
+        else:
+            shutil.rmtree(folder)
+        raise
+    refuse_existing(output)
+    folder.rename(output)
 
 
 def is_scan(path: Path) -> bool:

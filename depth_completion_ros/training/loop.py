@@ -16,6 +16,7 @@ from tqdm import tqdm
 from depth_completion_ros.catalogue import trainable_weights
 from depth_completion_ros.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.files import refuse_existing
+from depth_completion_ros.interrupts import uninterrupted
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network, build_network, load_network, save_network
 from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint
@@ -102,24 +103,32 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
         progress = tqdm(
             batches, "Training", total=steps, initial=done, unit="step", disable=None if rank == 0 else True
         )
-        skipped = 0
-        for step, batch in enumerate(progress, done):
-            rate = learning_rate(recipe, step, steps)
-            network.zero_grad()
-            loss, _ = run(type(batch)(*(part.to(device) for part in batch)))
-            loss.backward()
-            if np.isfinite(torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True).item()):
-                skipped = 0
-                for optimiser in optimisers:
-                    optimiser.param_groups[0]["lr"] = rate
-                    with torch.autocast(device.type, torch.bfloat16, enabled=mixed):  # for Muon's matrix products
-                        optimiser.step()
-            elif (skipped := skipped + 1) >= MOST_SKIPPED_STEPS:
-                raise DepthCompletionError(f"Training diverged by step {step}. Lower learning_rate.")
-            monitor.record(step + 1, loss.item(), rate)
-            if rank == 0 and ((step + 1) % recipe.checkpoint_every == 0 or step + 1 == steps):
-                save_checkpoint(checkpoint, step + 1, recipe, network, optimisers)
-                monitor.validate(step + 1, device)
+        skipped, saved = 0, done
+        try:
+            for batch in progress:
+                rate = learning_rate(recipe, done, steps)
+                network.zero_grad()
+                loss, _ = run(type(batch)(*(part.to(device) for part in batch)))
+                loss.backward()
+                is_finite = np.isfinite(torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True).item())
+                if (skipped := 0 if is_finite else skipped + 1) >= MOST_SKIPPED_STEPS:
+                    raise DepthCompletionError(f"Training diverged by step {done}. Lower learning_rate.")
+                with uninterrupted():  # half an update is no state to resume from
+                    for optimiser in optimisers if is_finite else ():
+                        optimiser.param_groups[0]["lr"] = rate
+                        with torch.autocast(device.type, torch.bfloat16, enabled=mixed):  # for Muon's matrix products
+                            optimiser.step()
+                    done += 1
+                monitor.record(done, loss.item(), rate)
+                if rank == 0 and (done % recipe.checkpoint_every == 0 or done == steps):
+                    save_checkpoint(checkpoint, done, recipe, network, optimisers)
+                    saved = done
+                    monitor.validate(done, device)
+        except KeyboardInterrupt:
+            if rank == 0 and done > saved:
+                with uninterrupted():
+                    save_checkpoint(checkpoint, done, recipe, network, optimisers)
+            raise
         if rank == 0:
             save_network(network, recipe.network, weights, replace=True)
     return weights

@@ -1,0 +1,1 @@
+"""Completed frames as the files that other tools read."""
