@@ -155,3 +155,9 @@ def read_bag(path):
 
 def floats(message):
     return np.frombuffer(message.data, np.float32).reshape(message.height, message.width, -1).squeeze()
+
+
+def unpacked(rgb):
+    """PCL's float, as [..., 3] of red, green and blue."""
+    whole = np.ascontiguousarray(rgb).view(np.uint32)
+    return np.stack([whole >> 16 & 255, whole >> 8 & 255, whole & 255], -1)

@@ -25,6 +25,7 @@ from making import (
     lidar_recording,
     scan,
     transform,
+    unpacked,
     write_bag,
 )
 from rcl_interfaces.srv import DescribeParameters
@@ -101,6 +102,23 @@ def test_two_namespaces_with_virtual_cameras_and_either_reliability(robot):
         < frames
     )
     assert np.nanmedian(floats(front[0])[5:25]) == pytest.approx(20, rel=0.02)
+
+
+def test_the_lidar_node_colours_its_cloud_and_its_preview_from_a_compressed_picture(robot):
+    robot.start("siunet_node", use_camera_info="true", color_topics="/image_rect/compressed")
+    clouds = robot.listen("/siunet/points", "sensor_msgs/msg/PointCloud2")
+    previews = robot.listen("/siunet/preview/compressed", "sensor_msgs/msg/CompressedImage")
+    robot.publish("/camera_info", info(frame=""), LATCHED)
+    robot.publish("/tf_static", MOUNT)
+    png, stamps = cv2.imencode(".png", np.full((240, 320, 3), (0, 0, 200), np.uint8))[1], count(T0, SECOND // 10)
+
+    def feed():
+        robot.publish("/image_rect/compressed", compressed(png, "png", stamp=(stamp := next(stamps))))
+        robot.publish("/points", cloud(POINTS, stamp=stamp))
+
+    robot.until(lambda: previews and clouds and (unpacked(floats(clouds[-1])[..., 3]) == (200, 0, 0)).all(), feed)
+    shown = cv2.imdecode(np.frombuffer(next_message(robot, previews, feed).data, np.uint8), cv2.IMREAD_COLOR)
+    assert shown.shape == (240, 320, 3) and tuple(shown[5, 5]) == pytest.approx((0, 0, 200), abs=4)
 
 
 def test_one_node_serves_two_cameras_and_the_full_circle(robot):

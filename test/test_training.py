@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -244,8 +245,15 @@ def test_two_processes_train_as_one_with_twice_the_batch(cli, tmp_path):
     assert ((two - one).abs() < 2e-4).float().mean() > 0.99
 
 
-def test_finetuning_scores_frames_it_did_not_train_on_and_owns_up_to_no_gain(cli, tmp_path):
+def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_owns_up_to_no_gain(cli, tmp_path, monkeypatch):
     bag = write_bag(tmp_path / "in", lidar_recording(5))
-    said = cli("finetune", bag, "-o", tmp_path / "tuned", "--steps", 2, "--learning-rate", 1e-9)
+    options, step = ["-o", tmp_path / "tuned", "--steps", 2, "--learning-rate", 1e-9], torch.optim.Adam.step
+    with monkeypatch.context() as patch:
+        # In the middle of the first update, long before a checkpoint is due.
+        patch.setattr(torch.optim.Adam, "step", lambda self: (signal.raise_signal(signal.SIGTERM), step(self)))
+        assert "resumes it" in cli("finetune", bag, *options, status=130) and not (tmp_path / "tuned").exists()
+    assert "on other frames" in cli("finetune", bag, *options, "--start", 0.25, status=1)
+    said = cli("finetune", bag, *options)
+    assert "after step 1" in said and not (tmp_path / "tuned.unfinished").exists()
     assert "Trained on 4 frames. MAE on 1 others" in said and "no better" in said
     assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "scan"

@@ -1,5 +1,6 @@
 """Files as the messages that a driver would have sent, so that they meet the same checks as a bag's."""
 
+import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
@@ -26,6 +27,7 @@ from depth_completion_ros.file_inputs.listing import (
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.limits import check_image_size
+from depth_completion_ros.messages.compressed import decompress_depth, file_header
 from depth_completion_ros.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD, TRANSFORMS
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.messages.images import decode_depth, encoding_of
@@ -33,6 +35,8 @@ from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE
 
 LIDAR_FRAME, CAMERA_FRAME, TF_TOPIC = "lidar", "camera_optical_frame", "/tf_static"
 KITTI_SIZE = 1242, 375
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,7 +78,8 @@ class FileBag(Bag):
         if info:
             self.roles[CAMERA_ROLE if self._has_clouds else "depth_camera_info"] = info
             self.topics[info] = Topic(CAMERA_INFO, False, count)
-            self._info(self._first_stamp)
+            if not (self._calibration(self._first_stamp).size or self._pictures) and self._has_clouds:
+                log.info("%s gives no image size, so KITTI's %dx%d is taken. --color gives another.", info, *KITTI_SIZE)
         if info and self._has_clouds:
             self.topics[TF_TOPIC] = Topic(TRANSFORMS, False, count)
             self._transforms(self._first_stamp)
@@ -106,7 +111,11 @@ class FileBag(Bag):
                 return self._encoder.table(header, read_cloud(path))
             if path.suffix.lower() == ".npy":
                 return self._encoder.image(header, depth_array(path))
-            return self._encoder.compressed(header, path.suffix[1:].lower(), path.read_bytes())
+            content = path.read_bytes()
+            if kind == IMAGE:
+                return self._encoder.image(header, decompress_depth("png", np.frombuffer(content, np.uint8)))
+            file_header(np.frombuffer(content, np.uint8), "It")
+            return self._encoder.compressed(header, path.suffix[1:].lower(), content)
 
     @cached_property
     def holds_projected_scans(self) -> bool:

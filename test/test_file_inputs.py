@@ -1,0 +1,197 @@
+"""Clouds, depth images and calibrations in loose files, each written here byte by byte."""
+
+import json
+import struct
+
+import cv2
+import lzf
+import numpy as np
+import pytest
+from making import BOX, GROUND, WALL, floats, read_bag, scan
+
+from depth_completion_ros.bags.types import bag_encoder
+from depth_completion_ros.file_inputs.clouds import read_cloud
+from depth_completion_ros.messages.clouds import Cloud
+
+ORGANISED = scan([GROUND, WALL, BOX]).T.astype("<f4")
+XYZ = ORGANISED[np.isfinite(ORGANISED[:, 0])]
+XYZI = np.column_stack([XYZ, np.arange(len(XYZ)) % 100]).astype("<f4")
+FEW = XYZI[::200]
+
+# The camera is 1 m ahead of the LiDAR. KITTI's files put it there in two steps, with a turn between them.
+TURN, AXES = cv2.Rodrigues(np.array([0.02, -0.05, 0.01]))[0], np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
+K = np.array([[250, 0, 160], [0, 250, 120], [0, 0, 1]])
+P, RECTIFIED = np.column_stack([K, K @ [0.5, 0, 0]]), np.column_stack([AXES, [-0.5, 0, -1]])
+YAML = """image_width: 320
+image_height: 240
+camera_name: front
+camera_matrix: {rows: 3, cols: 3, data: [250, 0, 160, 0, 250, 120, 0, 0, 1]}
+distortion_model: plumb_bob
+distortion_coefficients: {rows: 1, cols: 5, data: [0, 0, 0, 0, 0]}
+"""
+
+
+def lines(separator=": ", **matrices):
+    return "".join(f"{name}{separator}{' '.join(f'{v:e}' for v in np.ravel(m))}\n" for name, m in matrices.items())
+
+
+def pcd(count, data, body, fields="x y z intensity", size="4 4 4 4", kind="F F F F", counts="1 1 1 1", height=1):
+    header = f"# .PCD v0.7\nVERSION 0.7\nFIELDS {fields}\nSIZE {size}\nTYPE {kind}\nCOUNT {counts}\n"
+    header += f"WIDTH {count // height}\nHEIGHT {height}\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS {count}\nDATA {data}\n"
+    return header.encode() + body
+
+
+def ply(layout, body):
+    fields = "".join(f"property float {name}\n" for name in ("x", "y", "z", "scalar_Intensity"))
+    return f"ply\nformat {layout} 1.0\nelement vertex {len(FEW)}\n{fields}end_header\n".encode() + body
+
+
+TEXT = "".join(" ".join(map(repr, row)) + "\n" for row in FEW.tolist()).encode()
+PACKED = lzf.compress(FEW.T.tobytes(), 2 * FEW.nbytes)
+PADDED = np.insert(FEW, [3, 4, 4, 4], 7, axis=1).tobytes()
+CLOUDS = {
+    "text.pcd": pcd(len(FEW), "ascii", TEXT),
+    "windows.pcd": pcd(len(FEW), "ascii", TEXT).replace(b"\n", b"\r\n"),
+    "padded.PCD": pcd(
+        len(FEW), "binary", PADDED + bytes(99), "x y z _ intensity _", "4 4 4 1 4 1", "F F F U F U", "1 1 1 4 1 12"
+    ),
+    "compressed.pcd": pcd(len(FEW), "binary_compressed", struct.pack("<II", len(PACKED), FEW.nbytes) + PACKED),
+    "text.ply": ply("ascii", TEXT),
+    "big.ply": ply("binary_big_endian", FEW.astype(">f4").tobytes()),
+    "kitti.bin": FEW.tobytes(),
+    "nuscenes.pcd.bin": np.insert(FEW, 4, 3, axis=1).tobytes(),
+    "rows.npy": FEW.astype(float),
+    "columns.npy": FEW.T,
+    "named.npy": FEW.copy().view([(name, "<f4") for name in ("x", "y", "z", "intensity")])[:, 0],
+}
+
+
+def saved(path, content):
+    path.parent.mkdir(exist_ok=True)
+    if isinstance(content, np.ndarray):
+        np.save(path, content) if path.suffix == ".npy" else cv2.imwrite(str(path), content)
+    else:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+def as_cloud(path):
+    return Cloud(bag_encoder().table(bag_encoder().header(0, "lidar"), read_cloud(path)))
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_every_kind_of_file_gives_the_same_cloud(tmp_path, name):
+    cloud = as_cloud(saved(tmp_path / name, CLOUDS[name]))
+    assert np.array_equal(cloud.points, FEW[:, :3].T) and np.array_equal(cloud.field("intensity"), FEW[:, 3])
+
+
+def test_an_organised_cloud_keeps_its_rows(tmp_path):
+    content = pcd(len(ORGANISED), "binary", ORGANISED.tobytes(), "x y z", "4 4 4", "F F F", "1 1 1", height=32)
+    assert as_cloud(saved(tmp_path / "rows.pcd", content)).shape == (32, 720)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "words"),
+    [
+        ("cut.pcd", pcd(len(FEW), "binary", FEW.tobytes()[:-160]), "cut.pcd is cut off"),
+        ("cut.ply", ply("ascii", TEXT[: len(TEXT) // 2]), "cut.ply is cut off"),
+        ("huge.pcd", pcd(10**10, "binary_compressed", b""), "over the limit"),
+        ("five.bin", np.insert(XYZI, 4, 3, axis=1)[:4000].tobytes(), "It is not 4 float32 a point"),
+        ("objects.npy", np.array([{}]), "objects.npy is cut off, damaged or no .npy"),
+        ("mm.npy", XYZ * 1000, "seems to be in millimetres"),
+        ("colourised.png", np.zeros((48, 64, 3), np.uint8), "16-bit .png"),
+        ("scan.png", np.eye(64, dtype=np.uint16), "Add --depth-unit-m"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_bad_file_is_refused_with_the_cause(cli, tmp_path, name, content, words):
+    assert words in cli("run", saved(tmp_path / name, content), "-o", tmp_path / "out", status=1)
+
+
+CALIBRATIONS = {
+    "raw": {
+        "calib_cam_to_cam.txt": "calib_time: 09-Jan-2012 13:57:47\n"
+        + lines(S_rect_02=[320, 240], R_rect_00=TURN, P_rect_02=P),
+        "calib_velo_to_cam.txt": lines(R=TURN.T @ AXES, T=TURN.T @ RECTIFIED[:, 3]),
+    },
+    "object": {"000007.txt": lines(P0=P * 2, P2=P, R0_rect=TURN, Tr_velo_to_cam=TURN.T @ RECTIFIED)},
+    "tracking": {"calib.txt": lines(P2=P) + lines(" ", R_rect=TURN, Tr_velo_cam=TURN.T @ RECTIFIED)},
+    "odometry": {"calib.txt": "\ufeff" + lines(P2=P, Tr=RECTIFIED).replace("\n", "\r\n")},
+    "ros": {"front.yaml": YAML},
+}
+
+
+@pytest.mark.parametrize("kind", CALIBRATIONS)
+def test_every_kind_of_calibration_puts_the_box_on_its_pixels(cli, tmp_path, kind):
+    files = [saved(tmp_path / "calib" / name, text) for name, text in CALIBRATIONS[kind].items()]
+    options = [files[0], "--camera-pose", "1 0 0 -0.5 0.5 -0.5 0.5"] if kind == "ros" else [tmp_path / "calib"]
+    picture = saved(tmp_path / "image_2/000007.png", np.full((240, 320, 3), 90, np.uint8))
+    scans = saved(tmp_path / "velodyne/000007.bin", XYZI.tobytes()).parent
+    cli("run", scans, "-o", tmp_path / "out", "--format", "png", "--color", picture.parent, "--calibration", *options)
+    row = cv2.imread(str(tmp_path / "out/depth/000007.png"), -1)[175] / 256
+    box = np.flatnonzero(abs(row - 4) < 0.1)
+    assert [box[0], box[-1]] == pytest.approx([160 - 250 * 0.75 / 4, 160 + 250 * 0.75 / 4], abs=3)
+    assert (cv2.imread(str(tmp_path / "out/color/000007.png")) == 90).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("front.yaml", YAML, "Add --camera-pose"),
+        ("front.yaml", YAML.replace("250, 0, 160,", ""), "camera_matrix must be 9 numbers"),
+        ("calib.txt", lines(P2=P, Tr=RECTIFIED.T), "holds no rotation"),
+        ("calib.txt", lines(P2=P, Tr=RECTIFIED).replace(".", ","), "P2 must be 12 numbers"),
+        ("calib.txt", lines(P0=P, Tr=RECTIFIED), "--kitti-camera"),
+        ("calib.txt", lines(P2=P, Tr=RECTIFIED) + lines(P2=2 * P), "twice"),
+        ("calib.txt", lines(P2=P, Tr=RECTIFIED), "is the centre of a 320x240 image"),
+    ],
+)
+def test_a_bad_calibration_is_refused_with_the_cause(cli, tmp_path, name, text, words):
+    points, calibration = saved(tmp_path / "scan.npy", XYZ), saved(tmp_path / name, text)
+    assert words in cli("run", points, "-o", tmp_path / "out", "--calibration", calibration, status=1)
+
+
+def test_a_folder_of_depth_images_keeps_its_times_and_pairs_its_pictures_by_them(cli, tmp_path):
+    for second, units in ((1305031102, 5000), (1305031103, 10000)):
+        depth = np.full((240, 320), units, np.uint16)
+        depth[100:106, 100:106] = 0
+        saved(tmp_path / f"depth/{second}.16.png", depth)
+        saved(tmp_path / f"rgb/{second}.175304.jpg", np.full((240, 320, 3), units // 100, np.uint8))
+    saved(tmp_path / "depth/1305031104.16.png", b"cut off")
+    options = ["--color", tmp_path / "rgb", "--calibration", saved(tmp_path / "camera.yaml", YAML), "--with-color"]
+    said = cli("run", tmp_path / "depth", "-o", tmp_path / "out", "--depth-unit-m", 0.0002, *options)
+    found = read_bag(tmp_path / "out")
+    assert [floats(one)[103, 103] for one in found["/den/depth/image"]] == pytest.approx([1, 2], rel=0.02)
+    assert [(one.header.stamp.sec, one.data[0]) for one in found["/den/color/image"]] == [
+        (1305031102, 50),
+        (1305031103, 100),
+    ]
+    assert found["/den/color/camera_info"][0].k[0] == 250 and "1 frames of" in said and "1305031104.16.png" in said
+
+
+def test_a_projected_scan_gets_a_lidar_s_model_and_its_export_reads_back(cli, tmp_path):
+    sparse = np.zeros((240, 320), np.uint16)
+    sparse[60::4, ::3] = 10 * 256
+    options = ["--format", "png", "--depth-unit-m", 1 / 256, "--calibration"]
+    said = cli(
+        "run",
+        saved(tmp_path / "a.png", sparse),
+        "-o",
+        tmp_path / "out",
+        *options,
+        saved(tmp_path / "camera.yaml", YAML),
+    )
+    assert "with 'lidar'" in said and cv2.imread(str(tmp_path / "out/depth/a.png"), -1)[102, 100] == pytest.approx(
+        2560, rel=0.01
+    )
+    cli("run", tmp_path / "out/depth", "-o", tmp_path / "a.pcd", *options[2:], tmp_path / "out/camera.yaml")
+    x, _, z = as_cloud(tmp_path / "a.pcd").points
+    assert [x.min(), np.median(z)] == pytest.approx([-6.4, 10], rel=0.02)
+
+
+def test_evaluate_takes_a_folder_of_clouds(cli, tmp_path):
+    for name in ("2", "10"):
+        saved(tmp_path / f"scans/{name}.npy", XYZ)
+    cli("evaluate", tmp_path / "scans", "--json", tmp_path / "scores.json", "--sweep-frames", 0, "--virtual-width", 320)
+    results = json.loads((tmp_path / "scores.json").read_text())
+    assert results["frames"] == 2 and "every fourth ring" in results["scored_on"]
