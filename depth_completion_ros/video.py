@@ -14,6 +14,8 @@ from depth_completion_ros.pictures import Span, depth_span, panels, tiled
 from depth_completion_ros.pipeline.outputs import Outputs
 
 WIDEST_PX = 1280
+# Of the codecs that browsers play, OpenCV's wheels write only these. VP8 is the faster, and has no place in an MP4.
+CODECS = {".mp4": "vp09", ".webm": "VP80"}
 
 
 class Video:
@@ -38,8 +40,8 @@ class Video:
         if self._writer is None:
             shrink = min(1, WIDEST_PX / picture.shape[1])
             self._size = int(picture.shape[1] * shrink) // 2 * 2, int(picture.shape[0] * shrink) // 2 * 2
-            # Of the codecs that browsers play, OpenCV's wheels can write only VP8 and VP9.
-            self._writer = cv2.VideoWriter(str(self._path), cv2.VideoWriter.fourcc(*"vp09"), self._rate_hz, self._size)
+            codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
+            self._writer = cv2.VideoWriter(str(self._path), codec, self._rate_hz, self._size)
         self._writer.write(
             cv2.resize(np.ascontiguousarray(picture[..., ::-1]), self._size, interpolation=cv2.INTER_AREA)
         )
@@ -52,8 +54,8 @@ class Video:
 
 @contextmanager
 def new_video(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]:
-    if path.suffix.lower() != ".mp4":
-        raise BadInputError(f"{path} must end in .mp4.")
+    if path.suffix.lower() not in CODECS:
+        raise BadInputError(f"{path} must end in .mp4 or .webm.")
     with atomic_output(path) as draft:
         video = Video(draft, rate_hz)
         try:
@@ -62,4 +64,4 @@ def new_video(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]
             video.close()
         # OpenCV's writer reports no errors, so the video is read back.
         if cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) != video.frames:
-            raise OSError(f"Cannot write {path}: the disk is full, or OpenCV has no VP9 encoder.")
+            raise OSError(f"Cannot write {path}: the disk is full, or OpenCV has no libvpx.")

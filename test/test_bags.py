@@ -155,9 +155,10 @@ def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
             assert len(list(bag.records(["/points"]))) == 6
 
 
-def test_run_writes_every_output_with_the_tf_to_view_it_and_a_film(cli, tmp_path):
+@pytest.mark.parametrize(("name", "codec"), [("video.mp4", b"vp09"), ("video.webm", b"V_VP8")])
+def test_run_writes_every_output_with_the_tf_to_view_it_and_a_video(cli, tmp_path, name, codec):
     bag = write_bag(tmp_path / "in", lidar_recording(camera=False))
-    cli("run", bag, "-o", tmp_path / "out", "--video", tmp_path / "film.mp4", "--virtual-width", 320)
+    cli("run", bag, "-o", tmp_path / "out", "--video", tmp_path / name, "--virtual-width", 320)
     found = read_bag(tmp_path / "out")
     assert set(found) == {"/tf_static", "/diagnostics", *(f"/siunet/{topic}" for topic in OUTPUT_TYPES | SCAN_TYPES)}
     links = {(link.header.frame_id, link.child_frame_id) for link in found["/tf_static"][-1].transforms}
@@ -169,7 +170,8 @@ def test_run_writes_every_output_with_the_tf_to_view_it_and_a_film(cli, tmp_path
     )
     assert np.array_equal(points[..., 2], depth, equal_nan=True)
     assert np.allclose(points[..., 0], (np.arange(320) - k[2]) / k[0] * depth, atol=1e-4, equal_nan=True)
-    assert cv2.VideoCapture(str(tmp_path / "film.mp4")).get(cv2.CAP_PROP_FRAME_COUNT) == 3
+    assert cv2.VideoCapture(str(tmp_path / name)).get(cv2.CAP_PROP_FRAME_COUNT) == 3
+    assert codec in (tmp_path / name).read_bytes()
 
 
 def test_static_tf_is_found_before_a_start_offset_and_after_the_last_cloud(cli, tmp_path):

@@ -54,7 +54,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--png-unit-m", type=unit, metavar="METRES", help="(default: one that holds the range)")
     parser.add_argument("--world-frame", metavar="FRAME", help="Of the poses (default: map, or else the root of TF).")
     parser.add_argument(
-        "--video", type=user_path, metavar="FILE.mp4", help="Also, or instead, write a side-by-side video."
+        "--video",
+        type=user_path,
+        metavar="FILE.mp4",
+        help="Also, or instead, write a video: .mp4, or .webm, which is faster.",
     )
     add_file_options(parser)
     add_bag_options(parser)

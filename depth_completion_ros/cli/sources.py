@@ -160,6 +160,8 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
         bag.not_inputs = {truth} if truth else set()
         replay = replay_of(bag, options, model)
         frames, from_lidar, length = replay.frames("Evaluating"), replay.sensor == "LiDAR", replay.length
+        if bag.frame_names:
+            frames = (replace(frame, name=bag.frame_names.get(frame.stamp, "")) for frame in frames)
         settings, topics = replay.settings, replay.topics
         if truth and from_lidar and sum(camera_of_role(role) is not None for role in topics) > 1:
             raise BadInputError("--truth is one camera's image. Give only that camera's --camera-info.")
