@@ -66,6 +66,18 @@ def preview(depth_m: Array, contour_m: Array, rgb: Array | None, span: Span, lon
     return np.asarray(cv2.max(over_photograph(depth_m, rgb, span), cv2.cvtColor(on_contour, cv2.COLOR_GRAY2RGB)))
 
 
+def scale_text(span: Span) -> str:
+    return f"red {span[0]:.3g} m, blue {span[1]:.3g} m"
+
+
+def with_footnote(picture: Array, text: str) -> Array:
+    """In the lower left corner, drawn in place."""
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    picture[-height - 10 :, : width + 10] //= 4
+    cv2.putText(picture, text, (5, len(picture) - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (235, 235, 235), 1, cv2.LINE_AA)
+    return picture
+
+
 def captioned(picture: Array, caption: str) -> Array:
     bar = np.full((26, picture.shape[1], 3), 24, np.uint8)
     cv2.putText(bar, caption, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (235, 235, 235), 1, cv2.LINE_AA)
@@ -74,7 +86,7 @@ def captioned(picture: Array, caption: str) -> Array:
 
 def panels(measured_m: Array, result: Completion, span: Span, rgb: Array | None = None) -> dict[str, Array]:
     """Input, depth, contour and uncertainty, by caption. The depth lies over `rgb`."""
-    depth_caption = f"Depth: red {span[0]:.1f} m, blue {span[1]:.1f} m" + ", black unknown" * (rgb is None)
+    depth_caption = f"Depth: {scale_text(span)}" + ", black unknown" * (rgb is None)
     return {
         "Input": depth_picture(thickened(measured_m), span),
         depth_caption: over_photograph(result.depth, rgb, span),

@@ -128,7 +128,7 @@ def test_the_preview_shows_near_warmer_than_far_and_the_picture_where_there_is_n
     ((_, message),) = Outputs(frame, lidar).messages(ENCODER, ["preview/compressed"])
     blue, green, red = cv2.imdecode(message.data, cv2.IMREAD_COLOR).astype(int).transpose(2, 0, 1)
     assert "jpeg" in message.format and (red[5, 5], green[5, 5]) == pytest.approx((0, 200), abs=4)
-    assert red[165, 160] - blue[165, 160] > 50 > 0 > red[100, 160] - blue[100, 160]
+    assert red[165, 160] - blue[165, 160] > 30 > 0 > red[100, 160] - blue[100, 160]
 
 
 def test_the_report_shows_the_depth_over_the_photograph(cli, tmp_path):

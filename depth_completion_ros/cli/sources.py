@@ -23,7 +23,7 @@ from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation import bag_trials
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.file_inputs.listing import frame_files
+from depth_completion_ros.file_inputs.listing import FRAME_SUFFIXES, files_at, frame_files
 from depth_completion_ros.inference.backend import require_torch
 from depth_completion_ros.inference.completer import DEFAULT_MODELS
 from depth_completion_ros.messages.encoding import POINT_CLOUD
@@ -192,7 +192,9 @@ def is_dataset(path: Path) -> bool:
         return True
     if is_bag(path) or path.is_file():
         return False
-    return not frame_files(path) or any(reader.find(path) for reader in READERS.values())
+    if not files_at(path, FRAME_SUFFIXES):
+        return True
+    return any(reader.find(path) for reader in READERS.values()) or not frame_files(path)
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from depth_completion_ros.pictures import (
     error_picture,
     over_photograph,
     preview,
+    scale_text,
     thickened,
 )
 
@@ -91,7 +92,7 @@ def frame_pictures(shown: Shown) -> dict[str, str]:
             "Result and contours over the photograph": url(result, "jpeg"),
         }
     return overlays | {
-        f"Input: red {span[0]:.1f} m, blue {span[1]:.1f} m": url(depth_picture(thickened(trial.measured), span)),
+        f"Input: {scale_text(span)}": url(depth_picture(thickened(trial.measured), span)),
         "Result: black is withheld": url(depth_picture(answer.depth, span)),
         "Contour": url(depth_picture(answer.contour, span)),
         "Uncertainty: dark 0.3 %, bright 30 %": url(error_picture(answer.uncertainty)),

@@ -22,7 +22,7 @@ from depth_completion_ros.messages.encoding import (
 )
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.names import under_camera
-from depth_completion_ros.pictures import encoded, preview
+from depth_completion_ros.pictures import depth_span, encoded, preview, scale_text, with_footnote
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 
 IMAGES = ("depth", "contour", "uncertainty", "sparse", "dense")
@@ -33,8 +33,6 @@ OUTPUT_TYPES = {
     "points": POINT_CLOUD,
     PREVIEW: COMPRESSED_IMAGE,
 }
-# Fixed, so that a colour always means one distance.
-PREVIEW_SPANS_M = {"LiDAR": (1.5, 80.0), "depth camera": (0.3, 8.0)}
 PREVIEW_SIDE_PX = 960
 
 
@@ -100,6 +98,7 @@ class Outputs:
         return fields | {"rgb": packed_rgb(rgb)}
 
     def _preview(self) -> bytes:
-        span = PREVIEW_SPANS_M[self._completer.sensor]
-        picture = preview(self.completion.depth, self.completion.contour, self.frame.rgb, span, PREVIEW_SIDE_PX)
-        return encoded(picture, ".jpg")
+        depth = self.completion.depth
+        span = depth_span(depth[::4, ::4])
+        picture = preview(depth, self.completion.contour, self.frame.rgb, span, PREVIEW_SIDE_PX)
+        return encoded(with_footnote(picture, scale_text(span)), ".jpg")
