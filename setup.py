@@ -60,6 +60,7 @@ setup(
     ],
     extras_require={
         "torch": ["torch>=2.5", "safetensors>=0.4", "numba>=0.59", "onnx>=1.15", "tensorboard>=2.14"],
+        "gpu-rendering": ["numba-cuda[cu12]"],
         "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy"],
     },
 )

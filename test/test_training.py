@@ -24,8 +24,10 @@ from depth_completion_ros.simulation.examples import ProceduralExamples
 from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
+from depth_completion_ros.training.batches import load_batches, shares
 from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
 from depth_completion_ros.training.losses import den_loss, siunet_loss
+from depth_completion_ros.training.sources import open_samples
 
 TINY = [
     "crop=[64,64]",
@@ -257,3 +259,22 @@ def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_owns_up_to_no_
     assert "after step 1" in said and not (tmp_path / "tuned.unfinished").exists()
     assert "Trained on 4 frames. MAE on 1 others" in said and "no better" in said
     assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "scan"
+
+
+def test_each_view_goes_to_one_loader_process_and_the_batches_stay_the_same():
+    samples, _ = open_samples(load_recipe("lidar_scan", ["data.scenes=2", "data.reuse=4"]), torch.device("cpu"))
+    batches = [range(first, first + 6) for first in range(0, 60, 6)]
+    parts = list(shares(samples, batches, 3))
+    views = [{samples.source_of(number) for part in parts[worker::3] for number in part} for worker in range(3)]
+    assert sum(map(len, views)) == len(set.union(*views)) == 15
+    for alone, shared in zip(*(load_batches(samples, batches[:3], workers) for workers in (0, 2)), strict=True):
+        assert all(map(torch.equal, alone, shared))
+
+
+def test_the_scan_network_learns_and_shows_its_pictures(cli, tmp_path):
+    settings = ["steps=40", "batch=4", "checkpoint_every=2", "validation_frames=8", "data.scenes=8", "warm_up_steps=2"]
+    cli("train", "lidar_scan", "-o", tmp_path, *(word for setting in settings for word in ("--set", setting)))
+    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
+    errors = [event.value for event in events.Scalars("validation/relative_error")]
+    assert errors[-1] < 0.95 * errors[0] and events.Tags()["images"]
+    assert Completer(tmp_path / "weights.safetensors", "cpu").complete_scan(np.eye(3)).along(np.eye(3)).dense.all()

@@ -164,6 +164,7 @@ class CompletionNode(LifecycleNode):
         if sent:
             delay_s = (self.get_clock().now().nanoseconds - bundle.stamp) / 1e9
             self.health.complete(delay_s, time.monotonic() - began_s, publication.coverage)
+        completer.prepare()
 
     def _match_publishers(self) -> None:
         for source in self._inputs.values():

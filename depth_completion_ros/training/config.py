@@ -31,7 +31,9 @@ class Data(Strict):
     workers: int | None = Field(
         None, ge=0, description="Loader processes; by default none on a CPU, and up to 12 beside a GPU."
     )
-    render_on_gpu: bool = Field(False, description="Render procedural views on CUDA, which needs numba-cuda.")
+    render_on_gpu: bool = Field(
+        False, description="Render procedural views on CUDA, which needs the gpu-rendering extra."
+    )
 
 
 class Augmentation(Strict):

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from depth_completion_ros.catalogue import trainable_weights
@@ -19,6 +18,7 @@ from depth_completion_ros.files import refuse_existing
 from depth_completion_ros.interrupts import uninterrupted
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network, build_network, load_network, save_network
+from depth_completion_ros.training.batches import load_batches
 from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.losses import Objective
@@ -94,12 +94,8 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
         forward = DistributedDataParallel(objective) if processes > 1 else objective
         run = torch.compile(forward, dynamic=False) if recipe.compile else forward
         firsts = range(done * stride + rank * recipe.batch, steps * stride, stride)
-        batches = DataLoader(
-            training,
-            batch_sampler=(list(range(first, first + recipe.batch)) for first in firsts),
-            num_workers=(workers := loader_processes(recipe, device)),
-            multiprocessing_context="spawn" if workers else None,
-        )
+        numbers = (range(first, first + recipe.batch) for first in firsts)
+        batches = load_batches(training, numbers, loader_processes(recipe, device))
         progress = tqdm(
             batches, "Training", total=steps, initial=done, unit="step", disable=None if rank == 0 else True
         )
