@@ -26,7 +26,9 @@ from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
 from depth_completion_ros.training.batches import load_batches, shares
 from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
+from depth_completion_ros.training.loop import starting_network
 from depth_completion_ros.training.losses import den_loss, siunet_loss
+from depth_completion_ros.training.scan_loss import scan_loss
 from depth_completion_ros.training.sources import open_samples
 
 TINY = [
@@ -192,9 +194,7 @@ def test_transfer_learning_on_kitti_changes_only_the_last_three_layers(cli, tmp_
         "table2_test7",
         "-o",
         tmp_path / "second",
-        *overrides(f"data.path={tmp_path}", "epochs=2", "data.workers=1"),
-        "--model",
-        first,
+        *overrides(f"data.path={tmp_path}", "epochs=2", "data.workers=1", f"start={first}"),
     )
     before, after = load_file(first), load_file(tmp_path / "second/weights.safetensors")
     changed = {
@@ -271,10 +271,22 @@ def test_each_view_goes_to_one_loader_process_and_the_batches_stay_the_same():
         assert all(map(torch.equal, alone, shared))
 
 
-def test_the_scan_network_learns_and_shows_its_pictures(cli, tmp_path):
-    settings = ["steps=40", "batch=4", "checkpoint_every=2", "validation_frames=8", "data.scenes=8", "warm_up_steps=2"]
-    cli("train", "lidar_scan", "-o", tmp_path, *(word for setting in settings for word in ("--set", setting)))
-    events = EventAccumulator(str(tmp_path / "tensorboard")).Reload()
-    errors = [event.value for event in events.Scalars("validation/relative_error")]
-    assert errors[-1] < 0.95 * errors[0] and events.Tags()["images"]
-    assert Completer(tmp_path / "weights.safetensors", "cpu").complete_scan(np.eye(3)).along(np.eye(3)).dense.all()
+def test_the_scan_networks_loss_falls_and_reaches_every_part():
+    recipe = load_recipe("lidar_scan", ["data.scenes=2"])
+    (batch,) = load_batches(open_samples(recipe, torch.device("cpu"))[0], [range(0, 24, 6)], 0)
+    network, errors = starting_network(recipe), []
+    optimiser = torch.optim.Adam(network.parameters(), 0.003)
+    for _ in range(40):
+        optimiser.zero_grad()
+        loss, range_m = scan_loss(network, batch, recipe.loss)
+        loss.backward()
+        optimiser.step()
+        errors.append((range_m / batch.truth_m)[batch.truth_m > 0].log().abs().mean().item())
+    assert errors[-1] < 0.95 * errors[0] and all(weight.grad.any() for weight in network.parameters())
+
+
+def test_a_trained_scan_network_runs_and_has_pictures(cli, tmp_path):
+    cli("train", "lidar_scan", "-o", tmp_path, *overrides("steps=2", "crop=[16,32]"))
+    assert EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["images"]
+    completed = Completer(tmp_path / "weights.safetensors", "cpu").complete_scan(3 * np.eye(3))
+    assert completed.along(np.eye(3)).dense == pytest.approx(3, rel=0.05)
