@@ -183,7 +183,7 @@ def test_a_pole_keeps_its_shape_and_has_thin_unbroken_contours(lidar):
     pole, found = sensors.render(scene, CAMERA, pose)[1][band] == 2, result.dense[band] < 8
     assert (pole & found).sum() / (pole | found).sum() > 0.75 and (result.depth[band] < 8).any(1).all()
     drawn = np.isfinite(result.contour[band])
-    assert set(drawn.sum(1)) <= {2, 3, 4} and np.nanmedian(result.contour[band]) == pytest.approx(5.95, abs=0.1)
+    assert set(drawn.sum(1)) <= {2, 3, 4} and result.contour[band][drawn] == pytest.approx(5.95, abs=0.2)
 
 
 def test_the_cloud_has_the_returns_unchanged_and_more_points_on_the_surfaces(lidar):

@@ -13,11 +13,13 @@ from depth_completion_ros.bags.discovery import discover
 from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.cli.options import add_settings, given, user_path
-from depth_completion_ros.demo.recording import record_bags
+from depth_completion_ros.demo.recording import placed, record_bags
 from depth_completion_ros.files import atomic_output
+from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from depth_completion_ros.geometry.projection import project, transformed
 from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.pictures import depth_span, encoded, panels, tiled
-from depth_completion_ros.pipeline.frame import RgbdFrame
+from depth_completion_ros.pictures import depth_picture, depth_span, encoded, panels, tiled
+from depth_completion_ros.pipeline.frame import LidarFrame, RgbdFrame
 from depth_completion_ros.pipeline.outputs import Outputs
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
@@ -36,6 +38,14 @@ def unused_folder() -> Path:
     return next(path for path in candidates if not path.exists())
 
 
+def from_above(points: Array, width: int) -> Array:
+    """A LiDAR's points [3, N] as seen from high behind it, coloured by their distance from there."""
+    camera = Camera(width, width // 2, 0.6 * width, 0.6 * width, width / 2, width / 4)
+    pose = np.linalg.inv(placed(-22, 0, 17, pitch_deg=34) @ BODY_FROM_OPTICAL)
+    depth_m = project(transformed(pose, points), camera).image(camera.shape)
+    return depth_picture(depth_m, (18.0, 70.0))
+
+
 def picture_of(path: Path, completer: Completer) -> Array:
     with Bag(path) as bag:
         settings = RgbdSettings() if completer.sensor == "depth camera" else LidarSettings(use_camera_info=True)
@@ -46,10 +56,14 @@ def picture_of(path: Path, completer: Completer) -> Array:
     columns = 4 if completer.sensor == "depth camera" else 2
     width = PICTURE_WIDTH_PX // columns - 2
     size = width, round(width * frame.measured.shape[0] / frame.measured.shape[1])
-    return tiled(
-        {caption: cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for caption, picture in pictures.items()},
-        columns,
-    )
+    pictures = {
+        caption: cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for caption, picture in pictures.items()
+    }
+    if isinstance(frame, LidarFrame) and completer.takes_scans:
+        returns, dense = frame.scan.cloud.points, frame.scan.complete(completer).cloud(voxel_m=0.001).T
+        pictures["The full circle, from above: returns"] = from_above(returns, width)
+        pictures["With the points between them"] = from_above(dense, width)
+    return tiled(pictures, columns)
 
 
 def execute(options: argparse.Namespace) -> None:

@@ -46,8 +46,8 @@ class OnnxBackend:
     def __init__(self, path: Path, device: str, threads: int) -> None:
         options, providers = onnxruntime.SessionOptions(), providers_for(device, path)
         options.intra_op_num_threads = threads
-        # Threads spin between a frame's many small steps, but must not burn a core between frames.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        # A robot's cores are busy, and there a thread that spins while it waits keeps out the one that it waits for.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         # The input's size follows the data, and a plan for each size would pile up.
         options.enable_mem_pattern = False
         try:

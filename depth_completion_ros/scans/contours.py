@@ -1,4 +1,4 @@
-"""Thin, unbroken lines along the jumps in an image of log depth."""
+"""Thin, unbroken lines along the jumps in an image of log inverse depth."""
 
 import cv2
 import numpy as np
@@ -29,3 +29,17 @@ def on_long_lines(lines: Array, shortest_px: float) -> Array:
     pixels = np.flatnonzero(lines > 0)
     line = cv2.connectedComponents(lines)[1].take(pixels)
     return np.asarray(pixels[(np.bincount(line) >= shortest_px).take(line)])
+
+
+def on_the_near_side(pixels: Array, steps: Array) -> Array:
+    """A jump lies between two pixels, and Canny takes either. Each is moved to a neighbour that is much nearer."""
+    (height, width), own = steps.shape, steps.take(pixels)
+    row, column = np.divmod(pixels, width)
+    beside = np.stack(
+        [
+            (row + down).clip(0, height - 1) * width + (column + across).clip(0, width - 1)
+            for down, across in ((-1, 0), (1, 0), (0, -1), (0, 1))
+        ]
+    )
+    nearest = np.take_along_axis(beside, steps.take(beside).argmax(0)[None], 0)[0]
+    return np.where(steps.take(nearest) > own + STEPS // 20, nearest, pixels)

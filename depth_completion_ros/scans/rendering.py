@@ -10,7 +10,7 @@ from depth_completion_ros.arrays import NAN, Array
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns
 from depth_completion_ros.inference.completion import UNKNOWN
-from depth_completion_ros.scans.contours import STEPS, in_steps, jump_lines, on_long_lines
+from depth_completion_ros.scans.contours import STEPS, in_steps, jump_lines, on_long_lines, on_the_near_side
 from depth_completion_ros.scans.panorama import PUBLISHED, SKY, UNCERTAIN, UNSUPPORTED, Panorama
 from depth_completion_ros.scans.splatting import Splatted
 
@@ -92,7 +92,8 @@ class Rendering:
             cv2.dilate(self._splatted.inverse_depth * (state >= UNCERTAIN), np.ones((5, 5), np.uint8))
         )
         shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._panorama.grid.column_width
-        pixels = on_long_lines(lines * (nearer > 0), shortest_px)
+        pixels = on_the_near_side(on_long_lines(lines * (nearer > 0), shortest_px), self._enlarged(steps))
+        pixels = pixels[nearer.take(pixels) > 0]
         image, known = np.full_like(depth, NAN), depth.take(pixels)
         image.ravel()[pixels] = np.where(np.isnan(known), 1 / nearer.take(pixels), known)
         return image
