@@ -239,3 +239,13 @@ POINT, POSE = np.ones((1, 3)), np.eye(4)
 def test_bad_input_is_refused_with_its_cause(lidar, call, cause):
     with pytest.raises(DepthCompletionError, match=cause):
         call(lidar)
+
+
+def test_the_shipped_weights_are_as_accurate_as_they_were(lidar):
+    errors, asked = [], scattered_rays(20_000, high_deg=8)
+    truth = ranges_of(STREET, asked)
+    for rays in (rays_at(np.linspace(-22, 10, 16)), rays_at(UNEVEN_DEG), scattered_rays(15_000, -22, 10, seed=1)):
+        dense = lidar.complete_scan(points_of(STREET, rays)).along(asked.T).dense
+        errors.append(100 * np.abs(np.log(dense[truth < 60] / truth[truth < 60])).mean())
+    print("mean error, %:", errors)
+    assert np.mean(errors) < 1.03 * 0.36

@@ -22,6 +22,8 @@ PLAUSIBLE_M = (1e-4, 1e6)
 OWN_RETURN = 0.8
 # Empty rays in a line are a surface that returns nothing, once chance would seldom lose that many.
 CHANCE_OF_A_RUN, LONGEST_RUN = 0.003, 15
+# Two rings whose ranges differ by less than this share have met one upright surface.
+UPRIGHT = 0.05
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,14 @@ class Layout:
         sky = np.vstack([above, above[-1:]])
         # One empty row on top only pads the grid.
         return np.asarray(sky & sky[max(len(sky) - 3, 0)])
+
+    @cached_property
+    def obstacle_m(self) -> Array:
+        """Where a cell agrees with the one above, the range within which a ray meets the nearest thing; else 0."""
+        range_m = self.cells[0]
+        above_m = np.vstack([range_m[1:], range_m[-1:]])
+        nearest_m = cv2.erode(np.minimum(range_m, above_m), np.ones((1, 7), np.uint8))
+        return np.asarray(nearest_m * np.float32(1 + 2 * UPRIGHT) * (cv2.absdiff(range_m, above_m) < UPRIGHT * range_m))
 
 
 def checked_vectors(vectors: Any, what: str) -> Array:

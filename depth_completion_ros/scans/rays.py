@@ -17,7 +17,11 @@ MOST_RAYS = 200_000
 RIM = 0.1
 # A blend this far from every plane lies between two surfaces.
 BETWEEN_SURFACES = 0.05
-REAL_OVER_SIMULATED_ERROR = 1.3
+# Real scenes hide more between two rings than simulated ones do: on real sweeps, the error is this much higher.
+SURPRISE_BETWEEN_RINGS = 1.5
+# A scan's errors are rare and gross, so a ray is withheld from this share of `max_uncertainty` on. A ray on an
+# obstacle that both rings saw is spared that: it is less often wrong, and then too near rather than too far.
+GATE_SHARE = 2 / 3
 
 
 class Rays(NamedTuple):
@@ -51,9 +55,12 @@ class RayCaster:
         cell = row * self.grid.columns + column
         below, above = self._answered.take(cell), self._answered.take(cell + self.grid.columns)
         supported = (below | (y >= 1 - RIM)) & (above | (y <= RIM))
-        uncertainty = prediction.relative_error * np.float32(REAL_OVER_SIMULATED_ERROR)
+        uncertainty = prediction.relative_error * np.float32(
+            1 if self.grid.ring_steps is None else SURPRISE_BETWEEN_RINGS
+        )
         between = np.abs(prediction.off_surface) > BETWEEN_SURFACES
-        certain = (uncertainty <= self._settings.max_uncertainty) & ~between
+        limit, on_obstacle = self._settings.max_uncertainty, prediction.range_m < self.layout.obstacle_m.take(cell)
+        certain = ((uncertainty <= GATE_SHARE * limit) | (on_obstacle & (uncertainty <= limit))) & ~between
         surface_m = prediction.range_m * np.exp(prediction.off_surface * between)
         return Rays(prediction.range_m, surface_m, uncertainty, supported, supported & certain)
 
