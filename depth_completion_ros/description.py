@@ -30,6 +30,8 @@ class Description(Strict):
     output_names: ClassVar[tuple[str, ...]] = ("dense",)
     comfortable_pixels: ClassVar[float] = 450_000
     """Larger images are shrunk for the network."""
+    judges_holes: ClassVar[bool] = False
+    """Whether its uncertainty tells a hole that hides an obstacle from one that does not."""
 
     @property
     def sensor(self) -> Sensor:
@@ -63,6 +65,22 @@ class Anchored(Description):
         if not len(self.widths) == len(self.encoder) == len(self.decoder):
             raise ValueError("widths, encoder and decoder need one entry for each level")
         return self
+
+
+class Guided(Description):
+    output_names = Anchored.output_names
+    judges_holes = True
+
+    kind: Literal["guided"] = "guided"
+    widths: tuple[Width, Width, Width, Width, Width] = (16, 16, 32, 64, 80)
+
+    @property
+    def sensor(self) -> Sensor:
+        return "depth camera"
+
+    @property
+    def size_multiple(self) -> int:
+        return 32
 
 
 class Points(Description):
@@ -112,6 +130,9 @@ class Den(Description):
     bins: int = Field(48, ge=4, le=512)
     nearest_m: float = Field(0.2, gt=0)
     farthest_m: float = Field(16.0, gt=0)
+    discriminated: Counts = Field((2,), min_length=1)
+    relative: bool = False
+    interpolating: bool = False
 
     @property
     def sensor(self) -> Sensor:
@@ -129,12 +150,16 @@ class Den(Description):
     def _parts_fit(self) -> "Den":
         if len(self.shared) != len(self.widths) or any(a >= b for a, b in zip(self.shared, self.widths, strict=True)):
             raise ValueError("shared needs one entry for each level, below that level's width")
+        if max(self.discriminated) >= len(self.widths):
+            raise ValueError("discriminated must name levels, counted from 0")
+        if self.interpolating and len(self.widths) < 5:
+            raise ValueError("interpolating needs five levels or more")
         if self.nearest_m >= self.farthest_m:
             raise ValueError("nearest_m must be below farthest_m")
         return self
 
 
-Architecture = Annotated[Anchored | Points | ScanCells | Siunet | Den, Field(discriminator="kind")]
+Architecture = Annotated[Anchored | Guided | Points | ScanCells | Siunet | Den, Field(discriminator="kind")]
 
 
 def to_metadata(architecture: Architecture) -> dict[str, str]:

@@ -41,6 +41,8 @@ NODE_ONLY = frozenset(
         "use_color",
     }
 )
+# A depth camera's `max_hole_fraction`, where none is given.
+CAMERA_HOLE_FRACTION = 0.12
 SYNC_TOLERANCE = "How far colour's stamp may lie from depth's; 0 is exact."
 
 
@@ -69,6 +71,20 @@ class CompletionSettings(Strict):
         0.08, ge=0, le=1, description="In an image, holes wider than this share of its longer side stay NaN."
     )
     contour_threshold: float = Field(0.25, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
+    min_range_m: float = Field(0.0, ge=0, le=1000, description="A depth camera's nearer pixels are NaN, not filled.")
+    max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="A depth camera's farther pixels are NaN.")
+    smoothing: float = Field(
+        0.0,
+        ge=0,
+        le=0.1,
+        description="Smooths a depth camera's noise of this share of the depth; try 0.01. 0 is off.",
+    )
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> "CompletionSettings":
+        if self.min_range_m >= self.max_range_m:
+            raise ValueError("min_range_m must be below max_range_m")
+        return self
 
 
 class PipelineSettings(CompletionSettings):
@@ -156,12 +172,6 @@ class LidarSettings(PipelineSettings):
         raise ValueError(f"'{text}' must be three numbers with spaces between them, such as '1.2 0 1.8'")
 
     @model_validator(mode="after")
-    def _range_is_not_empty(self) -> "LidarSettings":
-        if self.min_range_m >= self.max_range_m:
-            raise ValueError("min_range_m must be below max_range_m")
-        return self
-
-    @model_validator(mode="after")
     def _exposures_can_be_reached(self) -> "LidarSettings":
         if self.every_camera_frame and not (self.fixed_frame and self.use_camera_info):
             raise ValueError("every_camera_frame needs a camera_info, and a fixed_frame such as odom")
@@ -172,6 +182,9 @@ class RgbdSettings(PipelineSettings):
     sensor: ClassVar[Sensor] = "depth camera"
 
     model: str = Field("rgbd", description=CompletionSettings.model_fields["model"].description)
+    max_hole_fraction: float = Field(
+        CAMERA_HOLE_FRACTION, ge=0, le=1, description="Holes wider than this share of the longer side stay NaN."
+    )
     use_color: bool = Field(True, description="false works from depth alone.")
     depth_unit_m: float = Field(
         0.001, ge=1e-6, le=1, description="Metres in one unit of 16-bit depth; 0.00025 for an L515."

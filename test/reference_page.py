@@ -41,8 +41,8 @@ def text():
         [
             INTRODUCTION,
             table("Both nodes", PipelineSettings),
-            table("LiDAR", LidarSettings, PipelineSettings.model_fields),
-            table("RGB-D", RgbdSettings, PipelineSettings.model_fields),
+            table("LiDAR", LidarSettings, PipelineSettings.model_fields.keys() - LidarSettings.__annotations__),
+            table("RGB-D", RgbdSettings, PipelineSettings.model_fields.keys() - {"max_hole_fraction"}),
             table("Training recipes", Recipe),
             table("Recipes: data", Data, prefix="data."),
             table("Recipes: augmentation", Augmentation, prefix="augmentation."),

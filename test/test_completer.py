@@ -3,11 +3,11 @@ import sys
 
 import numpy as np
 import pytest
-from making import BOX, CAMERA, GROUND, WALL, optical_at, scan
+from making import BOX, GROUND, WALL, optical_at, scan
 
 from depth_completion_ros import Completer, DepthCompletionError
 from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.scenes import ROOM, STREET
+from depth_completion_ros.demo.scenes import STREET
 from depth_completion_ros.evaluation.baselines import nearest_fill
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.projection import project, transformed
@@ -112,55 +112,6 @@ def test_a_camera_on_its_side_does_as_well(lidar, turns):
     sparse, truth = scanned(STREET, Camera(640, 256, 500, 500, 320, 128), 32)
     upright, turned = lidar.complete(sparse).dense, np.rot90(lidar.complete(np.rot90(sparse, turns)).dense, -turns)
     assert relative_error(turned, truth, truth > 0) < 1.15 * relative_error(upright, truth, truth > 0)
-
-
-@pytest.fixture(scope="module")
-def room():
-    pose = optical_at(0.3, 0, 1.2)
-    return *sensors.photograph(ROOM, CAMERA, pose, np.random.default_rng(0)), sensors.render(ROOM, CAMERA, pose)[0]
-
-
-def test_holes_are_filled_and_measurements_stay(rgbd, room):
-    depth, rgb, truth = room
-    result, holes = rgbd.complete(depth, rgb), depth == 0
-    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999 and np.isfinite(result.depth[holes]).mean() > 0.6
-    assert relative_error(result.dense, truth, holes) < 0.8 * relative_error(nearest_fill(depth), truth, holes)
-
-
-def test_a_hole_that_may_be_a_near_obstacle_stays_empty(rgbd):
-    wall, rgb = np.full((480, 640), 3, np.float32), np.full((480, 640, 3), 180, np.uint8)
-    wall[150:300, 250:380] = wall[400:420, 100:120] = 0
-    depth = rgbd.complete(wall, rgb).depth
-    assert np.isnan(depth[154:296, 254:376]).all() and depth[400:420, 100:120] == pytest.approx(3, rel=0.02)
-
-
-@pytest.mark.parametrize("width", [12, 40])
-def test_a_narrow_hole_stays_empty_only_if_it_looks_like_a_thing_of_its_own(rgbd, width):
-    wall, rgb, pole = (
-        np.full((480, 640), 3, np.float32),
-        np.full((480, 640, 3), 190, np.uint8),
-        np.s_[101:, 301 : 301 + width],
-    )
-    wall[pole] = 0
-    assert np.isfinite(rgbd.complete(wall, rgb).depth[pole]).mean() > 0.9
-    rgb[pole] = (60, 40, 30)
-    assert np.isnan(rgbd.complete(wall, rgb).depth[pole]).all()
-
-
-def test_infinities_pass_through_and_harm_nothing(rgbd, room):
-    flagged, holed = room[0].copy(), room[0].copy()
-    flagged[50:60, 50:60], flagged[90:95, 200:260] = -np.inf, np.inf
-    holed[np.isinf(flagged)] = 0
-    result, reference, other = rgbd.complete(flagged, room[1]), rgbd.complete(holed, room[1]), np.isfinite(flagged)
-    assert np.array_equal(result.depth[~other], flagged[~other]) and np.isnan(result.contour[~other]).all()
-    assert np.array_equal(result.depth[other], reference.depth[other], equal_nan=True)
-
-
-def test_a_speck_is_replaced_but_a_wire_is_not(rgbd):
-    wall = np.full((240, 320), 3, np.float32)
-    wall[100, 100], wall[20:220, 200] = 9, 1
-    depth = rgbd.complete(wall).depth
-    assert depth[100, 100] == pytest.approx(3, rel=0.1) and (depth[20:220, 200] == 1).all()
 
 
 @pytest.mark.parametrize(

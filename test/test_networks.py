@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -88,10 +90,10 @@ def test_every_model_exports_with_standard_operators_and_completes_a_slope(cli, 
     assert np.median(np.abs(result.dense / slope - 1)[~kept]) < 0.02 and np.isfinite(result.depth).mean() > 0.9
 
 
-def test_outside_its_bins_den_gives_the_measurement_or_nothing():
+def test_outside_its_bins_a_den_in_metres_gives_the_measurement_or_nothing():
     far_wall = np.full((64, 64), 40, np.float32)
     far_wall[30:33, 30:33] = 0
-    depth = Completer("den", "cpu").complete(far_wall).depth
+    depth = Completer(Path(__file__).parent / "format_1/den.safetensors", "cpu").complete(far_wall).depth
     assert (depth[far_wall > 0] == 40).all() and np.isnan(depth[far_wall == 0]).all()
 
 

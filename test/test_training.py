@@ -17,7 +17,6 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from depth_completion_ros import Completer, DepthCompletionError
 from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.demo import shapes
-from depth_completion_ros.networks.den import DEN
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.simulation import solids
 from depth_completion_ros.simulation.examples import ProceduralExamples
@@ -27,7 +26,7 @@ from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pa
 from depth_completion_ros.training.batches import load_batches, shares
 from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
 from depth_completion_ros.training.loop import starting_network
-from depth_completion_ros.training.losses import den_loss, siunet_loss
+from depth_completion_ros.training.losses import siunet_loss
 from depth_completion_ros.training.scan_loss import scan_loss
 from depth_completion_ros.training.sources import open_samples
 
@@ -93,15 +92,6 @@ def test_the_siunet_loss_by_hand():
     batch = Sample(truth, truth, contour, None, None)
     assert siunet_loss(network, batch, Loss())[0].item() == pytest.approx(5 / 3 + 5)
     assert siunet_loss(network, batch, Loss(norm="l2", contour_weight=0))[0].item() == pytest.approx((11 / 3) ** 0.5)
-
-
-def test_dens_losses_reach_every_part():
-    torch.manual_seed(0)
-    network, truth = DEN(), torch.rand(2, 1, 32, 32) + 1
-    den_loss(
-        network, Sample(truth * (truth > 1.2), truth, None, torch.rand(2, 3, 32, 32), torch.tensor(300.0)), Loss()
-    )[0].backward()
-    assert all(weight.grad.abs().sum() > 0 for weight in network.parameters())
 
 
 def test_augmentations_do_what_they_say():

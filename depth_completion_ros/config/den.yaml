@@ -6,7 +6,7 @@
     model: rgbd
     device: auto
     max_uncertainty: 0.1  # depth is NaN where the expected relative error is higher
-    max_hole_fraction: 0.08  # wider holes stay NaN
+    max_hole_fraction: 0.12  # wider holes stay NaN
     depth_encoding: 32FC1  # or 16UC1, in millimetres
     depth_unit_m: 0.001  # of 16-bit input; 0.00025 for an L515
     sync_tolerance_s: 0.035  # 0 pairs equal stamps only

@@ -7,13 +7,15 @@ from depth_completion_ros.arrays import NAN, Array
 from depth_completion_ros.inference.completion import UNKNOWN
 from depth_completion_ros.inference.measurements import Measurements
 from depth_completion_ros.inference.predictors.image import ImagePrediction
-from depth_completion_ros.inference.rules.surfaces import before_a_jump, between_surfaces
+from depth_completion_ros.inference.rules.surfaces import SQUARE_3, before_a_jump, between_surfaces, off_a_plane
+from depth_completion_ros.inference.spacing import occupied_cells
 from depth_completion_ros.inference.working_view import WorkingView
 from depth_completion_ros.settings import CompletionSettings
 
 # A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
 STEEPEST_SURFACE = 0.1
 CONTOUR_JUMP = 0.3
+BEND_REACH, LEAST_BEND = 4, 0.003
 
 
 class Estimate:
@@ -22,14 +24,36 @@ class Estimate:
     def __init__(
         self, given: Measurements, view: WorkingView, prediction: ImagePrediction, settings: CompletionSettings
     ) -> None:
-        self.given, self.view, self._prediction, self._settings = given, view, prediction, settings
+        self.given, self.view, self._prediction, self.settings = given, view, prediction, settings
         step = prediction.depth_m.shape[0] // prediction.relative_error.shape[0]
+        self._cell_px = view.factor * step
         self._coarse_m = prediction.depth_m[::step, ::step].copy()
         mixed = between_surfaces(prediction.depth_m, step, STEEPEST_SURFACE)
         confident = (prediction.relative_error <= settings.max_uncertainty) & ~mixed
-        self.confident = view.enlarge(confident.view(np.uint8), smooth=False).view(bool)
+        self.confident = np.ascontiguousarray(view.enlarge(confident.view(np.uint8), smooth=False)).view(bool)
         self.dense_m = np.ascontiguousarray(view.enlarge_depth(prediction.depth_m))
         self.widest_hole_px = settings.max_hole_fraction * max(given.depth_m.shape)
+        self.footing = given.is_measured
+        """The measurements between which a hole may be filled."""
+
+    def error_at(self, pixels: Array, reach: int = 0) -> Array:
+        """The greatest expected error within `reach` cells of these flat indices of an upright window."""
+        error = self._prediction.relative_error
+        if reach:
+            error = cv2.dilate(error, np.ones((2 * reach + 1,) * 2, np.uint8))
+        rows, columns = np.divmod(pixels, self.view.shape[1])
+        return np.asarray(error[rows // self._cell_px, columns // self._cell_px])
+
+    def near_error(self, least: float, steps: int) -> Array:
+        """The pixels of holes that are within so many cells, through the hole, of an expected error over `least`."""
+        error = self._prediction.relative_error
+        holes = occupied_cells((~self.footing).view(np.uint8), self._cell_px, self._cell_px)
+        open_cells = np.zeros_like(error, np.uint8)
+        open_cells[: holes.shape[0], : holes.shape[1]] = holes
+        cells = (error > least).view(np.uint8)
+        for _ in range(steps):
+            cells = cv2.dilate(cells & open_cells, SQUARE_3)
+        return self.view.enlarge(cells, smooth=False).view(bool)
 
     def gate(self, kept: Array, supported: Array) -> Array:
         """The whole image to drive by: the `kept` measurements, and what is both confident and `supported`."""
@@ -52,8 +76,10 @@ class Estimate:
     def contour(self, depth: Array) -> Array:
         view, image = self.view, np.full_like(depth, NAN)
         # Scaled so that the threshold falls in the middle of a byte, which is quick to enlarge.
-        scaled = self._prediction.contour_probability * np.float32(128 / self._settings.contour_threshold)
+        scaled = self._prediction.contour_probability * np.float32(128 / self.settings.contour_threshold)
         likelihood = np.minimum(scaled, 255).astype(np.uint8)
+        if view.judges_holes:  # it leans on colour, but a print on a flat surface is no contour
+            likelihood *= off_a_plane(self._coarse_m, BEND_REACH, LEAST_BEND)
         # Where the network is unsure just where an edge runs, no pixel may reach the threshold.
         likelihood[before_a_jump(self._coarse_m, CONTOUR_JUMP)] = 255
         on_contour = (view.enlarge(likelihood, smooth=True) > 127) & self._supported

@@ -10,6 +10,8 @@ from depth_completion_ros.limits import check_image_size
 
 # Flat grey stands for no colour, in training too.
 NO_COLOUR = 128
+# In 255ths. A picture with next to nothing brighter is noise, and counts as no colour.
+DARKEST_PICTURE = 12
 # Values outside this range are no measurement of any sensor, and would overflow the arithmetic.
 PLAUSIBLE_M = (1e-6, 1e6)
 
@@ -43,6 +45,8 @@ def checked_image(depth_m: Any, rgb: Any) -> Measurements:
                 f"Colour must be uint8 {[*depth_m.shape, 3]}, registered to the depth, "
                 f"and is {rgb.dtype} {list(rgb.shape)}."
             )
+        if np.mean(rgb[::16, ::16] >= DARKEST_PICTURE) < 0.02:
+            rgb = None
     with np.errstate(over="ignore"):
         raw_m = np.ascontiguousarray(depth_m, np.float32)
     is_measured = (raw_m > PLAUSIBLE_M[0]) & (raw_m < PLAUSIBLE_M[1])

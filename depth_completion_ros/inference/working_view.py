@@ -28,6 +28,7 @@ class WorkingView:
     quarter_turns: int
     multiple: int
     gap_px: float
+    judges_holes: bool = False
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -38,13 +39,15 @@ class WorkingView:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
     def _padded(self, image: Array) -> Array:
-        """Mirrored, because an empty strip would look like a dark object."""
+        """Mirrored, because an empty strip would look like a dark object. A mirror bends planes, though."""
         below, right = (-side % (self.factor * self.multiple) for side in self.shape)
         return cv2.copyMakeBorder(image[self.window], 0, below, 0, right, cv2.BORDER_REFLECT)
 
     def shrink_depth(self, depth_m: Array) -> Array:
         """The nearest measurement in each block stands for it."""
         image, step = self._padded(depth_m), self.factor
+        if self.judges_holes:  # it knows empty margins
+            image[self.shape[0] :] = image[:, self.shape[1] :] = 0
         if step > 1:
             image[image == 0] = np.inf
             image = cv2.erode(image, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
@@ -109,4 +112,4 @@ def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingVi
         span(top, height, mask.shape[0], factor, multiple),
         span(left, width, mask.shape[1], factor, multiple),
     )
-    return WorkingView(rows, columns, factor, turns, multiple, gap_px)
+    return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.judges_holes)

@@ -33,6 +33,10 @@ class Prediction(NamedTuple):
     log_relative_error: Tensor
     coarse_log_depths: list[Tensor]
 
+    def outputs(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Metres at full size; contour probability and expected relative error at half size."""
+        return self.log_depth.exp(), self.contour_logit.sigmoid(), self.log_relative_error.clamp(max=2).exp()
+
 
 class Cells(NamedTuple):
     """The measurements of one pyramid level, as nearness."""
@@ -193,13 +197,7 @@ class AnchoredNet(nn.Module):
             self.see_more = nn.Sequential(conv(widths[0], widths[1], 3, 2), nn.ReLU(), conv(widths[1], widths[1]))
 
     def forward(self, depth: Tensor, rgb: Tensor | None = None) -> tuple[Tensor, Tensor, Tensor]:
-        """Metres at full size; contour probability and expected relative error at half size."""
-        prediction = self.predict(depth, rgb)
-        return (
-            prediction.log_depth.exp(),
-            prediction.contour_logit.sigmoid(),
-            prediction.log_relative_error.clamp(max=2).exp(),
-        )
+        return self.predict(depth, rgb).outputs()
 
     def predict(self, depth: Tensor, rgb: Tensor | None = None) -> Prediction:
         """`depth` is [B, 1, H, W] in metres, 0 where there is none; `rgb` is [B, 3, H, W] in 0..1."""

@@ -13,8 +13,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from depth_completion_ros.networks.depth_coefficients import DepthBins
+from depth_completion_ros.networks.interpolation import CUES, GUESSES, Guesses, interpolate
+from depth_completion_ros.networks.siunet import mean_depth
 
-DISCRIMINATED_LEVEL = 2
+# The level at whose size the discriminator sees the contents.
+DISCRIMINATOR_LEVEL = 2
 
 
 class Code(NamedTuple):
@@ -68,7 +71,11 @@ class Decoder(nn.Module):
 
 
 class DEN(nn.Module):
-    """The colour decoder and the discriminator serve only in training."""
+    """The colour decoder and the discriminator serve only in training.
+
+    Two options are not in the paper. With `relative`, the bins count in units of the input's mean. With
+    `interpolating`, the depth decoder mixes the coefficients of two classical fills and of the hole's four rims.
+    """
 
     def __init__(
         self,
@@ -77,26 +84,62 @@ class DEN(nn.Module):
         bins: int = 48,
         nearest_m: float = 0.2,
         farthest_m: float = 16.0,
+        discriminated: Sequence[int] = (DISCRIMINATOR_LEVEL,),
+        relative: bool = False,
+        interpolating: bool = False,
     ) -> None:
         super().__init__()
         self.bins = DepthBins(bins, nearest_m, farthest_m)
-        read_bins = layer(bins, widths[0], size=1)
+        self.discriminated, self.relative, self.interpolating = discriminated, relative, interpolating
+        read_bins = layer(bins + CUES * interpolating, widths[0], size=1)
         self.depth_encoder = Encoder(read_bins, widths, shared)
         self.colour_encoder = Encoder(layer(3, widths[0]), widths, shared)
-        self.depth_decoder, self.colour_decoder = Decoder(bins, widths), Decoder(3, widths)
-        self.discriminator = nn.Sequential(
-            layer(shared[DISCRIMINATED_LEVEL], 48, stride=2), layer(48, 64, stride=2), nn.Conv2d(64, 1, 1)
+        self.depth_decoder, self.colour_decoder = (
+            Decoder(GUESSES if interpolating else bins, widths),
+            Decoder(3, widths),
         )
+        contents = sum(shared[level] for level in discriminated)
+        self.discriminator = nn.Sequential(layer(contents, 48, stride=2), layer(48, 64, stride=2), nn.Conv2d(64, 1, 1))
         # Neighbouring bins start with like weights: the network need not learn their order.
         phase = torch.linspace(0, 1, bins) * torch.linspace(0.5, 4, widths[0])[:, None]
-        waves = (2 * torch.pi * (phase + torch.rand(widths[0], 1))).cos()
+        waves = (2 * torch.pi * (phase + torch.rand(widths[0], 1))).cos()[..., None, None]
+        reading, last = read_bins.get_parameter("0.weight"), self.depth_decoder.last
         with torch.no_grad():
-            read_bins.get_parameter("0.weight").copy_(waves[..., None, None])
-            self.depth_decoder.last.weight.copy_(waves.T[..., None, None] * 0.5)
+            if interpolating:
+                reading[:, :bins] = waves * 0.2
+                nn.init.normal_(reading[:, bins:], std=0.5)
+                last.weight.mul_(0.1)
+                last.get_parameter("bias").zero_()[:2] = 2
+            else:
+                reading.copy_(waves)
+                last.weight.copy_(waves.transpose(0, 1) * 0.5)
 
-    def encode(self, coefficients: Tensor, rgb: Tensor) -> tuple[Code, Code]:
-        return self.depth_encoder(coefficients), self.colour_encoder(rgb * 4 - 2)
+    def unit(self, depth: Tensor) -> Tensor | float:
+        """The metres in one unit of the bins."""
+        return mean_depth(depth) if self.relative else 1.0
+
+    def read(self, depth: Tensor) -> tuple[Tensor, Guesses | None]:
+        """The coefficients of a depth in the bins' unit, and what to start from in its holes."""
+        with torch.autocast(depth.device.type, enabled=False):
+            return self.bins.encode(depth), interpolate(depth) if self.interpolating else None
+
+    def encode(self, coefficients: Tensor, guesses: Guesses | None, rgb: Tensor) -> tuple[Code, Code]:
+        seen = torch.cat([coefficients, guesses.cues], 1) if guesses else coefficients
+        return self.depth_encoder(seen), self.colour_encoder(rgb * 4 - 2)
+
+    def depth_logits(self, content: list[Tensor], specific: list[Tensor], guesses: Guesses | None) -> Tensor:
+        decoded: Tensor = self.depth_decoder(content, specific)
+        if guesses is None:
+            return decoded
+        return (self.bins.encode(guesses.depths, decoded.float().contiguous().softmax(1)).clamp(min=0) + 1e-4).log()
+
+    def discriminated_content(self, code: Code) -> Tensor:
+        """The contents of the `discriminated` levels, sampled to one size. Unbounded, they and its answers run away."""
+        levels = (F.interpolate(code.content[at], None, 2.0 ** (at - DISCRIMINATOR_LEVEL)) for at in self.discriminated)
+        return torch.cat(list(levels), 1).tanh()
 
     def forward(self, depth: Tensor, rgb: Tensor) -> tuple[Tensor]:
-        of_depth, of_colour = self.encode(self.bins.encode(depth), rgb)
-        return (self.bins.decode(self.depth_decoder(of_colour.content, of_depth.specific)),)
+        unit = self.unit(depth)
+        given, guesses = self.read(depth / unit)
+        of_depth, of_colour = self.encode(given, guesses, rgb)
+        return (self.bins.decode(self.depth_logits(of_colour.content, of_depth.specific, guesses)) * unit,)

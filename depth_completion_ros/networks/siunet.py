@@ -12,6 +12,12 @@ from depth_completion_ros.networks.sparse_layers import SparseConcatenation, Spa
 DEPTH_UNIT_M = 20.0
 
 
+def mean_depth(depth: Tensor) -> Tensor:
+    """Of each image's measurements."""
+    count = (depth > 0).float().sum((2, 3), keepdim=True).clamp(min=1)
+    return (depth.sum((2, 3), keepdim=True) / count).clamp(min=1e-6)
+
+
 class DecoderStage(nn.Module):
     def __init__(self, inputs: int, width: int) -> None:
         super().__init__()
@@ -53,10 +59,7 @@ class SIUNet(nn.Module):
     def predict(self, depth: Tensor) -> Tensor:
         """[B, 2, H, W] metres: dense depth, and the auxiliary contour depth."""
         measured = (depth > 0).float()
-        unit: Tensor | float = DEPTH_UNIT_M
-        if self.relative:
-            count = measured.sum((2, 3), keepdim=True).clamp(min=1)
-            unit = (depth.sum((2, 3), keepdim=True) / count).clamp(min=1e-6)
+        unit = mean_depth(depth) if self.relative else DEPTH_UNIT_M
         features, mask = self.first(depth / unit, measured if self.sparse else torch.ones_like(depth))
         skips = []
         for layers in self.encoder:

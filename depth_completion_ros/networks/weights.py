@@ -11,13 +11,15 @@ from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.files import atomic_output
 from depth_completion_ros.networks.anchored import AnchoredNet
 from depth_completion_ros.networks.den import DEN
+from depth_completion_ros.networks.guided import GuidedNet
 from depth_completion_ros.networks.points import PointNetwork
 from depth_completion_ros.networks.scan import ScanNetwork
 from depth_completion_ros.networks.siunet import SIUNet
 
-Network = AnchoredNet | PointNetwork | ScanNetwork | SIUNet | DEN
+Network = AnchoredNet | GuidedNet | PointNetwork | ScanNetwork | SIUNet | DEN
 NETWORKS: dict[str, type[Network]] = {
     "anchored": AnchoredNet,
+    "guided": GuidedNet,
     "points": PointNetwork,
     "scan": ScanNetwork,
     "siunet": SIUNet,

@@ -1,11 +1,15 @@
 """The colour image of a view. Textures and shadows put edges where the depth has none."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from depth_completion_ros.simulation.raycast import cast
 from depth_completion_ros.simulation.solids import OBJECT
+from depth_completion_ros.simulation.textures import SIDE, picture
 from depth_completion_ros.simulation.view import SKY_M, View, blurred, dot, unit
+
+PICTURES = 2
 
 
 def albedo(view: View, points: Tensor) -> Tensor:
@@ -32,6 +36,21 @@ def albedo(view: View, points: Tensor) -> Tensor:
     return torch.lerp(first, second, mix).clamp(0.02, 1)
 
 
+def printed(view: View, points: Tensor, normals: Tensor, plain: Tensor) -> Tensor:
+    """Some objects bear a picture in place of their `plain` albedo, each at a size and place of its own."""
+    count = len(view.solids)
+    pictures = torch.from_numpy(np.stack([picture(view.rng) for _ in range(PICTURES)])).to(view.device)
+    texels_a_metre = 40 * 20 ** view.uniform(count) * (0.3 if view.outdoor else 1)
+    table = torch.stack([texels_a_metre, view.uniform(count), view.uniform(count)], 1)
+    scale, choice, start = table[view.solids[:, OBJECT].long() % count][view.solid].unbind(-1)
+    (x, y, z), (sideways, upwards, forwards) = points.unbind(-1), normals.abs().unbind(-1)
+    level = upwards > 0.7
+    across, along = torch.where(level | (forwards > sideways), x, z), torch.where(level, z, y)
+    column, row = ((place * scale + start * SIDE).floor().long() % SIDE for place in (across, along))
+    texels = pictures[(start * 1000).long() % PICTURES, row, column].permute(2, 0, 1) / 255
+    return torch.where(choice < view.rng.uniform(0, 0.7), texels.clamp(min=0.02), plain)
+
+
 def photograph(view: View, points: Tensor, normals: Tensor) -> Tensor:
     """uint8 [H, W, 3]."""
     rng, between = view.rng, view.rng.uniform
@@ -43,7 +62,8 @@ def photograph(view: View, points: Tensor, normals: Tensor) -> Tensor:
     ambient = between(0.3, 0.8) + between(0, 0.3) * dot(normals, unit(view.normal(3)))
     light = ambient + between(0, 0.7) * lit * (-dot(normals, falling)).clamp(min=0)
     gloss = (-dot(normals, unit(falling + view.rays))).clamp(min=0.5) ** 60 * lit * between(0, 0.7)
-    rgb = torch.where(view.range < SKY_M, albedo(view, points) * light + gloss, 0.7 + 0.3 * view.uniform(3, 1, 1))
+    surface = printed(view, points, normals, albedo(view, points))
+    rgb = torch.where(view.range < SKY_M, surface * light + gloss, 0.7 + 0.3 * view.uniform(3, 1, 1))
 
     white_balance = 1 + (view.uniform(3, 1, 1) - 0.5) * (0.3 if rng.chance(0.8) else 0.9)
     rgb = (rgb * white_balance * rng.log_uniform(0.6, 1.5)).clamp(1e-3, 1) ** between(0.6, 1.3)

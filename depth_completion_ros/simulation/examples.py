@@ -8,6 +8,7 @@ import torch
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.datasets.example import Example, ScanExample
 from depth_completion_ros.simulation import colour, depth_camera, lidar, points
+from depth_completion_ros.simulation.camera_scenes import CameraView, with_near_things
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.scan_patches import scan_patch
 from depth_completion_ros.simulation.scenes import build_scene
@@ -65,16 +66,23 @@ class ProceduralExamples:
         if not 0 <= index < self.length:
             raise IndexError(index)
         table, outdoor, rng = self.scenery.draw(index)
+        if self.sensor == "depth_camera":
+            return self._camera_example(index, table, outdoor, rng)
         whole_room = self.sensor == "points" and not outdoor
         size = (self.size[0], self.size[0] * 4 // 3) if whole_room else self.size
-        view, rgb = View(torch.from_numpy(table).to(self.device), outdoor, size, rng, whole_room), None
+        view = View(torch.from_numpy(table).to(self.device), outdoor, size, rng, whole_room)
         if self.sensor == "lidar":
             truth, measured = lidar.true_depth(view), lidar.scan(view)
-        elif self.sensor == "points":
-            truth, measured = points.truth_and_source(view)
         else:
-            surface = view.surface()
-            truth, measured = view.depth, depth_camera.measure(view, *surface)
-            rgb = colour.photograph(view, *surface).cpu().numpy()
+            truth, measured = points.truth_and_source(view)
         contour = view.contour.cpu().numpy()
-        return Example(f"scene-{index}", truth.cpu().numpy(), measured.cpu().numpy(), rgb, contour, view.focal)
+        return Example(f"scene-{index}", truth.cpu().numpy(), measured.cpu().numpy(), None, contour, view.focal)
+
+    def _camera_example(self, index: int, table: Array, outdoor: bool, rng: Rng) -> Example:
+        if not outdoor and rng.chance(0.6):
+            table = with_near_things(table, f"{self.scenery.seed} things {rng.randrange(self.scenery.scenes)}")
+        view = CameraView(torch.from_numpy(table).to(self.device), outdoor, self.size, rng)
+        surface = view.surface()
+        images = view.depth, depth_camera.measure(view, *surface), colour.photograph(view, *surface)
+        truth, measured, rgb, contour = (image.cpu().numpy() for image in (*images, depth_camera.contours(view)))
+        return Example(f"scene-{index}", truth, measured, rgb, contour, view.focal)

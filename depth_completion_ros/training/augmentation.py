@@ -12,6 +12,8 @@ from depth_completion_ros.datasets.example import Example
 from depth_completion_ros.datasets.holes import ragged_patches, smooth_noise
 from depth_completion_ros.datasets.nyu import sample_points
 from depth_completion_ros.inference.measurements import NO_COLOUR
+from depth_completion_ros.simulation.camera_faults import add_faults
+from depth_completion_ros.simulation.exposure import Exposure
 from depth_completion_ros.training.config import Augmentation
 
 GRID_CHANCE = 0.15
@@ -122,12 +124,17 @@ def make_sample(
     if settings.spacing_px:
         measured = thinned(measured, settings.spacing_px, rng)
     measured = disturb(measured, settings, rng)
+    truth, rgb = cut(truth), None if example.rgb is None else cut(example.rgb)
+    contour = np.zeros(crop, np.float32) if example.contour is None else cut(example.contour)
+    if settings.camera_faults_chance and rng.random() < settings.camera_faults_chance:
+        frame = Exposure(measured, truth, contour, np.zeros((*crop, 3), np.float32) if rgb is None else rgb, rng)
+        add_faults(frame)
+        rgb = None if rgb is None else frame.rgb
     if rng.random() < settings.holes_chance:
         measured[random_holes(crop, rng)] = 0
-    contour = np.zeros(crop, np.float32) if example.contour is None else cut(example.contour)
-    if example.rgb is None or rng.random() < settings.no_colour_chance:
-        rgb = torch.tensor(NO_COLOUR / 255).expand(3, *crop)
+    if rgb is None or rng.random() < settings.no_colour_chance:
+        colour = torch.tensor(NO_COLOUR / 255).expand(3, *crop)
     else:
-        rgb = from_numpy(cut(example.rgb).transpose(2, 0, 1) / np.float32(255))
-    planes = (from_numpy(plane[None]) for plane in (measured, cut(truth), contour))
-    return Sample._make((*planes, rgb, torch.full((1, 1, 1), float(example.focal_px))))
+        colour = from_numpy(rgb.transpose(2, 0, 1) / np.float32(255))
+    planes = (from_numpy(plane[None]) for plane in (measured, truth, contour))
+    return Sample._make((*planes, colour, torch.full((1, 1, 1), float(example.focal_px))))

@@ -53,24 +53,31 @@ class Augmentation(Strict):
     uniform_noise_m: float = Field(0.0, ge=0, description="Half the width of uniform noise.")
     intensity_drop_off: Share = Field(0.0, description="Chance of losing a return of no intensity.")
     holes_chance: Share = Field(0.0, description="Share of samples with holes cut in.")
+    camera_faults_chance: Share = Field(
+        0.0, description="Share of samples with a depth camera's shadows, ghosts, unseen obstacles and poor colour."
+    )
     no_colour_chance: Share = Field(0.0, description="Share of samples with flat grey for colour.")
     flip: bool = Field(True, description="Mirror half of the samples.")
 
 
 class Loss(Strict):
     norm: Literal["l1", "l2"] = Field("l1", description="SIUNet's error: MAE or RMSE.")
-    depth_weight: float = Field(1.0, ge=0, description="SIUNet's w_d.")
+    depth_weight: float = Field(1.0, ge=0, description="SIUNet's w_d, and the weight of DEN's reconstruction loss.")
     contour_weight: float = Field(1.0, ge=0, description="SIUNet's w_c; 0 turns auxiliary learning off.")
     squared_weight: float = Field(0.0, ge=0, description="The anchored network's squared-error term.")
     too_far_weight: float = Field(
         0.25, ge=0, description="Its extra cost, and the point and scan networks', for a pixel placed too far away."
     )
+    relative_weight: float = Field(0.0, ge=0, description="DEN's relative error in holes, which its paper lacks.")
+    side_weight: float = Field(0.1, ge=0, description="Of DEN's self, cycle and adversarial losses.")
     side_share: float = Field(1.0, gt=0, le=1, description="Share of DEN's batch in its self and cycle passes.")
 
 
 class Recipe(Strict):
     format_version: Literal[1] = Field(1, description="This file's format.")
-    network: Architecture = Field(Anchored(), description="`kind` (anchored, points, scan, siunet, den) and its sizes.")
+    network: Architecture = Field(
+        Anchored(), description="`kind` (anchored, guided, points, scan, siunet, den) and its sizes."
+    )
     start: str = Field("kaiming", description="`kaiming`, `interpolator` (SIUNet), or a model to go on from.")
     layers: Literal["all", "last_three"] = Field("all", description="What is trained.")
     seed: int = Field(0, ge=0, description="Seeds weights, scenes and augmentation.")

@@ -6,28 +6,26 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.func import functional_call
 
 from depth_completion_ros.datasets.example import LIDAR_REACH_M
 from depth_completion_ros.networks.anchored import AnchoredNet, box_mean
-from depth_completion_ros.networks.den import DEN, DISCRIMINATED_LEVEL, Code
-from depth_completion_ros.networks.depth_coefficients import bins_last
+from depth_completion_ros.networks.den import DEN
+from depth_completion_ros.networks.guided import GuidedNet
 from depth_completion_ros.networks.points import PointNetwork
 from depth_completion_ros.networks.scan import ScanNetwork
 from depth_completion_ros.networks.siunet import SIUNet
 from depth_completion_ros.networks.weights import Network
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
+from depth_completion_ros.training.den_loss import den_loss
+from depth_completion_ros.training.guided_loss import guided_loss
+from depth_completion_ros.training.means import masked_mean, mean_per_sample
 from depth_completion_ros.training.point_samples import PointSample
 from depth_completion_ros.training.scan_loss import scan_loss
 from depth_completion_ros.training.uncertainty import uncertainty_cost
 
 # A scene with no point beyond this is a room.
 ROOM_M = 16.0
-
-
-def masked_mean(values: Tensor, mask: Tensor) -> Tensor:
-    return (values * mask).sum() / mask.sum().clamp(min=1)
 
 
 def siunet_loss(network: SIUNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
@@ -42,10 +40,6 @@ def siunet_loss(network: SIUNet, batch: Sample, settings: Loss) -> tuple[Tensor,
         for part, mask in ((error[:, :1], valid), (error[:, 1:], valid * batch.contour))
     )
     return settings.depth_weight * depth + settings.contour_weight * contour, predicted[:, :1]
-
-
-def mean_per_sample(values: Tensor, weight: Tensor) -> Tensor:
-    return (values * weight).sum((1, 2, 3)) / (weight.sum((1, 2, 3)) + 10)
 
 
 def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
@@ -125,67 +119,9 @@ def point_loss(network: PointNetwork, batch: PointSample, settings: Loss) -> tup
     ).mean(), prediction.log_depth.exp()
 
 
-def cross_entropy(logits: Tensor, coefficients: Tensor, mask: Tensor) -> Tensor:
-    return masked_mean(-(bins_last(coefficients) * bins_last(logits).float().log_softmax(-1)).sum(-1), mask[:, 0])
-
-
-def probabilities(logits: Tensor) -> Tensor:
-    return bins_last(logits).float().softmax(-1).permute(0, 3, 1, 2)
-
-
-def surface_normals(depth: Tensor, focal_px: Tensor) -> Tensor:
-    """Unit normals from differences over four pixels, for all but a border of two."""
-    scaled = depth.clamp(min=0.05).log() * focal_px / 4
-    across = scaled[..., 2:-2, 4:] - scaled[..., 2:-2, :-4]
-    along = scaled[..., 4:, 2:-2] - scaled[..., :-4, 2:-2]
-    return torch.cat([across, along, torch.ones_like(across)], 1) * (across**2 + along**2 + 1).rsqrt()
-
-
-def adversarial_loss(network: DEN, of_depth: Code, of_colour: Code) -> Tensor:
-    """The discriminator learns 0 for depth and 1 for colour; the encoders pull its answer to 0.5."""
-    frozen = {name: value.detach() for name, value in network.discriminator.named_parameters()}
-    terms = []
-    for label, code in ((0.0, of_depth), (1.0, of_colour)):
-        content = code.content[DISCRIMINATED_LEVEL]
-        judged = network.discriminator(content.detach()).float()
-        fooled = functional_call(network.discriminator, frozen, content).float()
-        terms.append(F.binary_cross_entropy_with_logits(judged, torch.full_like(judged, label)))
-        terms.append(0.05 * F.binary_cross_entropy_with_logits(fooled, torch.full_like(fooled, 0.5)))
-    return torch.stack(terms).sum()
-
-
-def den_loss(network: DEN, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
-    """Reconstruction, cross-entropy and normal losses on the result; self, cycle and adversarial ones beside."""
-    bins, truth = network.bins, batch.truth
-    given = bins.encode(batch.measured)
-    of_depth, of_colour = network.encode(given, batch.rgb)
-    logits = network.depth_decoder(of_colour.content, of_depth.specific)
-    depth, valid = bins.decode(logits), ((truth > bins.range_m[0]) & (truth < bins.range_m[1])).float()
-    agreement = (surface_normals(depth, batch.focal_px) * surface_normals(truth, batch.focal_px)).sum(1, keepdim=True)
-    main = (
-        cross_entropy(logits, bins.encode(truth), valid)
-        + masked_mean(((depth - truth) ** 2).clamp(max=1), valid)
-        + 0.2 * masked_mean(1 - agreement, valid[..., 2:-2, 2:-2])
-    )
-
-    count = max(1, round(len(truth) * settings.side_share))
-    own_depth, own_colour = (
-        Code(*([level[:count] for level in part] for part in code)) for code in (of_depth, of_colour)
-    )
-    given, rgb, seen = given[:count], batch.rgb[:count], (batch.measured[:count] > 0).float()
-    itself = cross_entropy(network.depth_decoder(*own_depth), given, seen)
-    itself = itself + 10 * F.mse_loss(network.colour_decoder(*own_colour).float(), rgb)
-    # Exchanging the contents a second time must bring both inputs back.
-    exchanged_colour = network.colour_decoder(own_depth.content, own_colour.specific).float()
-    again_depth, again_colour = network.encode(probabilities(logits[:count]), exchanged_colour)
-    depth_back = probabilities(network.depth_decoder(again_colour.content, again_depth.specific))
-    cycle = masked_mean(((depth_back - given) ** 2).sum(1, keepdim=True), seen)
-    cycle = cycle + 10 * F.mse_loss(network.colour_decoder(again_depth.content, again_colour.specific).float(), rgb)
-    return main + 0.1 * (itself + cycle + adversarial_loss(network, of_depth, of_colour)), depth
-
-
 LOSSES: dict[type, Callable[..., tuple[Tensor, Tensor]]] = {
     AnchoredNet: anchored_loss,
+    GuidedNet: guided_loss,
     PointNetwork: point_loss,
     ScanNetwork: scan_loss,
     SIUNet: siunet_loss,

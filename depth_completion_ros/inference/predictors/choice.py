@@ -10,6 +10,7 @@ from depth_completion_ros.inference.predictors.scan import ScanPredictor
 
 PREDICTORS = {
     "anchored": ImagePredictor,
+    "guided": ImagePredictor,
     "points": PointPredictor,
     "scan": ScanPredictor,
     "siunet": PaperPredictor,

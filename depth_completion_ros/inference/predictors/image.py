@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array
@@ -21,7 +22,7 @@ class ImagePrediction(NamedTuple):
 def image_inputs(measured_m: Array, rgb: Array | None) -> dict[str, Array]:
     inputs = {"depth": measured_m[None, None]}
     if rgb is not None:
-        inputs["rgb"] = np.multiply(rgb.transpose(2, 0, 1), np.float32(1 / 255), order="C")[None]
+        inputs["rgb"] = np.multiply(cv2.split(rgb), np.float32(1 / 255))[None]
     return inputs
 
 

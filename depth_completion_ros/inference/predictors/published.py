@@ -26,7 +26,8 @@ class PaperPredictor(ImagePredictor):
         depth_m = np.clip(np.nan_to_num(predicted_m), nearest_m.min() / 2, nearest_m.max() * 2)
         unknowable = np.zeros(depth_m.shape, bool)
         if isinstance(self.architecture, Den):
-            nearest, farthest = self.architecture.range_m
+            unit_m = measured_m[measured_m > 0].mean() if self.architecture.relative else 1.0
+            nearest, farthest = (end * unit_m for end in self.architecture.range_m)
             unknowable = (nearest_m < nearest) | (nearest_m > farthest)
             depth_m = np.where(unknowable, nearest_m, depth_m)
         log_depth = np.log(depth_m)

@@ -5,63 +5,82 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.inference.estimate import Estimate
-from depth_completion_ros.inference.rules.support import cells_as_pixels, supported
-from depth_completion_ros.inference.spacing import occupied_cells
+from depth_completion_ros.inference.rules.ghosts import ghosts, islands
+from depth_completion_ros.inference.rules.hole_colour import unmeasured_objects
+from depth_completion_ros.inference.rules.support import supported
+from depth_completion_ros.settings import CAMERA_HOLE_FRACTION
 
 CONTRADICTION = 0.1
-LARGEST_FALSE_MATCH_PX = 12
-# A hole is an object of its own when its colour is this far, in 255ths, from all that is measured round it.
-OTHER_COLOUR = 35
+# At this expected error, the network takes it that something far nearer may be there.
+SUSPECT = 0.5
+# In cells: such a thing may go on this far, where the network no longer sees it.
+SUSPECT_REACH = 8
+# Up to these shares of the image's median depth, a speck and a larger island are near.
+NEAR_SPECK, NEAR_ISLAND = 0.5, 0.97
+# Of the widest hole that may be filled, by whether the network judges holes and whether there is colour.
+WIDTH_SHARES = {(True, True): 1, (True, False): 1 / 6, (False, True): 2 / 3, (False, False): 1 / 12}
 
 
 def restore(estimate: Estimate) -> Array:
-    """Put the measurements back into the estimate. Returns the pixels that are published whatever else is said."""
-    measured_m = estimate.given.depth_m[estimate.view.window]
-    np.copyto(estimate.dense_m, measured_m, where=trusted_pixels(measured_m, estimate.dense_m, estimate.confident))
-    return estimate.given.is_measured[estimate.view.window]
+    """Put the sound measurements back into the estimate. Returns those that are published whatever else is said."""
+    settings, predicted_m = estimate.settings, estimate.dense_m
+    measured_m, is_measured = estimate.given.depth_m, estimate.given.is_measured
+    pixels, is_speck = islands(measured_m)
+    if 2 * len(pixels) > np.count_nonzero(is_measured):  # a sensor of dots
+        pixels, is_speck = pixels[:0], is_speck[:0]
+    own_m, guess_m = measured_m.ravel()[pixels], predicted_m.ravel()[pixels]
+    replaced = is_speck & (np.abs(guess_m - own_m) > CONTRADICTION * own_m) & estimate.confident.ravel()[pixels]
+    false = estimate.error_at(pixels, reach=3) > SUSPECT
+    if false.any():  # what is near may be a glimpse of the obstacle itself
+        typical_m = np.median(measured_m[is_measured][::16])
+        false &= own_m > np.where(is_speck, NEAR_SPECK, NEAR_ISLAND) * typical_m
+        false &= is_speck | (own_m * (1 + CONTRADICTION) > farthest_around(measured_m, pixels))
+    false |= is_speck & (own_m > (1 + CONTRADICTION) * guess_m)
+    withheld = np.concatenate([pixels[false & ~replaced], ghosts(estimate)])
+
+    kept = is_measured.copy()
+    kept.ravel()[withheld] = kept.ravel()[pixels[replaced]] = estimate.confident.ravel()[withheld] = False
+    np.copyto(predicted_m, measured_m, where=kept)
+    estimate.footing = kept.copy()
+    estimate.footing.ravel()[pixels] = False
+    if settings.smoothing:
+        smooth(predicted_m, settings.smoothing)
+    return kept & in_range(estimate)
+
+
+def farthest_around(measured_m: Array, pixels: Array) -> Array:
+    """Of the other measurements, within about 12 pixels of each of these."""
+    others = measured_m.copy()
+    others.ravel()[pixels] = 0
+    rows, columns = np.divmod(pixels, others.shape[1])
+    return np.asarray(cv2.dilate(others[::4, ::4], np.ones((7, 7), np.uint8))[rows // 4, columns // 4])
 
 
 def support(estimate: Estimate) -> Array:
-    """The pixels of the window in which a value may be published."""
-    given, widest_hole_px = estimate.given, estimate.widest_hole_px
-    narrow = supported(given.mask, widest_hole_px, widest_hole_px / 4, 2 * estimate.view.factor)
-    if given.rgb is not None:
-        narrow = narrow & (given.is_measured | ~unmeasured_objects(given.mask, given.rgb))
-    return narrow[estimate.view.window]
+    """The pixels in which a value may be published."""
+    mask, rgb, settings = estimate.footing.view(np.uint8), estimate.given.rgb, estimate.settings
+    judges_holes, cell_px = estimate.view.judges_holes, 2 * estimate.view.factor
+    fraction = settings.max_hole_fraction if "max_hole_fraction" in settings.model_fields_set else CAMERA_HOLE_FRACTION
+    widest_hole_px = fraction * max(mask.shape) * WIDTH_SHARES[judges_holes, rgb is not None]
+    if judges_holes and rgb is not None:
+        # A margin is a hole like any other, with the image's border for a rim.
+        framed = cv2.copyMakeBorder(mask, *[cell_px] * 4, cv2.BORDER_CONSTANT, value=1)  # type: ignore[call-overload]
+        narrow = supported(framed, widest_hole_px, 0, cell_px)[cell_px:-cell_px, cell_px:-cell_px]
+    else:
+        narrow = supported(mask, widest_hole_px, widest_hole_px / 4, cell_px)
+    # Cells on the rim of a wide hole are only partly measured.
+    narrow = cv2.erode(narrow.view(np.uint8), np.ones((2 * cell_px - 1,) * 2, np.uint8)).view(bool)
+    if judges_holes:
+        narrow &= ~estimate.near_error(SUSPECT, SUSPECT_REACH)
+    elif rgb is not None:
+        narrow &= ~unmeasured_objects(mask, rgb)
+    return np.asarray((narrow | estimate.given.is_measured) & in_range(estimate))
 
 
-def trusted_pixels(measured_m: Array, predicted_m: Array, confident: Array) -> Array:
-    """Of a depth camera's image, all but the tiny islands that the network confidently contradicts."""
-    steps = (np.log(np.maximum(measured_m, np.float32(1e-4))) * np.float32(500)).astype(np.int16)
-    island = np.iinfo(np.int16).min
-    steps[measured_m == 0] = island
-    cv2.filterSpeckles(steps, island, LARGEST_FALSE_MATCH_PX, 25)  # neighbours within 5 % are one surface
-    contradicted = cv2.absdiff(predicted_m, measured_m) > CONTRADICTION * measured_m
-    return np.asarray((measured_m > 0) & ~(contradicted & confident & (steps == island)))
+def in_range(estimate: Estimate) -> Array:
+    return cv2.inRange(estimate.dense_m, estimate.settings.min_range_m, estimate.settings.max_range_m) > 0  # type: ignore[call-overload,no-any-return]
 
 
-def unmeasured_objects(mask: Array, rgb: Array) -> Array:
-    """Parts of holes that look like nothing measured beside, above or below them, as a bool image.
-
-    That is how an obstacle inside the camera's minimum range looks. The network cannot tell it from
-    a dark picture on the wall, and would fill it with the wall.
-    """
-    cell = max(2, max(mask.shape) // 160)
-    empty = occupied_cells(mask, cell, cell) == 0
-    colour = np.ascontiguousarray(rgb[::cell, ::cell])
-    rows, columns = np.nonzero(empty)
-    own, unlike = colour[rows, columns].astype(np.int16), np.ones(len(rows), bool)
-    for axis in (0, 1):
-        places = np.where(empty, -1, np.indices(empty.shape, sparse=True)[axis])
-        before = np.maximum.accumulate(places, axis)
-        after = np.flip(np.minimum.accumulate(np.flip(np.where(empty, len(empty.flat), places), axis), axis), axis)
-        # One cell further, past the pixels in which the two colours mix.
-        for rim, outward in ((before[rows, columns], -1), (after[rows, columns], 1)):
-            place = np.clip(rim + outward, 0, empty.shape[axis] - 1)
-            beside = colour[place, columns] if axis == 0 else colour[rows, place]
-            unlike &= (np.abs(own - beside).max(1) > OTHER_COLOUR) | (rim < 0) | (rim >= empty.shape[axis])
-    found = np.zeros(empty.shape, np.uint8)
-    found[rows[unlike], columns[unlike]] = 1
-    # Specks are texture. What remains grows by the cells that it only partly covers.
-    found = cv2.dilate(cv2.erode(found, np.ones((2, 2), np.uint8)), np.ones((4, 4), np.uint8), anchor=(1, 1))
-    return cells_as_pixels(found, cell, mask.shape)
+def smooth(depth_m: Array, noise: float) -> None:
+    """In place. Steps of several times the relative `noise` stay as they are."""
+    np.exp(cv2.bilateralFilter(np.log(depth_m), 7, noise, 3), out=depth_m)

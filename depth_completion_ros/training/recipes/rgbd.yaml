@@ -1,12 +1,15 @@
-# The shipped `rgbd` model, before rgbd_large.
+# The shipped `rgbd` model, before rgbd_large and rgbd_final.
 format_version: 1
-network: {kind: anchored, widths: [16, 32, 48, 64, 80], encoder: [0, 1, 2, 2, 6], decoder: [1, 2, 2, 2, 0], colour: true}
-steps: 14000
+network: {kind: guided}
+steps: 10000
 batch: 4
-crop: [160, 224]
-learning_rate: 0.0016
-decay_share: 0.9
+crop: [192, 256]
+learning_rate: 0.002
+decay_share: 0.0
+precision: bfloat16
+compile: true
 checkpoint_every: 1000
-data: {kind: procedural, outdoor_share: 0.08, reuse: 5}
-loss: {too_far_weight: 0.25}
-augmentation: {holes_chance: 0.92, no_colour_chance: 0.07}
+validation_frames: 8
+data: {kind: procedural, scenes: 1500, outdoor_share: 0.05, reuse: 14}
+loss: {too_far_weight: 0.1}
+augmentation: {camera_faults_chance: 1.0, holes_chance: 0.3, no_colour_chance: 0.05}

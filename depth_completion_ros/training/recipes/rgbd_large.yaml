@@ -1,11 +1,11 @@
-# The shipped `rgbd` model's last stage: larger crops, which hold holes as large as a real camera's.
+# The shipped `rgbd` model's second stage: larger crops, which hold more of a hole's surroundings.
 extends: rgbd
 start: runs/rgbd/weights.safetensors
 seed: 2
-steps: 3400
-batch: 2
-crop: [288, 384]
-learning_rate: 0.0006
-decay_share: 0.9
+steps: 11000
+batch: 3
+crop: [256, 320]
+learning_rate: 0.0016
+decay_share: 0.95
 checkpoint_every: 500
-validation_frames: 8
+validation_frames: 4

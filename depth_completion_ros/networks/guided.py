@@ -1,0 +1,126 @@
+"""The depth camera's network. It fills a hole from its rims, and judges from shape and colour why the hole is there.
+
+A hole first gets a plane, fitted to the measurements that the network takes for the same surface. Each finer level
+then blends that estimate with the measurements round it. Depth is nearness, as in `anchored`, and the learned layers
+see only its differences, so scaling the input scales the output.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from depth_completion_ros.networks.anchored import (
+    NEARNESS_OF_ONE_METRE,
+    Offsets,
+    Prediction,
+    conv,
+    cues,
+    doubled,
+    doubled_along_slopes,
+    shifted,
+    stage,
+)
+from depth_completion_ros.networks.planes import PlaneFit, plane_moments
+from depth_completion_ros.networks.rims import Level, levels_of
+
+CUES = 16
+WIDE_CROSS: Offsets = ((0, -2), (0, 2), (-2, 0), (2, 0))
+# The estimate's own four neighbours, and a level's eight candidates.
+CANDIDATES = 12
+# Cues are half saturated at this difference of nearness.
+TYPICAL_DIFFERENCE = 0.04
+
+
+def channels_last(planes: Tensor) -> Tensor:
+    return planes.contiguous(memory_format=torch.channels_last)
+
+
+def colour_cues(rgb: Tensor) -> Tensor:
+    """At half size, and relative to the image's mean, so that a dim room looks like a bright one."""
+    small = F.avg_pool2d(rgb, 2)
+    return ((small + 0.01) / (small.mean((2, 3), keepdim=True) + 0.01) + 0.15).log() * 2
+
+
+def depth_cues(level: Level) -> Tensor:
+    left, right, up, down, across, along, nearest, farthest = level.candidates.split(1, 1)
+    has_across, has_along, occupied = level.exists[:, 4:7].split(1, 1)
+    middle = (nearest + farthest) / 2
+    differences = torch.cat(
+        [
+            (right - left) * has_across,
+            (down - up) * has_along,
+            (middle - across) * has_across * occupied,
+            (middle - along) * has_along * occupied,
+            nearest - farthest,
+        ],
+        1,
+    )
+    return cues(differences * 2, differences * 25, level.closeness, level.share, occupied)
+
+
+class Blender(nn.Module):
+    """One decoder level: compare the estimate with the candidates, then blend and correct it."""
+
+    def __init__(self, index: int, width: int, convolutions: int) -> None:
+        super().__init__()
+        self.correction = 0.005 * 2**index
+        self.compare = conv(CUES, width, 1)
+        self.stage = stage(width, convolutions) if index else nn.Sequential(conv(width, width, 1), nn.ReLU())
+        # The candidates' weights and the estimate's own, a correction, the contour's logit and the expected error.
+        self.head = conv(width, CANDIDATES + 4, 1)
+        nn.init.normal_(self.head.weight, std=0.01)
+        with torch.no_grad():
+            self.head.get_parameter("bias").zero_()[:CANDIDATES] = -2
+
+    def forward(self, features: Tensor, estimate: Tensor, level: Level) -> tuple[Tensor, Tensor, Tensor]:
+        neighbours = torch.cat(shifted(estimate, WIDE_CROSS, "replicate"), 1) - estimate
+        offsets = torch.cat([neighbours, (level.candidates - estimate) * level.exists], 1)
+        seen = offsets.detach() / (offsets.detach().abs() + TYPICAL_DIFFERENCE)
+        features = self.stage(F.relu(self.compare(channels_last(torch.cat([seen, level.closeness], 1))) + features))
+        logits, values = self.head(features).float().contiguous().split([CANDIDATES + 1, 3], 1)
+        weights, own = (logits * 2).sigmoid().split([CANDIDATES, 1], 1)
+        total = own + weights[:, :4].sum(1, keepdim=True) + (weights[:, 4:] * level.exists).sum(1, keepdim=True)
+        blended = estimate + (weights * offsets).sum(1, keepdim=True) / (total + 1e-4)
+        return features, blended + values[:, :1] * self.correction, values
+
+
+class GuidedNet(nn.Module):
+    """Level 0 is at half size and each further level halves it. The last gives only context."""
+
+    def __init__(self, widths: Sequence[int] = (16, 16, 32, 64, 80)) -> None:
+        super().__init__()
+        self.see = conv(4, widths[0])
+        self.reduce = nn.ModuleList(conv(a, b, 3, 2) for a, b in pairwise(widths))
+        self.sense = nn.ModuleList(conv(CUES, width, 1) for width in widths[1:-1])
+        self.encode = nn.ModuleList([stage(widths[1], 1), *(stage(width, 2) for width in widths[2:-1])])
+        self.context = stage(widths[-1], 4, dilated=True)
+        self.expand = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
+        self.fit = PlaneFit(widths[-2])
+        self.blend = nn.ModuleList(Blender(index, width, 2) for index, width in enumerate(widths[:-1]))
+
+    def forward(self, depth: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        return self.predict(depth, rgb).outputs()
+
+    def predict(self, depth: Tensor, rgb: Tensor) -> Prediction:
+        """`depth` is [B, 1, H, W] in metres, 0 where there is none; `rgb` is [B, 3, H, W] in 0..1."""
+        with torch.autocast(depth.device.type, enabled=False):
+            levels = levels_of(depth, len(self.blend))
+            moments = plane_moments(levels[1].mean, levels[1].share, 2 ** (len(levels) - 2))
+        skips = [F.relu(self.see(channels_last(torch.cat([colour_cues(rgb), levels[0].share * 2 - 1], 1))))]
+        for reduce, sense, encode, level in zip(self.reduce, self.sense, self.encode, levels[1:], strict=False):
+            skips.append(encode(F.relu(reduce(skips[-1]) + sense(depth_cues(level)))))
+        features = doubled(self.expand[-1](self.context(F.relu(self.reduce[-1](skips[-1]))))) + skips.pop()
+
+        features, estimate = self.fit(features, moments)
+        coarse = [NEARNESS_OF_ONE_METRE - estimate]
+        for index in range(len(levels) - 1, 0, -1):
+            features, estimate, _ = self.blend[index](features, estimate, levels[index])
+            coarse.insert(0, NEARNESS_OF_ONE_METRE - estimate)
+            features = doubled(self.expand[index - 1](features)) + skips.pop()
+            estimate = doubled_along_slopes(estimate)
+        _, estimate, values = self.blend[0](features, estimate, levels[0])
+        log_depth = doubled_along_slopes(NEARNESS_OF_ONE_METRE - estimate)
+        return Prediction(log_depth, values[:, 1:2] * 2 - 3, values[:, 2:3] * 2 - 3, coarse)

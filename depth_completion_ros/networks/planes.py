@@ -1,0 +1,76 @@
+"""A plane for every cell, by least squares over the measured cells that it attends to."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from depth_completion_ros.networks.anchored import NEARNESS_OF_ONE_METRE, conv, cues, stage
+
+KEY_WIDTH = 12
+# In cells squared. It levels a plane that rests on too small a patch.
+RIDGE = 0.02
+# A plane is followed until it is this many times nearer or farther than its measurements.
+MOST_CHANGE = 3.0
+
+
+class Moments(NamedTuple):
+    """Each cell's weighted sums of 1, x, y, z, xx, xy, yy, xz, yz and zz, where z is relative inverse depth."""
+
+    sums: Tensor
+    unit_nearness: Tensor
+
+
+def places(image: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pixel's column and row, from the image's middle."""
+    ones = torch.ones_like(image)
+    x, y = ones.cumsum(3), ones.cumsum(2)
+    return x - (x[..., -1:] + 1) / 2, y - (y[..., -1:, :] + 1) / 2
+
+
+def plane_moments(nearness: Tensor, weight: Tensor, cell_size: int) -> Moments:
+    unit = (nearness * weight).sum((2, 3), keepdim=True) / (weight.sum((2, 3), keepdim=True) + 1e-12)
+    x, y = (place / cell_size for place in places(weight))
+    z = (nearness - unit).clamp(max=8).exp()
+    first = torch.cat([x, y, z], 1) * weight
+    terms = [weight, first, first[:, :2] * x, first[:, 1:2] * y, first * z]
+    return Moments(F.avg_pool2d(torch.cat(terms, 1), cell_size), unit.clamp(1, 2 * NEARNESS_OF_ONE_METRE))
+
+
+def fitted(sums: Tensor, at_x: Tensor, at_y: Tensor) -> tuple[Tensor, Tensor]:
+    """The plane's log z at these places, and the cues of how far it can be trusted."""
+    x, y, z, xx, xy, yy, xz, yz, zz = (sums[:, 1:] / (sums[:, :1] + 1e-12)).split(1, 1)
+    z = z + 1e-6
+    xx, xy, yy, xz, yz = F.relu(xx - x * x) + RIDGE, xy - x * y, F.relu(yy - y * y) + RIDGE, xz - x * z, yz - y * z
+    determinant = (xx * yy - xy * xy).clamp(min=RIDGE**2)
+    across, along = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
+    change = (1 + (across * (at_x - x) + along * (at_y - y)) / z).clamp(1 / MOST_CHANGE, MOST_CHANGE).log()
+    misfit = (zz - across * xz - along * yz) / (z * z) - 1
+    away = (at_x - x) ** 2 + (at_y - y) ** 2
+    return z.log() + change, torch.cat([misfit * 10, misfit * 300, change * 5, away * 0.05], 1)
+
+
+class PlaneFit(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.stage = stage(width, 1)
+        # A query with its reach, and a key with its trust.
+        self.head = conv(width, 2 * KEY_WIDTH + 2, 1)
+        self.judge = conv(4, width, 1)
+
+    def forward(self, features: Tensor, moments: Moments) -> tuple[Tensor, Tensor]:
+        """The features, which now know how well the planes fit, and the planes' nearness."""
+        features = self.stage(F.relu(features))
+        query, key, reach, trust = self.head(features).float().split([KEY_WIDTH, KEY_WIDTH, 1, 1], 1)
+        with torch.autocast(features.device.type, enabled=False):
+            x, y = places(reach)
+            falloff = (reach - 1).sigmoid() ** 2 * 4 + 0.004
+            trust = trust * 3 + 1e4 * ((moments.sums[:, :1] * 1e12).clamp(max=1) - 1)
+            # The product holds -falloff * distance ** 2, but for a term that is the same for all keys.
+            queries = torch.cat([query, 2 * falloff * x, 2 * falloff * y, -falloff, torch.ones_like(x)], 1)
+            keys = torch.cat([key, x, y, x * x + y * y, trust], 1)
+            attention = (queries.flatten(2).transpose(1, 2) @ keys.flatten(2)).softmax(-1)
+            sums = (attention @ moments.sums.flatten(2).transpose(1, 2)).transpose(1, 2).reshape_as(moments.sums)
+            log_z, fit = fitted(sums, x, y)
+        return features + self.judge(cues(fit.detach())), log_z + moments.unit_nearness

@@ -1,0 +1,83 @@
+"""A depth image as levels of cells, each of which knows the first measurement to its left, right, top and bottom."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from depth_completion_ros.networks.anchored import NEARNESS_OF_ONE_METRE
+
+REACH = 16
+# Above any nearness, so that one number holds a distance and a nearness, and the maximum is the closest cell's.
+STEP = 32.0
+
+
+class Level(NamedTuple):
+    """Images of one size, in nearness."""
+
+    candidates: Tensor
+    """The rims to the left, right, top and bottom, the lines across and along, the cell's nearest and farthest."""
+    exists: Tensor
+    closeness: Tensor
+    """Of the four rims: 1 next door, and 0 out of reach."""
+    share: Tensor
+    """Of the cell's pixels that are measured."""
+    mean: Tensor
+
+
+def rims(nearness: Tensor) -> tuple[Tensor, Tensor]:
+    """The four rims' nearness, 0 for none, and their distances in cells. A cell is not its own rim.
+
+    A running maximum, by doubling steps: ONNX has no such operator.
+    """
+    packed, found = nearness + nearness.clamp(max=1) * (STEP * (REACH - 1)), []
+    padded = F.pad(packed, (REACH,) * 4)
+    before, after, inside = slice(None, -REACH - 1), slice(REACH + 1, None), slice(REACH, -REACH)
+    for rows, columns in ((inside, before), (inside, after), (before, inside), (after, inside)):
+        best = padded[..., rows, columns]
+        for cells in (2**power for power in range(REACH.bit_length() - 1)):
+            early, late = (
+                best[..., part] if rows is inside else best[..., part, :]
+                for part in (slice(None, -cells), slice(cells, None))
+            )
+            own, farther = (early, late) if after in (rows, columns) else (late, early)
+            best = torch.maximum(own, farther - STEP * cells)
+        found.append(best)
+    both = torch.cat(found, 1)
+    steps = (both * (1 / STEP)).floor()
+    return both - steps * STEP, REACH - steps
+
+
+def level_of(nearest: Tensor, farthest: Tensor, mean: Tensor, share: Tensor) -> Level:
+    values, distances = rims(mean)
+    found = values.clamp(max=1)
+    weights = distances.reciprocal()
+
+    def pairs(planes: Tensor) -> Tensor:
+        return planes[:, 0::2] + planes[:, 1::2]
+
+    lines = pairs(values * weights) / pairs(weights)
+    occupied = nearest.clamp(max=1)
+    exists = torch.cat([found, found[:, 0::2] * found[:, 1::2], occupied, occupied], 1)
+    return Level(torch.cat([values, lines, nearest, farthest], 1), exists, weights.sqrt() * found, share, mean)
+
+
+def levels_of(depth: Tensor, count: int) -> list[Level]:
+    """The first level's cells are two pixels wide, and each further level's twice the last's."""
+    measured = (depth * 1e12).clamp(0, 1)
+    share = F.avg_pool2d(measured, 2)
+    occupied = (share * 4).clamp(max=1)
+    inverse, farthest_m = F.max_pool2d(measured / depth.clamp(1e-6, 1e6), 2), F.max_pool2d(depth, 2)
+    nearest = (NEARNESS_OF_ONE_METRE + inverse.clamp(min=1e-6).log()) * occupied
+    # Mirrored, so that max pooling finds the farthest and 0 still means none.
+    remoteness = (NEARNESS_OF_ONE_METRE + farthest_m.clamp(1e-6, 1e6).log()) * occupied
+    farthest = (2 * NEARNESS_OF_ONE_METRE - remoteness) * occupied
+    mean = (nearest + farthest) * 0.5
+    levels = [level_of(nearest, farthest, mean, share)]
+    for _ in range(1, count):
+        nearest, remoteness = F.max_pool2d(nearest, 2), F.max_pool2d(remoteness, 2)
+        total, share = F.avg_pool2d(mean * share, 2), F.avg_pool2d(share, 2)
+        mean, farthest = total / (share + 1e-12), (2 * NEARNESS_OF_ONE_METRE - remoteness) * nearest.clamp(max=1)
+        levels.append(level_of(nearest, farthest, mean, share))
+    return levels

@@ -1,0 +1,68 @@
+"""What a depth camera meets besides rooms: foliage, and things on a table, seen from close by and from above."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.simulation.rng import Rng
+from depth_completion_ros.simulation.solids import BALL, BOX, OBJECT, POST, Scene
+from depth_completion_ros.simulation.view import View
+
+
+def leafy_plant(scene: Scene, x: float, z: float) -> None:
+    rng, between = scene.rng, scene.rng.uniform
+    scene.begin(x, z, loss=0.0)
+    height, spread, leaf = between(0.5, 1.8), between(0.25, 0.7), rng.log_uniform(0.08, 0.45)
+    scene.add((0, height / 2, 0), (0.025, height, 0.025), POST)
+    if rng.chance(0.65):
+        scene.add((0, height, 0), (2 * spread,) * 3, BALL, fill=between(0.04, 0.3), grain=rng.log_uniform(0.008, 0.05))
+        return
+    for _ in range(rng.randint(10, 30)):
+        centre = (rng.either_way(spread), height + rng.either_way(spread), rng.either_way(spread))
+        tilt = (between(0, math.tau), rng.either_way(1.5), rng.either_way(1.5))
+        scene.add(centre, (leaf * between(0.15, 0.6), leaf * between(0.7, 1.5), 0.01), BALL, tilt)
+
+
+def crate(scene: Scene, x: float, z: float) -> None:
+    rng = scene.rng
+    scene.begin(x, z, rng.uniform(0, math.tau), loss=0.0)
+    half, height, lean = rng.uniform(0.25, 0.7), rng.uniform(0.15, 0.6), rng.uniform(0, 0.4)
+    for side in (-1, 1):
+        scene.add((0, height / 2, side * half), (2 * half, height, 0.02), BOX, (0, side * lean, 0))
+        scene.add((side * half, height / 2, 0), (0.02, height, 2 * half), BOX, (0, 0, -side * lean))
+
+
+def small_things(scene: Scene, x: float, z: float) -> None:
+    rng = scene.rng
+    for _ in range(rng.randint(3, 14)):
+        scene.begin(x + rng.gauss(0, 0.35), z + rng.gauss(0, 0.35))
+        size = rng.log_uniform(0.06, 0.4)
+        scene.add_any((0, size * rng.uniform(0.1, 0.6), 0), size)
+
+
+@lru_cache(maxsize=8192)
+def near_things(seed: str) -> Array:
+    scene = Scene(Rng(seed))
+    rng = scene.rng
+    for make in (small_things, small_things, *rng.choices([leafy_plant, small_things, crate], [3, 2, 1], k=5)):
+        angle, distance = rng.uniform(0, math.tau), rng.uniform(1.1 if make is leafy_plant else 0.3, 2.2)
+        make(scene, distance * math.sin(angle), distance * math.cos(angle))
+    return scene.table()
+
+
+def with_near_things(solids: Array, seed: str) -> Array:
+    added = near_things(seed).copy()
+    added[:, OBJECT] += solids[:, OBJECT].max()
+    return np.vstack([solids, added])
+
+
+class CameraView(View):
+    """Indoors, a depth camera may look anywhere from level to straight down."""
+
+    def _place_camera(self) -> None:
+        super()._place_camera()
+        rng = self.rng
+        if not self.outdoor and rng.chance(0.3):
+            self.pose = self.turn((rng.uniform(0, math.tau), rng.uniform(0.5, 1.5), rng.either_way(0.5)))

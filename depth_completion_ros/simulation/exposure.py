@@ -1,0 +1,57 @@
+"""One frame of a depth camera, as the faults in `camera_faults` and `unseen` change it."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.arrays import Array
+from depth_completion_ros.datasets.holes import smooth_noise
+
+
+@dataclass
+class Exposure:
+    """float32 images, which are changed in place. Depths are metres with 0 for none; `rgb` is in 0..255."""
+
+    measured: Array
+    truth: Array
+    contour: Array
+    rgb: Array
+    rng: np.random.Generator
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.truth.shape
+
+    def chance(self, probability: float) -> bool:
+        return bool(self.rng.random() < probability)
+
+    def log_uniform(self, low: float, high: float) -> float:
+        return math.exp(self.rng.uniform(math.log(low), math.log(high)))
+
+    def noise(self, cell_px: float) -> Array:
+        return smooth_noise(self.shape, cell_px, self.rng)
+
+    def place(self) -> tuple[int, int]:
+        """A column and a row."""
+        return int(self.rng.integers(self.shape[1])), int(self.rng.integers(self.shape[0]))
+
+    def frayed(self, mask: Array, reach_px: float) -> Array:
+        """A uint8 mask as bool, with its rim moved in and out by about so much."""
+        if reach_px < 1:
+            return mask > 0
+        soft = cv2.blur(mask.astype(np.float32), (2 * round(reach_px) + 1,) * 2)
+        return np.asarray(soft > (0.5 + 0.25 * self.noise(self.log_uniform(3, 12))).clip(0.02, 0.98))
+
+    def paint(self, colour: Array, opacity: Array) -> None:
+        self.rgb += (colour.astype(np.float32) - self.rgb) * opacity[..., None]
+
+
+def moved(image: Array, right_px: float, down_px: float) -> Array:
+    shift = np.array([[1, 0, round(right_px)], [0, 1, round(down_px)]], np.float32)
+    return cv2.warpAffine(image, shift, image.shape[1::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
+
+
+def grown(mask: Array, by_px: int) -> Array:
+    return cv2.dilate(mask.view(np.uint8), np.ones((2 * by_px + 1,) * 2, np.uint8)).view(bool)

@@ -1,0 +1,60 @@
+"""What the depth camera's network minimises."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from depth_completion_ros.networks.anchored import box_mean
+from depth_completion_ros.networks.guided import GuidedNet
+from depth_completion_ros.training.augmentation import Sample
+from depth_completion_ros.training.config import Loss
+from depth_completion_ros.training.means import mean_per_sample
+from depth_completion_ros.training.visibility import sound_and_inferable
+
+# Larger errors count as this one, as do those on the sky and on a thing that left only a hole.
+WORST_ERROR = 1.0
+# A pixel that is on the wrong surface costs a robot more than its error says.
+WRONG, WRONG_EXTRA = 0.1, 0.15
+
+
+def expected_error_cost(error: Tensor, log_expected: Tensor) -> Tensor:
+    """Least where the mean error is expected. Unlike Laplace's likelihood, a rare gross error does not swamp it."""
+    root = (log_expected.clamp(-9, 3) / 2).exp()
+    return root + error / root
+
+
+def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tensor, Tensor]:
+    """Log-depth error at every level, chiefly in holes, and the costs of the contour and the uncertainty."""
+    measured, truth = batch.measured, batch.truth
+    prediction = network.predict(measured, batch.rgb)
+    sound, inferable = sound_and_inferable(measured, truth)
+    # Deep in a large hole little can be known, and its many pixels would drown the rest.
+    near_data = (box_mean(F.avg_pool2d(sound.float(), 8), 5) * 2).clamp(max=0.8) + 0.2
+    in_hole = F.interpolate(near_data, scale_factor=8.0)
+    weight, target = torch.where(sound, 0.02, torch.where(measured > 0, 0.3, in_hole)), truth.clamp(min=1e-3).log()
+
+    miss = prediction.log_depth - target
+    # The root's part asks for the last millimetres on plain surfaces, which edges would drown.
+    cost = miss.abs() + settings.too_far_weight * F.relu(miss) + 0.1 * ((miss.abs() + 1e-3).sqrt() - 1e-3**0.5)
+    depth = mean_per_sample(cost, weight * inferable)
+    for level in prediction.coarse_log_depths:
+        step = truth.shape[-1] // level.shape[-1]
+        share = F.avg_pool2d(weight * inferable, step)
+        level_miss = level - F.avg_pool2d(target, step)
+        whole = F.avg_pool2d(inferable.float(), step) > 0.999
+        depth = depth + 0.05 * mean_per_sample(level_miss.abs(), share * whole)
+    depth = depth / (depth.detach() + 0.003) ** 0.7  # so that foliage does not drown a table top
+
+    # A real frame has no contour labels, and its truth says nothing where it has none.
+    rendered = batch.contour.amax((1, 2, 3), keepdim=True) > 0
+    contour = F.binary_cross_entropy_with_logits(
+        prediction.contour_logit, F.avg_pool2d(batch.contour, 2), reduction="none"
+    )
+    contour = mean_per_sample(contour, (inferable & rendered)[..., ::2, ::2].float())
+    error = miss.detach().abs()
+    error = torch.where(inferable, (error + WRONG_EXTRA * (error > WRONG)).clamp(max=WORST_ERROR), WORST_ERROR)
+    judged = torch.where(sound, 0.04, weight) * ((truth > 0) | rendered)
+    log_expected = F.interpolate(prediction.log_relative_error, scale_factor=2.0)
+    uncertainty = (expected_error_cost(error, log_expected) * judged).mean((1, 2, 3))
+    usable = sound.sum((1, 2, 3)) > 10
+    return ((depth + 0.6 * contour + 2 * uncertainty) * usable).mean(), prediction.log_depth.exp()

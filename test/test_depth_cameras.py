@@ -1,0 +1,183 @@
+"""What is filled, withheld and cleaned in a depth camera's image."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from making import CAMERA, optical_at
+
+from depth_completion_ros import Completer, DepthCompletionError
+from depth_completion_ros.demo import sensors
+from depth_completion_ros.demo.scenes import ROOM
+from depth_completion_ros.evaluation.baselines import nearest_fill
+
+ROWS, COLUMNS = np.indices((480, 640))
+DROP_OUT = np.s_[60:64, 500:540]
+RED = (190, 40, 40)
+
+
+@pytest.fixture(scope="module")
+def room():
+    pose = optical_at(0.3, 0, 1.2)
+    return *sensors.photograph(ROOM, CAMERA, pose, np.random.default_rng(0)), sensors.render(ROOM, CAMERA, pose)[0]
+
+
+@pytest.fixture(scope="module")
+def earlier_network():
+    """Like any that a user tuned from the first release, it has not learned why a hole is there."""
+    return Completer(Path(__file__).parent / "format_1/anchored_colour.onnx", "cpu")
+
+
+def hall():
+    """A wall at 4 m and the floor, seen from 0.6 m with a focal length of 420: truth, depth and colour."""
+    truth = np.minimum(0.6 * 420 / np.maximum(ROWS - 239.5, 1e-3), 4).astype(np.float32)
+    depth = truth * np.random.default_rng(1).normal(1, 0.002, truth.shape).astype(np.float32)
+    depth[DROP_OUT] = 0
+    return truth, depth, np.where((truth < 4)[..., None], (110.0, 105, 100), (180.0, 190, 170))
+
+
+def exposed(colour, gain=1.0):
+    return (colour * gain + np.random.default_rng(2).normal(0, 2, colour.shape)).clip(0, 255).astype(np.uint8)
+
+
+def hall_with_post(width, shift=0, tint=RED, gain=1.0, left=211):
+    """The post is inside the minimum range. A gain of None is no colour at all."""
+    (_, depth, colour), post = hall(), (left <= COLUMNS) & (left + width > COLUMNS)
+    depth[post], colour[np.roll(post, shift, 1)] = 0, tint
+    return depth, None if gain is None else exposed(colour, gain), post
+
+
+def test_holes_are_filled_and_measurements_stay(rgbd, room):
+    depth, rgb, truth = room
+    result, holes = rgbd.complete(depth, rgb), depth == 0
+    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999 and np.isfinite(result.depth[holes]).mean() > 0.6
+    ours, nearest = (np.abs(dense / truth - 1)[holes].mean() for dense in (result.dense, nearest_fill(depth)))
+    assert ours < 0.8 * nearest
+
+
+def test_a_hole_that_may_be_a_near_obstacle_stays_empty(rgbd):
+    wall, rgb = np.full((480, 640), 3, np.float32), np.full((480, 640, 3), 180, np.uint8)
+    wall[150:300, 250:380] = wall[400:420, 100:120] = 0
+    depth = rgbd.complete(wall, rgb).depth
+    assert np.isnan(depth[154:296, 254:376]).all() and depth[400:420, 100:120] == pytest.approx(3, rel=0.02)
+
+
+@pytest.mark.parametrize("width", [10, 24, 45])
+@pytest.mark.parametrize(
+    "colour",
+    [{}, {"shift": 9}, {"shift": -25}, {"gain": 0.1}, {"gain": 0.01}, {"gain": None}, {"tint": (150, 150, 150)}],
+    ids=str,
+)
+def test_a_post_inside_the_minimum_range_is_not_published_as_the_wall(rgbd, width, colour):
+    depth, rgb, post = hall_with_post(width, **colour)
+    published = rgbd.complete(depth, rgb).depth
+    assert np.isfinite(published[post]).mean() < 0.03 and published[DROP_OUT] == pytest.approx(4, rel=0.02)
+
+
+@pytest.mark.parametrize("colour", [{}, {"shift": 12}, {"gain": 0.15}, {"gain": None}], ids=str)
+def test_nor_by_a_network_that_cannot_judge_holes(earlier_network, colour):
+    depth, rgb, post = hall_with_post(36, **colour)
+    published = earlier_network.complete(depth, rgb).depth
+    assert np.isfinite(published[post]).mean() < 0.03 and np.isfinite(published[DROP_OUT]).mean() > 0.9
+
+
+@pytest.mark.parametrize("width", [25, 65])
+@pytest.mark.parametrize("colour", [{}, {"shift": 10}, {"gain": 0.15}, {"gain": None}], ids=str)
+def test_an_obstacle_at_the_images_border_is_no_empty_margin(rgbd, width, colour):
+    depth, rgb, post = hall_with_post(width, left=0, **colour)
+    assert np.isfinite(rgbd.complete(depth, rgb).depth[post]).mean() < 0.03
+
+
+def test_a_ditch_is_not_published_as_floor(rgbd):
+    _, depth, colour = hall()
+    depth[350:380], colour[350:380] = 0, (35, 40, 45)
+    assert np.isfinite(rgbd.complete(depth, exposed(colour)).depth[350:380]).mean() < 0.01
+
+
+def test_false_matches_on_a_near_obstacle_are_no_support_and_go(rgbd):
+    (depth, rgb, obstacle), rng = hall_with_post(240), np.random.default_rng(0)
+    for row, column in rng.integers((0, 215), (477, 444), (300, 2)):
+        depth[row : row + 3, column : column + 3] = rng.uniform(2.5, 5)
+    published = np.isfinite(rgbd.complete(depth, rgb).depth)
+    assert published[obstacle & (depth == 0)].mean() < 0.005 and published[obstacle & (depth > 0)].mean() < 0.2
+
+
+def test_without_usable_colour_less_is_filled(rgbd, room):
+    depth, rgb, _ = room
+    seeing, dark, blind = (np.isfinite(rgbd.complete(depth, colour).depth).sum() for colour in (rgb, rgb // 40, None))
+    assert np.count_nonzero(depth) < min(dark, blind) and max(dark, blind) < seeing
+
+
+def test_a_projectors_shadow_is_the_surface_behind(rgbd):
+    truth, depth, colour = hall()
+    depth[100:280, 300:400], colour[100:280, 300:400], depth[100:280, 280:300] = 1.5, RED, 0
+    result, shadow = rgbd.complete(depth, exposed(colour)), np.s_[104:276, 280:298]
+    assert result.dense[shadow] == pytest.approx(truth[shadow], rel=0.03)
+    assert np.isfinite(result.depth[shadow]).mean() > 0.8
+
+
+@pytest.mark.parametrize("radius", [8, 18])
+def test_a_glare_ghost_in_the_floor_goes_but_a_near_patch_stays(rgbd, radius):
+    (truth, depth, colour), from_lamp = hall(), np.hypot(ROWS - 420, COLUMNS - 400)
+    colour += 255 * np.exp(-((from_lamp / radius) ** 2))[..., None]
+    patch, depth[from_lamp < radius + 3] = from_lamp < radius, 0
+    depth[patch] = 5
+    published = rgbd.complete(depth, exposed(colour)).depth
+    assert np.isnan(published[patch]).all() and not (published > 1.1 * truth).any()
+    depth[patch] = 0.7
+    assert (rgbd.complete(depth, exposed(colour)).depth[patch] == np.float32(0.7)).all()
+
+
+def test_the_room_seen_through_a_hatch_stays(rgbd):
+    (_, depth, colour), hatch = hall(), np.s_[100:190, 200:300]
+    depth[hatch], colour[hatch] = 7, (70, 60, 90)
+    assert (rgbd.complete(depth, exposed(colour)).depth[hatch] == 7).all()
+
+
+def test_a_speck_goes_but_a_wire_does_not(rgbd):
+    wall = np.full((240, 320), 3, np.float32)
+    wall[100, 100], wall[20:220, 200] = 9, 1
+    depth = rgbd.complete(wall).depth
+    assert not depth[100, 100] > 3.3 and (depth[20:220, 200] == 1).all()
+
+
+def test_a_picture_on_a_wall_has_no_contours(rgbd, room):
+    wall = np.linspace(2, 2.4, 640) + np.random.default_rng(0).normal(0, 0.003, (480, 640))
+    assert np.isfinite(rgbd.complete(wall, cv2.resize(room[1], (640, 480))).contour).mean() < 0.001
+
+
+def test_walls_and_floors_go_on_as_planes_in_large_holes(rgbd):
+    for plane in (1 / (0.25 + COLUMNS / 1600), 1 / (0.2 + ROWS / 800)):
+        depth = plane.astype(np.float32)
+        depth[120:330, 150:380] = depth[:, 560:] = 0
+        dense = rgbd.complete(depth, exposed(np.full((480, 640, 3), 150.0))).dense
+        assert np.quantile(np.abs(dense / plane - 1)[depth == 0], 0.95) < 0.02
+
+
+def test_pixels_out_of_range_are_withheld_and_never_filled_with_the_background():
+    truth, depth, colour = hall()
+    depth[100:110, 100:110] = 0.3
+    result = Completer("rgbd", "cpu", min_range_m=1.3, max_range_m=5).complete(depth, exposed(colour))
+    assert np.isnan(result.depth[100:110, 100:110]).all() and np.isnan(result.depth[truth < 1.28]).all()
+    assert np.nanmin(result.contour) >= 1.3 and np.isfinite(result.depth[200:400]).all()
+    published = np.isfinite(Completer("rgbd", "cpu", max_range_m=3).complete(depth, exposed(colour)).depth)
+    assert not published[120:][truth[120:] > 3.05].any() and published[truth < 2.95].all()
+    with pytest.raises(DepthCompletionError, match="below max_range_m"):
+        Completer("rgbd", "cpu", min_range_m=2, max_range_m=1)
+
+
+def test_smoothing_lowers_the_noise_and_keeps_a_step():
+    step = np.where(COLUMNS < 320, 2.0, 2.3)
+    noisy = (step * np.random.default_rng(0).normal(1, 0.005, step.shape)).astype(np.float32)
+    error = Completer("rgbd", "cpu", smoothing=0.01).complete(noisy).depth / step - 1
+    assert error.std() < 0.0025 and np.abs(error[:, 318:322]).max() < 0.02
+
+
+def test_infinities_pass_through_and_harm_nothing(rgbd, room):
+    flagged, holed = room[0].copy(), room[0].copy()
+    flagged[50:60, 50:60], flagged[90:95, 200:260] = -np.inf, np.inf
+    holed[np.isinf(flagged)] = 0
+    result, reference, other = rgbd.complete(flagged, room[1]), rgbd.complete(holed, room[1]), np.isfinite(flagged)
+    assert np.array_equal(result.depth[~other], flagged[~other]) and np.isnan(result.contour[~other]).all()
+    assert np.array_equal(result.depth[other], reference.depth[other], equal_nan=True)
