@@ -94,6 +94,12 @@ def test_the_siunet_loss_by_hand():
     assert siunet_loss(network, batch, Loss(norm="l2", contour_weight=0))[0].item() == pytest.approx((11 / 3) ** 0.5)
 
 
+def test_the_siunet_loss_leaves_out_truth_beyond_85_m():
+    network, truth = SIUNet(), torch.tensor([[[[80.0, 90]]]])
+    network.predict = lambda _: torch.full((1, 2, 1, 2), 78.0)
+    assert siunet_loss(network, Sample(truth, truth, 0 * truth, None, None), Loss())[0].item() == pytest.approx(2)
+
+
 def test_augmentations_do_what_they_say():
     rng, wall = np.random.default_rng(0), np.full((200, 200), 100, np.float32)
     assert np.std(disturb(wall, Augmentation(depth_noise=0.01), rng)) == pytest.approx(1, rel=0.05)
