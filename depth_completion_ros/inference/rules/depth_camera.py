@@ -18,7 +18,7 @@ SUSPECT_REACH = 8
 # Up to these shares of the image's median depth, a speck and a larger island are near.
 NEAR_SPECK, NEAR_ISLAND = 0.5, 0.97
 # Of the widest hole that may be filled, by whether the network judges holes and whether there is colour.
-WIDTH_SHARES = {(True, True): 1, (True, False): 1 / 6, (False, True): 2 / 3, (False, False): 1 / 12}
+WIDTH_SHARES = {(True, True): 1, (True, False): 1 / 3, (False, True): 2 / 3, (False, False): 1 / 12}
 
 
 def restore(estimate: Estimate) -> Array:
