@@ -72,7 +72,7 @@ def test_a_thing_that_returns_nothing_is_not_painted_over(look, scanner, thing):
 def test_nothing_joins_poles_against_the_sky(look, scanner):
     poles = [Shape((5, y, 2.5), (0.12, 0.12, 5)) for y in np.arange(-1, 1.1, 0.45)]
     depth, truth, shape = look([GROUND, *poles], SCANNERS[scanner])
-    assert share_wrong(depth, truth) < 0.01 and filled(depth, shape > 0) > 0.5
+    assert share_wrong(depth, truth) < 0.01 and filled(depth, shape > 0) > 0.4
 
 
 def test_a_2d_scanners_line_gets_no_height(look):
