@@ -20,7 +20,6 @@ class Panorama:
         """Inverse range, in which a plane is nearly linear; 0 until it is filled."""
         self.uncertainty = np.ones(self.shape, np.float32)
         self.state = np.zeros(self.shape, np.uint8)
-        self._farthest_m = caster.layout.cells[0].max()
         self._filled = np.zeros(-(-width // BLOCK_COLUMNS), bool)
         # In cells, from each cell's centre.
         self._x, self._y = (np.arange(across) - across // 2) / across, np.arange(down) / down
@@ -48,10 +47,8 @@ class Panorama:
     def _store(self, sector: range, rays: Rays) -> None:
         open_above = self._caster.layout.is_sky[:, sector.start : sector.stop].ravel()
         state = rays.supported.view(np.uint8) * np.uint8(UNCERTAIN) + rays.published + (open_above & ~rays.supported)
-        # Or whatever stands against the sky would go on upwards for ever.
-        nearness = 1 / np.where(state == SKY, self._farthest_m, rays.surface_m)
         for image, values in (
-            (self.nearness, nearness),
+            (self.nearness, 1 / rays.surface_m),
             (self.uncertainty, rays.uncertainty),
             (self.state, state),
         ):
