@@ -40,10 +40,13 @@ setup(
     ],
     entry_points={"console_scripts": [f"depth-completion = {NAME}.cli.main:main"]},
     install_requires=[
+        # Never used here, but Numba fails to import beside an older one, such as Ubuntu's that colcon brings.
+        "coverage>=7.6.1",
         "h5py>=3.6",
         "jinja2>=3",
         "matplotlib>=3.5",
         "mcap>=1.1",
+        "numba>=0.59",
         "numpy>=1.22",
         f"{onnx_runtime()}>=1.17",
         "opencv-python-headless>=4.5",
@@ -59,7 +62,7 @@ setup(
         "zstandard>=0.20",
     ],
     extras_require={
-        "torch": ["torch>=2.5", "safetensors>=0.4", "numba>=0.59", "onnx>=1.15", "tensorboard>=2.14"],
+        "torch": ["torch>=2.5", "safetensors>=0.4", "onnx>=1.15", "tensorboard>=2.14"],
         "gpu-rendering": ["numba-cuda[cu12]"],
         "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy"],
     },

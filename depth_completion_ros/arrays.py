@@ -1,5 +1,6 @@
 """Array types, and the one definition of a measured pixel."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,13 @@ def is_measured(depth_m: Array) -> Array:
 def zero_holes(depth_m: Array) -> Array:
     """A float32 copy with 0 wherever nothing was measured."""
     return np.where(is_measured(depth_m), depth_m, np.float32(0)).astype(np.float32, copy=False)
+
+
+def quantile(values: Array, share: float) -> float:
+    """As NumPy's, whose generality costs more than sorting some thousand values does."""
+    ordered, place = np.sort(values, axis=None), share * (values.size - 1)
+    below, above = float(ordered[math.floor(place)]), float(ordered[math.ceil(place)])
+    return below + (above - below) * (place % 1)
 
 
 def numbered_repeats(counts: Array) -> tuple[Array, Array]:

@@ -100,7 +100,7 @@ class Points(Description):
 
 class ScanCells(Description):
     takes = "scan"
-    output_names = ("range", "relative_error", "off_surface")
+    output_names = ("range", "surface", "uncertainty", "verdict")
 
     kind: Literal["scan"] = "scan"
     widths: tuple[Width, Width, Width] = (16, 16, 32)

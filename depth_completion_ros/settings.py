@@ -14,22 +14,6 @@ from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.limits import MAX_SCAN_DENSITY
 from depth_completion_ros.validation import Strict, explain, read_yaml
 
-# These shape the model or the subscriptions, so a node takes them only while it is unconfigured.
-FIXED_ONCE_CONFIGURED = frozenset(
-    {
-        "format_version",
-        "model",
-        "device",
-        "engine",
-        "threads",
-        "autostart",
-        "input_reliability",
-        "use_camera_info",
-        "camera_info_topics",
-        "color_topics",
-        "use_color",
-    }
-)
 NODE_ONLY = frozenset(
     {
         "format_version",
@@ -41,6 +25,8 @@ NODE_ONLY = frozenset(
         "use_color",
     }
 )
+# These shape the model or the subscriptions, so a node takes them only while it is unconfigured.
+FIXED_ONCE_CONFIGURED = NODE_ONLY | {"model", "device", "engine", "threads"}
 # A depth camera's `max_hole_fraction`, where none is given.
 CAMERA_HOLE_FRACTION = 0.12
 SYNC_TOLERANCE = "How far colour's stamp may lie from depth's; 0 is exact."

@@ -91,7 +91,7 @@ def test_dens_interpolation_follows_a_slope_through_a_hole():
 
 
 def test_rims_are_the_first_measurements_on_each_side():
-    values, distances = rims(row(15, 17, 0, 0, 12))
+    values, distances = (torch.cat(sides, 1) for sides in zip(*rims(row(15, 17, 0, 0, 12)), strict=True))
     assert values[0, :2, 0].tolist() == [[0, 15, 17, 17, 17], [17, 12, 12, 12, 0]] and not values[0, 2:].any()
     assert distances[0, 0, 0, 1:].tolist() == [1, 1, 2, 3] and distances[0, 1, 0, :4].tolist() == [1, 3, 2, 1]
 

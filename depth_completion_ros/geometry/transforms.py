@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections import defaultdict
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,12 @@ MOST_FRAMES_SEARCHED = 256
 Placement = tuple[float, ...]  # x, y, z, then the quaternion's x, y, z, w
 
 
+@lru_cache(maxsize=64)
+def quaternion_of(rotation: tuple[float, ...]) -> tuple[float, ...]:
+    """Cached, because every frame asks for the same few."""
+    return tuple(Rotation.from_matrix(np.reshape(rotation, (3, 3))).as_quat())
+
+
 class Link(NamedTuple):
     parent: str
     child: str
@@ -30,7 +36,7 @@ class Link(NamedTuple):
 
     @classmethod
     def from_pose(cls, parent: str, child: str, parent_from_child: Array) -> "Link":
-        quaternion = Rotation.from_matrix(np.array(parent_from_child[:3, :3])).as_quat()
+        quaternion = quaternion_of(tuple(parent_from_child[:3, :3].ravel().tolist()))
         return cls(parent, child, tuple(map(float, (*parent_from_child[:3, 3], *quaternion))))
 
 
@@ -43,6 +49,12 @@ def poses(translations: Array, rotations: Rotation) -> Array:
     matrices = np.tile(np.eye(4), (len(translations), 1, 1))
     matrices[:, :3, :3], matrices[:, :3, 3] = rotations.as_matrix(), translations
     return matrices
+
+
+def is_rotation(matrix: Array) -> bool:
+    """To within the rounding of a calibration file."""
+    is_bounded = np.all(np.abs(matrix) < 2)
+    return bool(is_bounded and np.abs(matrix @ matrix.T - np.eye(3)).max() < 0.01 and np.linalg.det(matrix) > 0)
 
 
 def is_identity(pose: Array) -> bool:

@@ -3,13 +3,13 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import Array, quantile
 
 
 def distance_outside(points: Array) -> tuple[float, float]:
     """How far the cloud's middle is from the origin: as a length, and in radii of the cloud."""
-    middle = np.median(points, axis=1, keepdims=True)
-    distance, radius = np.linalg.norm(middle), np.median(np.linalg.norm(points - middle, axis=0))
+    middle = np.array([[quantile(axis, 0.5)] for axis in points])
+    distance, radius = np.linalg.norm(middle), quantile(np.linalg.norm(points - middle, axis=0), 0.5)
     return float(distance), float(distance / max(radius, 1e-6))
 
 

@@ -1,7 +1,7 @@
 """The Python entry point: an image of measurements or a LiDAR's points in, dense depth out."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from depth_completion_ros.arrays import NAN, Array
 from depth_completion_ros.catalogue import FAMILIES
 from depth_completion_ros.description import Input, Sensor
 from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.backend import open_backend
+from depth_completion_ros.inference.backend import open_backend, thread_count
 from depth_completion_ros.inference.completion import Completion
 from depth_completion_ros.inference.estimate import Estimate
 from depth_completion_ros.inference.measurements import checked_image
@@ -18,9 +18,11 @@ from depth_completion_ros.inference.probes import probe_inputs
 from depth_completion_ros.inference.rules import depth_camera, lidar
 from depth_completion_ros.inference.spacing import are_few_and_scattered
 from depth_completion_ros.inference.working_view import choose_view
-from depth_completion_ros.scans.layout import checked_returns
-from depth_completion_ros.scans.scan import Scan
-from depth_completion_ros.settings import CompletionSettings, make_settings
+from depth_completion_ros.parallel import side_by_side
+from depth_completion_ros.settings import CAMERA_HOLE_FRACTION, CompletionSettings, make_settings
+
+if TYPE_CHECKING:
+    from depth_completion_ros.scans.scan import Scan
 
 RULES = {"LiDAR": lidar, "depth camera": depth_camera}
 DEFAULT_MODELS = {"LiDAR": "lidar", "depth camera": "rgbd"}
@@ -36,8 +38,10 @@ class Completer:
         first = self._open(next(iter(family.values()), name), self.settings.device)
         self.models: dict[Input, str] = family or {first.architecture.takes: name}
         self._predictors: dict[Input, Any] = {first.architecture.takes: first}
-        self.backend = first.backend
+        self.backend, self._threads = first.backend, thread_count(self.settings.threads)
         self.sensor: Sensor = first.architecture.sensor
+        if self.sensor == "depth camera" and "max_hole_fraction" not in settings:
+            self.settings = self.settings.model_copy(update={"max_hole_fraction": CAMERA_HOLE_FRACTION})
         self.takes_scans = "scan" in self.models
 
     @classmethod
@@ -63,21 +67,30 @@ class Completer:
         if not given.is_measured.any():
             return Completion(np.where(np.isinf(given.raw_m), given.raw_m, NAN), None)
         view = choose_view(given.depth_m, given.mask, predictor.architecture)
-        estimate = Estimate(given, view, predictor.predict(given, view), self.settings)
-        kept = rules.restore(estimate)
-        return Completion(estimate.gate(kept, rules.support(estimate)), estimate)
+        prediction, survey = side_by_side(
+            lambda: predictor.predict(given, view), lambda: rules.survey(given, view, self.settings), self._threads
+        )
+        estimate = Estimate(given, view, prediction, self.settings)
+        kept, supported = rules.apply(estimate, survey)
+        return Completion(estimate.gate(kept, supported), estimate)
 
-    def complete_scan(self, points: Array, ring: Array | None = None) -> Scan:
+    def complete_scan(self, points: Array, ring: Array | None = None) -> "Scan":
         """`points` are float [N, 3], in metres in the LiDAR's frame. Without each point's `ring`, rings are found."""
         if not self.takes_scans:
             raise BadInputError(
                 f"The model '{self.settings.model}' completes images, not a LiDAR's points. "
                 "Use the model lidar, or project the points and call `complete`."
             )
-        return Scan(*checked_returns(points, ring), self._predictor("scan"), self.settings)
+        from depth_completion_ros.scans.scan import Scan  # Numba takes half a second and 100 MB, and only scans need it
+
+        return Scan(points, ring, self._predictor("scan"), self.settings)
 
     def warm_up(self) -> None:
-        """The first call is the slow one."""
+        """The first call is the slow one, most of all the first after installing, which compiles the scan's loops."""
+        if self.takes_scans:
+            from depth_completion_ros.scans.rehearsal import rehearse
+
+            rehearse(self._predictor("scan"))
         self.backend.run(probe_inputs(self.backend.architecture, 2, 2))
 
     def prepare(self) -> None:

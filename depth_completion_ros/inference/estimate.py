@@ -32,7 +32,6 @@ class Estimate:
         confident = (prediction.relative_error <= settings.max_uncertainty) & ~mixed
         self.confident = np.ascontiguousarray(view.enlarge(confident.view(np.uint8), smooth=False)).view(bool)
         self.dense_m = np.ascontiguousarray(view.enlarge_depth(prediction.depth_m))
-        self.widest_hole_px = settings.max_hole_fraction * max(given.depth_m.shape)
         self.footing = given.is_measured
         """The measurements between which a hole may be filled."""
 
@@ -59,8 +58,8 @@ class Estimate:
         """The whole image to drive by: the `kept` measurements, and what is both confident and `supported`."""
         self._supported, raw_m = supported, self.given.raw_m
         depth = np.full_like(raw_m, NAN)
-        np.copyto(depth[self.view.window], self.dense_m, where=(self.confident & supported) | kept)
-        np.copyto(depth, raw_m, where=np.isinf(raw_m))
+        cv2.copyTo(self.dense_m, ((self.confident & supported) | kept).view(np.uint8), depth[self.view.window])
+        cv2.copyTo(raw_m, np.isinf(raw_m).view(np.uint8), depth)
         return depth
 
     def dense(self) -> Array:

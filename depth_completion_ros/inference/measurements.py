@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array
@@ -50,6 +51,4 @@ def checked_image(depth_m: Any, rgb: Any) -> Measurements:
     with np.errstate(over="ignore"):
         raw_m = np.ascontiguousarray(depth_m, np.float32)
     is_measured = (raw_m > PLAUSIBLE_M[0]) & (raw_m < PLAUSIBLE_M[1])
-    measured_m = np.zeros_like(raw_m)
-    np.copyto(measured_m, raw_m, where=is_measured)
-    return Measurements(raw_m, measured_m, is_measured, rgb)
+    return Measurements(raw_m, cv2.copyTo(raw_m, is_measured.view(np.uint8)), is_measured, rgb)

@@ -4,6 +4,7 @@ import hashlib
 import logging
 from collections.abc import Mapping
 from pathlib import Path
+from queue import LifoQueue
 from typing import Any
 
 import onnxruntime
@@ -42,26 +43,36 @@ def providers_for(device: str, model: Path) -> list[tuple[str, dict[str, Any]]]:
     return chain
 
 
+def open_session(path: Path, device: str, threads: int) -> Any:
+    options, providers = onnxruntime.SessionOptions(), providers_for(device, path)
+    options.intra_op_num_threads = threads
+    # A robot's cores are busy, and there a thread that spins while it waits keeps out the one that it waits for.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # The input's size follows the data, and a plan for each size would pile up.
+    options.enable_mem_pattern = False
+    try:
+        session = onnxruntime.InferenceSession(str(path), options, providers)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise BadInputError(f"ONNX Runtime cannot load {path} ({error}). Export or copy it again.") from error
+    # Or a provider that fails would be dropped for the next, while `description` went on naming it.
+    session.disable_fallback()
+    if session.get_providers()[0] != providers[0][0]:
+        raise BadInputError(
+            f"{providers[0][0]} did not start; its libraries are missing. Install them, or set device to cpu."
+        )
+    return session
+
+
 class OnnxBackend:
     def __init__(self, path: Path, device: str, threads: int) -> None:
-        options, providers = onnxruntime.SessionOptions(), providers_for(device, path)
-        options.intra_op_num_threads = threads
-        # A robot's cores are busy, and there a thread that spins while it waits keeps out the one that it waits for.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-        # The input's size follows the data, and a plan for each size would pile up.
-        options.enable_mem_pattern = False
-        try:
-            self._session = onnxruntime.InferenceSession(str(path), options, providers)
-        except Exception as error:  # ONNX Runtime's errors share no narrower base
-            raise BadInputError(f"ONNX Runtime cannot load {path} ({error}). Export or copy it again.") from error
-        # Or a provider that fails would be dropped for the next, while `description` went on naming it.
-        self._session.disable_fallback()
-        if self._session.get_providers()[0] != providers[0][0]:
-            raise BadInputError(
-                f"{providers[0][0]} did not start; its libraries are missing. Install them, or set device to cpu."
-            )
-        self.architecture = from_metadata(self._session.get_modelmeta().custom_metadata_map, path)
-        self.description = f"{device} (ONNX Runtime)"
+        session = open_session(path, device, threads)
+        self.architecture = from_metadata(session.get_modelmeta().custom_metadata_map, path)
+        self.description, self.is_gpu = f"{device} (ONNX Runtime)", device != "cpu"
+        self.parallel_runs = threads if self.architecture.takes == "scan" and not self.is_gpu else 1
+        # A session for each run, because in a shared one the cores pass buffers back and forth between their caches.
+        self._idle_sessions: LifoQueue[Any] = LifoQueue()
+        for _ in range(self.parallel_runs):
+            self._idle_sessions.put(session if self.parallel_runs == 1 else open_session(path, device, 1))
         if device == "tensorrt":
             self._build_engine(engine_folder(path))
 
@@ -77,7 +88,11 @@ class OnnxBackend:
             raise BadInputError("TensorRT took no part of this model. Set device to cuda.")
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        return dict(zip(self.architecture.output_names, self._session.run(None, inputs), strict=True))
+        session = self._idle_sessions.get()
+        try:
+            return dict(zip(self.architecture.output_names, session.run(None, inputs), strict=True))
+        finally:
+            self._idle_sessions.put(session)
 
     def prepare(self) -> None:
         """Nothing is put off here."""

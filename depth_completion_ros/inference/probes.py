@@ -8,7 +8,6 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.description import Architecture
 from depth_completion_ros.inference.point_graph import PointGraph
 from depth_completion_ros.inference.predictors.image import image_inputs
-from depth_completion_ros.scans.cells import fill_cells, row_geometry
 
 
 def probe(height: int, width: int) -> tuple[Array, Array]:
@@ -29,6 +28,8 @@ def probe_inputs(architecture: Architecture, down: int, across: int) -> dict[str
     if architecture.takes == "points":
         graph = PointGraph(np.column_stack([columns, rows]), depth[rows, columns])
         return graph.inputs(np.argwhere(depth.T == 0)[::3])
+    from depth_completion_ros.scans.cells import fill_cells, row_geometry  # only scans need Numba
+
     elevations = (np.arange(len(depth)) - len(depth) / 2) * 0.005
     geometry = row_geometry(elevations, 0.005)
     offsets = np.linspace(0, 0.4, down, dtype=np.float32)[:, None]
@@ -38,6 +39,8 @@ def probe_inputs(architecture: Architecture, down: int, across: int) -> dict[str
         "cell": np.arange(depth.size, dtype=np.int64),
         "x": offsets,
         "y": 2 * offsets,
+        "evidence": np.array([[0], [0.5], [2.2]], np.float32).repeat(depth.size, 1),
+        "limits": np.array([1.5, 0.05, 0.1, 0.05], np.float32),
     }
 
 

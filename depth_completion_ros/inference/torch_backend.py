@@ -56,6 +56,7 @@ class TorchBackend:
     def __init__(self, network: torch.nn.Module, architecture: Architecture, device: torch.device) -> None:
         self._network, self.architecture, self._device = network, architecture, device
         self.description = f"{device} (torch)"
+        self.is_gpu, self.parallel_runs = device.type != "cpu", 1
         self.half_features = self.replays_graphs = False
         self._graphs: dict[object, CudaGraph] = {}
         self._uncaptured: dict[object, Mapping[str, Array]] = {}

@@ -9,6 +9,7 @@ from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.lens import Lens
+from depth_completion_ros.geometry.transforms import is_rotation
 from depth_completion_ros.limits import check_image_size
 from depth_completion_ros.messages.headers import Message, frame_of
 
@@ -110,9 +111,7 @@ def decode_calibration(info: Message, rectified: bool, check_principal_point: bo
     if use_projection:
         turn = numbers(info, "r").reshape(3, 3)
         lens, turn = Lens(), turn if turn.any() else np.eye(3)
-        if not (
-            np.all(np.abs(turn) < 2) and np.abs(turn @ turn.T - np.eye(3)).max() < 0.01 and np.linalg.det(turn) > 0
-        ):
+        if not is_rotation(turn):
             raise BadInputError("The CameraInfo's R is no rotation. Calibrate again, or set image_geometry to raw.")
         shift = np.linalg.solve(np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), matrix[:, 3])
         pose[:3, :3], pose[:3, 3] = turn.T, -turn.T @ shift

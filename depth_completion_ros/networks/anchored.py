@@ -6,6 +6,7 @@ layers see only differences of nearness, so scaling the input scales the output.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -54,6 +55,11 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: in
 
 def doubled(image: Tensor) -> Tensor:
     return F.interpolate(image, scale_factor=2.0, mode="nearest").to(image.dtype)
+
+
+def channel_sum(planes: Tensor) -> Tensor:
+    """Plane by plane, which ONNX Runtime runs twice as fast as a sum across channels."""
+    return reduce(torch.add, planes.split(1, 1))
 
 
 def box_mean(image: Tensor, size: int) -> Tensor:

@@ -6,6 +6,7 @@ see only its differences, so scaling the input scales the output.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 
 import torch
@@ -45,8 +46,8 @@ def colour_cues(rgb: Tensor) -> Tensor:
 
 
 def depth_cues(level: Level) -> Tensor:
-    left, right, up, down, across, along, nearest, farthest = level.candidates.split(1, 1)
-    has_across, has_along, occupied = level.exists[:, 4:7].split(1, 1)
+    left, right, up, down, across, along, nearest, farthest = level.candidates
+    has_across, has_along, occupied = level.exists[4:7]
     middle = (nearest + farthest) / 2
     differences = torch.cat(
         [
@@ -58,7 +59,7 @@ def depth_cues(level: Level) -> Tensor:
         ],
         1,
     )
-    return cues(differences * 2, differences * 25, level.closeness, level.share, occupied)
+    return cues(differences * 2, differences * 25, *level.closeness, level.share, occupied)
 
 
 class Blender(nn.Module):
@@ -75,16 +76,17 @@ class Blender(nn.Module):
         with torch.no_grad():
             self.head.get_parameter("bias").zero_()[:CANDIDATES] = -2
 
-    def forward(self, features: Tensor, estimate: Tensor, level: Level) -> tuple[Tensor, Tensor, Tensor]:
-        neighbours = torch.cat(shifted(estimate, WIDE_CROSS, "replicate"), 1) - estimate
-        offsets = torch.cat([neighbours, (level.candidates - estimate) * level.exists], 1)
-        seen = offsets.detach() / (offsets.detach().abs() + TYPICAL_DIFFERENCE)
-        features = self.stage(F.relu(self.compare(channels_last(torch.cat([seen, level.closeness], 1))) + features))
-        logits, values = self.head(features).float().contiguous().split([CANDIDATES + 1, 3], 1)
-        weights, own = (logits * 2).sigmoid().split([CANDIDATES, 1], 1)
-        total = own + weights[:, :4].sum(1, keepdim=True) + (weights[:, 4:] * level.exists).sum(1, keepdim=True)
-        blended = estimate + (weights * offsets).sum(1, keepdim=True) / (total + 1e-4)
-        return features, blended + values[:, :1] * self.correction, values
+    def forward(self, features: Tensor, estimate: Tensor, level: Level) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
+        """The features, the new estimate, and the contour's logit with the log of the expected error."""
+        offsets = [neighbour - estimate for neighbour in shifted(estimate, WIDE_CROSS, "replicate")]
+        offsets += [(value - estimate) * exists for value, exists in zip(level.candidates, level.exists, strict=True)]
+        seen = [offset / (offset.abs() + TYPICAL_DIFFERENCE) for offset in map(Tensor.detach, offsets)]
+        features = self.stage(F.relu(self.compare(channels_last(torch.cat(seen + level.closeness, 1))) + features))
+        *logits, correction, contour, error = (2 * self.head(features)).float().contiguous().split(1, 1)
+        *weights, total = (logit.sigmoid() for logit in logits)
+        total = reduce(torch.add, [*weights[:4], *map(torch.mul, weights[4:], level.exists)], total + 1e-4)
+        blended = estimate + reduce(torch.add, map(torch.mul, weights, offsets)) / total
+        return features, blended + correction * (self.correction / 2), (contour - 3, error - 3)
 
 
 class GuidedNet(nn.Module):
@@ -110,8 +112,8 @@ class GuidedNet(nn.Module):
             levels = levels_of(depth, len(self.blend))
             moments = plane_moments(levels[1].mean, levels[1].share, 2 ** (len(levels) - 2))
         skips = [F.relu(self.see(channels_last(torch.cat([colour_cues(rgb), levels[0].share * 2 - 1], 1))))]
-        for reduce, sense, encode, level in zip(self.reduce, self.sense, self.encode, levels[1:], strict=False):
-            skips.append(encode(F.relu(reduce(skips[-1]) + sense(depth_cues(level)))))
+        for halve, sense, encode, level in zip(self.reduce, self.sense, self.encode, levels[1:], strict=False):
+            skips.append(encode(F.relu(halve(skips[-1]) + sense(depth_cues(level)))))
         features = doubled(self.expand[-1](self.context(F.relu(self.reduce[-1](skips[-1]))))) + skips.pop()
 
         features, estimate = self.fit(features, moments)
@@ -121,6 +123,6 @@ class GuidedNet(nn.Module):
             coarse.insert(0, NEARNESS_OF_ONE_METRE - estimate)
             features = doubled(self.expand[index - 1](features)) + skips.pop()
             estimate = doubled_along_slopes(estimate)
-        _, estimate, values = self.blend[0](features, estimate, levels[0])
+        _, estimate, (contour_logit, log_error) = self.blend[0](features, estimate, levels[0])
         log_depth = doubled_along_slopes(NEARNESS_OF_ONE_METRE - estimate)
-        return Prediction(log_depth, values[:, 1:2] * 2 - 3, values[:, 2:3] * 2 - 3, coarse)
+        return Prediction(log_depth, contour_logit, log_error, coarse)

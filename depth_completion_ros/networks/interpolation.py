@@ -50,7 +50,7 @@ def interpolate(depth: Tensor) -> Guesses:
         if index:
             fill, far_rims = F.interpolate(fill, scale_factor=2.0, mode="bilinear"), doubled(far_rims)
         own, share = level[:, :1] / (level[:, 1:] + 1e-12), level[:, 1:]
-        values, distances = rims(own)
+        values, distances = (torch.cat(sides, 1) for sides in zip(*rims(own), strict=True))
         found = values.clamp(max=1)
         # A narrow gap counts for more than a wide one, and either for more than a rim with none opposite.
         weights = found / distances * (opposite(found) / (distances + opposite(distances)) + 0.02 / distances)

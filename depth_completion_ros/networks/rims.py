@@ -1,5 +1,6 @@
 """A depth image as levels of cells, each of which knows the first measurement to its left, right, top and bottom."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -14,25 +15,24 @@ STEP = 32.0
 
 
 class Level(NamedTuple):
-    """Images of one size, in nearness."""
+    """Images of one size, in nearness. They are kept apart, so that each operation stays within the CPU's cache."""
 
-    candidates: Tensor
+    candidates: list[Tensor]
     """The rims to the left, right, top and bottom, the lines across and along, the cell's nearest and farthest."""
-    exists: Tensor
-    closeness: Tensor
+    exists: list[Tensor]
+    closeness: list[Tensor]
     """Of the four rims: 1 next door, and 0 out of reach."""
     share: Tensor
     """Of the cell's pixels that are measured."""
     mean: Tensor
 
 
-def rims(nearness: Tensor) -> tuple[Tensor, Tensor]:
-    """The four rims' nearness, 0 for none, and their distances in cells. A cell is not its own rim.
+def rims(nearness: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    """Each of the four rims' nearness, 0 for none, and distance in cells. A cell is not its own rim.
 
     A running maximum, by doubling steps: ONNX has no such operator.
     """
-    packed, found = nearness + nearness.clamp(max=1) * (STEP * (REACH - 1)), []
-    padded = F.pad(packed, (REACH,) * 4)
+    padded = F.pad(nearness + nearness.clamp(max=1) * (STEP * (REACH - 1)), (REACH,) * 4)
     before, after, inside = slice(None, -REACH - 1), slice(REACH + 1, None), slice(REACH, -REACH)
     for rows, columns in ((inside, before), (inside, after), (before, inside), (after, inside)):
         best = padded[..., rows, columns]
@@ -43,24 +43,18 @@ def rims(nearness: Tensor) -> tuple[Tensor, Tensor]:
             )
             own, farther = (early, late) if after in (rows, columns) else (late, early)
             best = torch.maximum(own, farther - STEP * cells)
-        found.append(best)
-    both = torch.cat(found, 1)
-    steps = (both * (1 / STEP)).floor()
-    return both - steps * STEP, REACH - steps
+        steps = (best * (1 / STEP)).floor()
+        yield best - steps * STEP, REACH - steps
 
 
 def level_of(nearest: Tensor, farthest: Tensor, mean: Tensor, share: Tensor) -> Level:
-    values, distances = rims(mean)
-    found = values.clamp(max=1)
-    weights = distances.reciprocal()
-
-    def pairs(planes: Tensor) -> Tensor:
-        return planes[:, 0::2] + planes[:, 1::2]
-
-    lines = pairs(values * weights) / pairs(weights)
+    values, distances = zip(*rims(mean), strict=True)
+    found, weights = [value.clamp(max=1) for value in values], [distance.reciprocal() for distance in distances]
+    lines = [(values[a] * weights[a] + values[b] * weights[b]) / (weights[a] + weights[b]) for a, b in ((0, 1), (2, 3))]
     occupied = nearest.clamp(max=1)
-    exists = torch.cat([found, found[:, 0::2] * found[:, 1::2], occupied, occupied], 1)
-    return Level(torch.cat([values, lines, nearest, farthest], 1), exists, weights.sqrt() * found, share, mean)
+    exists = [*found, found[0] * found[1], found[2] * found[3], occupied, occupied]
+    closeness = [weight.sqrt() * is_found for weight, is_found in zip(weights, found, strict=True)]
+    return Level([*values, *lines, nearest, farthest], exists, closeness, share, mean)
 
 
 def levels_of(depth: Tensor, count: int) -> list[Level]:

@@ -11,20 +11,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.anchored import Offsets, Residual, conv, cues, shifted
+from depth_completion_ros.networks.anchored import Offsets, Residual, channel_sum, conv, cues, shifted
+from depth_completion_ros.networks.scan_rays import ScanPrediction, blend, gate
 
 # (row, column) offsets. Rows count upwards.
 BELOW, LEFT, RIGHT, ABOVE = range(4)
 NEIGHBOURS: Offsets = ((-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
-CANDIDATES, CUE_COUNT, HEAD_WIDTH = 6, 32, 32
-
-
-class ScanPrediction(NamedTuple):
-    """Each has the shape of the rays. `RayPrediction` says what they mean."""
-
-    log_range: Tensor
-    relative_error: Tensor
-    off_surface: Tensor
+CUE_COUNT, HEAD_WIDTH = 32, 32
 
 
 class Neighbourhood(NamedTuple):
@@ -53,7 +46,7 @@ def fitted_slopes(near: Neighbourhood, logits: Tensor, ridge: Tensor, prior_slop
     weight = logits.clamp(-10, 4).exp() / ((1 + 100 * ratio * ratio) * (0.3 + across * across + up * up))
     by_x, by_y = weight * near.across, weight * near.rise
     xx, xy, yy, xc, yc = (
-        (a * b).sum(1, keepdim=True)
+        channel_sum(a * b)
         for a, b in (
             (by_x, near.across),
             (by_x, near.rise),
@@ -122,10 +115,11 @@ class ScanNetwork(nn.Module):
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.zeros_(self.head.get_parameter("bias"))
 
-    def forward(self, cells: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, ...]:
-        """One grid, without the batch's axis. Gives the range in metres."""
-        log_range, *others = self.predict(cells[None], rows[None], cell[None], x, y)
-        return log_range.exp(), *others
+    def forward(
+        self, cells: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor, evidence: Tensor, limits: Tensor
+    ) -> tuple[Tensor, ...]:
+        """One grid, without the batch's axis, to its gated rays."""
+        return gate(self.predict(cells[None], rows[None], cell[None], x, y), y, evidence, limits)
 
     def predict(self, cells: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) -> ScanPrediction:
         """`cells` is [B, 5, H, W] and `rows` [B, 4, H, 1], as `scans.cells` makes them.
@@ -164,47 +158,6 @@ class ScanNetwork(nn.Module):
         prior = torch.lerp(wall, floor, (2 * level - 1).sigmoid())
         slope_x, slope_y = fitted_slopes(near, 2 * logits, (2 * ridge - 4).clamp(-9, 4).exp(), prior)
         plane = log_range + 0.01 * shift, offset_x, offset_y, elevation, slope_x, slope_y / row_height
-        return torch.cat([*plane, 3 * extent, error[:, :3], 3 * error[:, 3:].sigmoid(), 6 * crease], 1)
-
-
-def blend(surfaces: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) -> ScanPrediction:
-    """Every term is [6 candidates, S, B * C], with the long axis last, where it vectorises."""
-    batch, channels, height, width = surfaces.shape
-    # The cells whose planes are blended: three in the cell's own row, and three in the row above.
-    order = torch.arange(CANDIDATES, device=cell.device)[:, None]
-    step_up, step_across = order // 3, order % 3 - 1
-    # With a border, so that no candidate needs a bounds check.
-    table = F.pad(surfaces, (1, 1, 0, 1), mode="replicate").permute(0, 2, 3, 1).reshape(-1, channels)
-    grid, row = torch.arange(batch, device=cell.device)[:, None], cell // width
-    own = ((grid * (height + 1) + row) * (width + 2) + cell - row * width + 1).flatten()
-    picked = table.index_select(0, (own + step_up * (width + 2) + step_across).flatten())
-    log_range, offset_x, offset_y, elevation, slope_x, slope_y, *learned = picked.T.reshape(
-        channels, CANDIDATES, 1, -1
-    ).unbind()
-    bias, lean_x, lean_y, reach_x, reach_y, error, error_up, error_away, error_gain, crease = learned
-    row_elevation, _, gap_above, _ = (
-        rows[..., 0].transpose(0, 1).flatten(1).index_select(1, (grid * height + row).flatten()).unbind()
-    )
-
-    dx, dy = x - (offset_x + step_across[..., None]), y - (offset_y + step_up[..., None])
-    rise = (row_elevation + y * gap_above) - elevation
-    candidates = log_range - (1 + slope_x * dx + slope_y * rise).clamp(0.3, 3).log()
-    # Distances level off, so that a cell with only far returns round it still has weights that can be learned.
-    distance = (dx * dx + dy * dy + 1e-6).sqrt()
-    fade = 1 / (1 + 0.25 * distance)
-    logits = bias + (lean_x * dx + (reach_x - 2) * dx.abs() + lean_y * dy + (reach_y - 3) * dy.abs()) * fade
-    # Where two planes meet in a crease, the surface is the nearer of them or the farther, wherever they cross.
-    behind = candidates - candidates.mean(0)
-    logits = logits + crease * behind / (behind.abs() + 0.03)
-    weights = logits.clamp(-30, 30).exp()
-    weights = weights / weights.sum(0)
-    blended = (weights * candidates).sum(0)
-
-    weights, apart = weights.detach(), (candidates - blended).abs().detach()
-    disagreement = (weights * apart).sum(0)
-    own_error = (weights * (error + (error_up * dy + error_away * distance) * fade)).sum(0)
-    gain = (weights * error_gain).sum(0)
-    is_closest = (apart <= apart.amin(0)).float()
-    closest = (is_closest * candidates).sum(0) / is_closest.sum(0)
-    relative_error = (own_error - 4).clamp(-8, 1).exp() + gain * disagreement
-    return ScanPrediction(blended, relative_error, closest - blended)
+        bias, lean_x, lean_y, reach_x, reach_y = (3 * extent).split(1, 1)
+        reach = bias, lean_x, lean_y, reach_x - 2, reach_y - 3
+        return torch.cat([*plane, *reach, error[:, :3], 3 * error[:, 3:].sigmoid(), 6 * crease], 1)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,9 @@ from depth_completion_ros.inference.completer import Completer
 from depth_completion_ros.inference.completion import Completion
 from depth_completion_ros.names import view_frame
 from depth_completion_ros.pipeline.sweep import Sweep
-from depth_completion_ros.scans.scan import Scan
+
+if TYPE_CHECKING:
+    from depth_completion_ros.scans.scan import Scan
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class ScanFrame:
         self.sweep, self.cloud = sweep, sweep.cloud
         self._completed: tuple[Completer, Scan] | None = None
 
-    def complete(self, completer: Completer) -> Scan:
+    def complete(self, completer: Completer) -> "Scan":
         if self._completed is None or self._completed[0] is not completer:
             self._completed = completer, completer.complete_scan(self.cloud.points.T, self.cloud.beam_labels())
         return self._completed[1]

@@ -1,75 +1,98 @@
 """Returns into the cells of a grid, as the scan network takes them. `x` and `y` count columns and rows."""
 
-import cv2
 import numpy as np
+from numpy import float32 as f32
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import Array, quantile
+from depth_completion_ros.compiled import clamped, compiled
+from depth_completion_ros.scans.nearest import closest_held
 
 # A cell takes a return of its own ring before one that is as many cells above or below it.
-ROW_COST = 1.7
+ROW_COST = f32(1.7)
 # A bid for a cell packs its distance, then the return's range, then the return's index: the least wins.
 INDEX_BITS, RANGE_BITS, DISTANCE_STEPS = 24, 20, 32
 NO_BID = np.iinfo(np.int64).max
 
 
-def closest_returns(own: Array, across: Array, up: Array, range_m: Array, shape: tuple[int, int], wraps: bool) -> Array:
-    """For each cell, the index of the return closest to its centre. -1 for none; of two on one ray, the nearer."""
-    height, width = shape
-    other_row = np.where(up < 0, np.float32(-1), np.float32(1))
-    ranked = np.minimum(range_m * 64, 2**RANGE_BITS - 1).astype(np.int64) << INDEX_BITS | np.arange(len(own))
-    bids = np.full((height + 2, width + 2), NO_BID)
-
-    def bid(cells: Array, squared_distance: Array) -> None:
-        steps = (np.minimum(squared_distance, 100) * DISTANCE_STEPS).astype(np.int64)
-        np.minimum.at(bids.ravel(), cells, steps << (INDEX_BITS + RANGE_BITS) | ranked)
-
-    off_the_row = ROW_COST * up * up
-    for step in (-1, 0, 1):
-        bid(own + step, (across - step) ** 2 + off_the_row)
-    bid(own + other_row.astype(np.intp) * (width + 2), across * across + ROW_COST * (up - other_row) ** 2)
-    if wraps:
-        bids[:, [1, -2]] = np.minimum(bids[:, [1, -2]], bids[:, [-1, 0]])
-    bids = bids[1:-1, 1:-1]
-    return np.where(bids == NO_BID, -1, bids & (2**INDEX_BITS - 1))
+@compiled
+def bid(squared_distance: f32, rank: int) -> int:
+    return int(clamped(squared_distance, f32(0), f32(100)) * f32(DISTANCE_STEPS)) << (INDEX_BITS + RANGE_BITS) | rank
 
 
-def spread_along_rows(closest: Array, reach: int) -> Array:
-    """Each empty cell takes the closest return of its own row that is within so many columns."""
-    columns = np.arange(closest.shape[1], dtype=np.int32)
-    far, held = np.int32(2 * closest.shape[1] + reach), closest >= 0
-    before = np.maximum.accumulate(np.where(held, columns, -far), 1)
-    after = np.minimum.accumulate(np.where(held, columns, far)[:, ::-1], 1)[:, ::-1]
-    source = np.where(columns - before <= after - columns, before, after)
-    return np.take_along_axis(closest, np.where(np.abs(source - columns) <= reach, source, columns), 1)
+@compiled
+def own_cell(place: f32, count: int) -> f32:
+    return f32(clamped(np.rint(place), f32(0), f32(count - 1)))
 
 
-def spread_anywhere(closest: Array) -> Array:
-    empty = closest < 0
-    labels = cv2.distanceTransformWithLabels(empty.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    return np.asarray(closest[~empty].take(labels - 1))
+@compiled
+def place_bids(x: Array, y: Array, range_m: Array, bids: Array, farthest_m: Array) -> None:
+    """Each return bids for its cell and three beside it. `bids` has a border of one cell, which spares the checks."""
+    height, width = farthest_m.shape
+    for index in range(len(x)):
+        own_x, own_y = own_cell(x[index], width), own_cell(y[index], height)
+        across, up, column, row = x[index] - own_x, y[index] - own_y, np.uint32(own_x), np.uint32(own_y)
+        farthest_m[row, column] = max(farthest_m[row, column], range_m[index])
+        rank = int(clamped(range_m[index] * f32(64), f32(0), f32(2**RANGE_BITS - 1))) << INDEX_BITS | index
+        for step in range(3):
+            aside = across - f32(step - 1)
+            offer = bid(aside * aside + ROW_COST * up * up, rank)
+            bids[row + 1, column + step] = min(bids[row + 1, column + step], offer)
+        other_row, aside = (row + 0, up + f32(1)) if up < 0 else (row + 2, up - f32(1))
+        offer = bid(across * across + ROW_COST * (aside * aside), rank)
+        bids[other_row, column + 1] = min(bids[other_row, column + 1], offer)
+
+
+@compiled
+def take_winners(bids: Array, reach: int, closest: Array) -> None:
+    """An empty cell takes the closest return of its own row that is within `reach` columns; else -1."""
+    height, width = closest.shape
+    for row in range(height):
+        held = -width - reach
+        for column in range(width):
+            best = bids[row + 1, column + 1]
+            if best == NO_BID:
+                closest[row, column] = closest[row, held] if column - held <= reach else -1
+                continue
+            for nearer in range(max((held + column) // 2 + 1, column - reach, 0), column):
+                closest[row, nearer] = best & (2**INDEX_BITS - 1)
+            closest[row, column], held = best & (2**INDEX_BITS - 1), column
+
+
+@compiled
+def describe_cells(
+    closest: Array, x: Array, y: Array, elevation: Array, range_m: Array, farthest_m: Array, wraps: bool, cells: Array
+) -> None:
+    height, width = closest.shape
+    for row in range(height):
+        for column in range(width):
+            index = np.uint32(closest[row, column])
+            across = x[index] - f32(column)
+            if wraps and abs(across) > width / 2:
+                across -= f32(width if across > 0 else -width)
+            cells[0, row, column], cells[3, row, column] = range_m[index], elevation[index]
+            cells[1, row, column], cells[2, row, column] = across, y[index] - f32(row)
+            own = np.uint32(own_cell(y[index], height)), np.uint32(own_cell(x[index], width))
+            cells[4, row, column] = farthest_m[own]
 
 
 def fill_cells(
     x: Array, y: Array, elevation: Array, range_m: Array, rows: Array, width: int, wraps: bool = False
 ) -> Array:
-    """float32 [5, H, W]: each cell's return as range, offset in x and in y, elevation, and its last echo's range."""
+    """float32 [5, H, W]: each cell's return as range, offset in x and in y, elevation, and its last echo's range.
+
+    That return is the closest to the cell's centre, and of two on one ray the nearer. There must be one.
+    """
     shape = height, _ = rows.shape[1], width
-    x, y, elevation, range_m = (part.astype(np.float32, copy=False) for part in (x, y, elevation, range_m))
-    column, row = np.rint(x).clip(0, width - 1), np.rint(y).clip(0, height - 1)
-    # With a border of one cell, so that no bid needs a bounds check.
-    own = (row.astype(np.intp) + 1) * (width + 2) + column.astype(np.intp) + 1
-    closest = closest_returns(own, x - column, y - row, range_m, shape, wraps)
-    # Where rings lie many columns apart, an empty cell learns more from along its ring than from the next.
-    if (reach := round(2 * float(np.median(rows[2] / rows[3])))) > 3:
-        closest = spread_along_rows(closest, reach)
-    closest = spread_anywhere(closest)
-    farthest_m = np.zeros((height + 2) * (width + 2), np.float32)
-    np.maximum.at(farthest_m, own, range_m)
-    cells = np.stack([part.take(closest) for part in (range_m, x, y, elevation, farthest_m.take(own))])
-    cells[1] -= np.arange(shape[1], dtype=np.float32)
-    cells[2] -= np.arange(shape[0], dtype=np.float32)[:, None]
+    x, y, elevation, range_m = (np.ascontiguousarray(part, f32) for part in (x, y, elevation, range_m))
+    bids, farthest_m = np.full((height + 2, width + 2), NO_BID), np.zeros(shape, f32)
+    place_bids(x, y, range_m, bids, farthest_m)
     if wraps:
-        cells[1] -= shape[1] * np.rint(cells[1] / shape[1])
+        bids[:, [1, -2]] = np.minimum(bids[:, [1, -2]], bids[:, [-1, 0]])
+    # Where rings lie many columns apart, an empty cell learns more from along its ring than from the next.
+    reach, closest = round(2 * quantile(rows[2] / rows[3], 0.5)), np.empty(shape, np.int32)
+    take_winners(bids, reach if reach > 3 else 0, closest)
+    cells = np.empty((5, *shape), f32)
+    describe_cells(closest_held(closest), x, y, elevation, range_m, farthest_m, wraps, cells)
     return cells
 
 
@@ -77,4 +100,4 @@ def row_geometry(elevations: Array, column_width: float) -> Array:
     """float32 [4, H, 1]: each row's elevation, the angles to the rows below and above it, and a cell's width."""
     gaps = np.diff(elevations)
     columns = elevations, np.r_[gaps[0], gaps], np.r_[gaps, gaps[-1]], np.full(len(elevations), column_width)
-    return np.array(columns, np.float32)[..., None]
+    return np.array(columns, f32)[..., None]

@@ -1,18 +1,23 @@
 """The full circle as points: the returns, and those filled in between them."""
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.scans.panorama import PUBLISHED, Panorama
+from depth_completion_ros.compiled import compiled
+from depth_completion_ros.inference.predictors.scan import PUBLISHED
+from depth_completion_ros.scans.layout import Layout
+from depth_completion_ros.scans.panorama import Panorama
 from depth_completion_ros.scans.spherical import cartesian
+from depth_completion_ros.scans.voxels import first_in_free_voxels, voxel_keys
 
-# A voxel's key packs this many bits an axis. It repeats only every 8,192 voxels.
-AXIS_BITS, INDEX_BITS = 13, 24
 SMALLEST_VOXEL_M = 1e-3
 # Unless a size is given, voxels grow until the filled points are as few as a dense LiDAR's own, which a costmap takes.
-AUTOMATIC_VOXELS_M, MOST_AUTOMATIC_POINTS = (0.05, 0.1, 0.2, 0.4, 0.8), 150_000
+AUTOMATIC_VOXELS_M, MOST_AUTOMATIC_POINTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8), 150_000
+# A cell that is worth filling gives about this many points that stay.
+POINTS_A_CELL = 2
 
 
 class Filled(NamedTuple):
@@ -20,31 +25,75 @@ class Filled(NamedTuple):
     uncertainty: Array
 
 
-def voxel_keys(points: Array, voxel_m: float) -> Array:
-    x, y, z = np.floor(points * np.float32(1 / voxel_m)).astype(np.int64) & (2**AXIS_BITS - 1)
-    return np.asarray((x << AXIS_BITS | y) << AXIS_BITS | z)
+class RingGaps:
+    """What lies between each cell's return and the one above it, which tells where rays would add points."""
+
+    def __init__(self, panorama: Panorama, layout: Layout) -> None:
+        self._layout, self._supported = layout, layout.may_be_supported
+        if panorama.down * panorama.across == 1:
+            self._supported &= ~layout.has_return
+        self._angles = panorama.azimuths[panorama.across // 2 :: panorama.across], layout.rows[0]
+
+    @cached_property
+    def _corners(self) -> Array:
+        return cartesian(*self._angles, self._layout.cells[0])
+
+    @cached_property
+    def _squared_length(self) -> Array:
+        """Infinite where either end is no return of its own."""
+        steps, has_return = np.diff(self._corners, axis=1), self._layout.has_return
+        squared = np.full(has_return.shape, np.inf, np.float32)
+        np.copyto(squared[:-1], np.einsum("ihw,ihw->hw", steps, steps), where=has_return[:-1] & has_return[1:])
+        return squared
+
+    def worth_filling(self, voxel_m: float) -> Array:
+        """Not those shorter than a voxel, nor those that join the same two voxels as their neighbour does."""
+        if voxel_m <= SMALLEST_VOXEL_M:
+            return self._supported
+        keys = voxel_keys(self._corners.reshape(3, -1), voxel_m).reshape(self._supported.shape)
+        cells = self._supported & (self._squared_length > voxel_m**2)
+        same_voxel = keys[:, 1:] == keys[:, :-1]
+        cells[:-1, 1:] &= ~(same_voxel[:-1] & same_voxel[1:] & cells[:-1, :-1])
+        return np.asarray(cells)
 
 
-def first_in_free_voxels(points: Array, occupants: Array, voxel_m: float) -> Array:
-    """The index of one of `points` for each voxel that has none of the `occupants`."""
-    keys = voxel_keys(np.hstack([occupants, points]), voxel_m)
-    # Most points share their predecessor's voxel, and need not be sorted.
-    candidates = np.flatnonzero(np.diff(keys, prepend=-1))
-    ranked = np.sort(keys.take(candidates) << INDEX_BITS | candidates)
-    first = ranked[np.diff(ranked >> INDEX_BITS, prepend=-1) > 0] & (2**INDEX_BITS - 1)
-    return np.sort(first[first >= occupants.shape[1]]) - occupants.shape[1]
+@compiled
+def place_samples(samples: Array, nearness: Array, around: Array, upwards: Array, points: Array) -> None:
+    """`samples` are flat indices in rising order. `around` and `upwards` hold the cosines and sines of their angles."""
+    row, width = 0, nearness.shape[1]
+    for index in range(len(samples)):
+        while samples[index] >= (row + 1) * width:
+            row += 1
+        column = samples[index] - row * width
+        range_m = np.float32(1) / nearness[row, column]
+        level_m, points[2, index] = range_m * upwards[0, row], range_m * upwards[1, row]
+        points[0, index], points[1, index] = level_m * around[0, column], level_m * around[1, column]
 
 
-def filled_points(panorama: Panorama, has_return: Array, returns: Array, voxel_m: float) -> Filled:
-    """The published samples, but for those that a return stands for. Points are [3, N]."""
-    panorama.fill()
-    wanted = panorama.state == PUBLISHED
+def published_points(panorama: Panorama, cells: Array, has_return: Array) -> Filled:
+    """The samples of these cells, but for those that a return stands for."""
+    panorama.fill(cells)
+    wanted = (panorama.state == PUBLISHED) & cells.repeat(panorama.across, 1).repeat(panorama.down, 0)
     wanted[:: panorama.down, panorama.across // 2 :: panorama.across] &= ~has_return
     samples = np.flatnonzero(wanted)
-    points = cartesian(panorama.azimuths, panorama.elevations[:, None], 1 / panorama.nearness)
-    points = points.reshape(3, -1).take(samples, axis=1)
-    for size_m in [voxel_m] if voxel_m else AUTOMATIC_VOXELS_M:
-        if size_m > SMALLEST_VOXEL_M and (voxel_m or len(samples) > MOST_AUTOMATIC_POINTS):
-            kept = first_in_free_voxels(points, returns, size_m)
-            points, samples = points.take(kept, axis=1), samples.take(kept)
+    around, upwards = (np.stack([np.cos(angle), np.sin(angle)]) for angle in (panorama.azimuths, panorama.elevations))
+    points = np.empty((3, len(samples)), np.float32)
+    place_samples(samples, panorama.nearness, around, upwards, points)
     return Filled(points, panorama.uncertainty.take(samples))
+
+
+def filled_points(panorama: Panorama, layout: Layout, returns: Array, voxel_m: float) -> Filled:
+    """Points are [3, N]. Rays are cast only where their points would not be thinned away."""
+    gaps, sizes_m = RingGaps(panorama, layout), [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M)
+    cells = gaps.worth_filling(sizes_m[0])
+    while len(sizes_m) > 1 and POINTS_A_CELL * np.count_nonzero(cells) > MOST_AUTOMATIC_POINTS:
+        del sizes_m[0]
+        cells = gaps.worth_filling(sizes_m[0])
+    points, uncertainty = published_points(panorama, cells, layout.has_return)
+    for size_m in sizes_m:
+        if size_m > SMALLEST_VOXEL_M:
+            kept = first_in_free_voxels(points, returns, size_m)
+            points, uncertainty = points.take(kept, axis=1), uncertainty.take(kept)
+        if len(uncertainty) <= MOST_AUTOMATIC_POINTS:
+            break
+    return Filled(points, uncertainty)

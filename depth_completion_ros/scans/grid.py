@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import Array, quantile
+from depth_completion_ros.compiled import clamped, compiled
 from depth_completion_ros.limits import MAX_SCAN_CELLS
 from depth_completion_ros.scans.rings import STEADY_RANGE_M, Rings
 from depth_completion_ros.scans.spherical import MOST_SAMPLES, Spherical, sampled
@@ -19,9 +20,24 @@ CELL_IN_SPACINGS = 0.7
 # Returns that are closer than this are echoes of one ray.
 SAME_RAY = 2e-4
 SLOWEST_RING, STEP_SECTORS = 4, 120
-MOST_EXTRA_ROWS = 64
+MOST_EXTRA_ROWS, ELEVATION_BINS = 64, 2048
 # A scanner that is blind over more of the circle than this gets a grid of only what it sees.
 WIDEST_BLIND_SECTOR_DEG = 60
+
+
+@compiled
+def interpolate_rows(
+    elevation: Array, first_in_bin: Array, heights: Array, rows: Array, slopes: Array, y: Array
+) -> None:
+    """As `np.interp`, whose search is slow when each return is of another ring than the last."""
+    for index in range(len(y)):
+        own = elevation[index]
+        below = np.uint32(
+            first_in_bin[np.uint32(clamped((own * (1 / math.pi) + 0.5) * ELEVATION_BINS, 0, ELEVATION_BINS - 1))]
+        )
+        while below < len(slopes) - 1 and heights[below + np.uint32(1)] < own:
+            below = np.uint32(below + 1)
+        y[index] = rows[below] + slopes[below] * (own - heights[below])
 
 
 @dataclass(frozen=True)
@@ -56,7 +72,10 @@ class Grid:
         middle = np.float32((self.columns - 1) / 2)
         x = (azimuth - np.float32(self.azimuth_at(float(middle)))) * np.float32(1 / self.column_width)
         x -= circle * np.rint(x / circle)
-        return x + middle, np.interp(elevation, *self._row_table).astype(np.float32)
+        y, (heights, rows) = np.empty_like(x), self._row_table
+        first_in_bin = np.searchsorted(heights, np.linspace(-math.pi / 2, math.pi / 2, ELEVATION_BINS + 1)[:-1]) - 1
+        interpolate_rows(elevation, first_in_bin, heights, rows, np.diff(rows) / np.diff(heights), y)
+        return x + middle, y
 
     def azimuth_at(self, x: Array | float) -> Array:
         return np.asarray(self.first_azimuth + x * self.column_width)
@@ -88,8 +107,8 @@ def steps_along_rings(azimuth: Array, rings: Rings) -> tuple[float, Array]:
     steps, ring = steps[real], ((order[1:][real] + 8) * (1 / 16)).astype(np.intp)
     if not len(steps):
         return COARSEST_CELL, np.ones(len(rings.elevations))
-    some = sampled(steps)
-    median = np.quantile(some, 0.4, method="lower")
+    some = np.sort(sampled(steps))
+    median = some[int(0.4 * (len(some) - 1))]
     usual = float(some[np.abs(some - median) < 0.4 * median].mean())
     kinds = SLOWEST_RING + 2
     multiples = np.minimum(steps * (1 / usual) + 0.5, kinds - 1).astype(np.intp)
@@ -117,7 +136,7 @@ def ring_rows(rings: Rings, steps: Array, lowest: float, highest: float, width: 
     over = int(np.clip(round((highest - heights[-1]) / above), 0, MOST_EXTRA_ROWS))
     over += -(under + len(heights) + over) % ROW_MULTIPLE
     rows = np.r_[heights[0] - below * np.arange(under, 0, -1), heights, heights[-1] + above * np.arange(1, over + 1)]
-    return rows, np.pad(steps, (under, over), mode="edge")
+    return rows, steps.take(np.arange(-under, len(steps) + over), mode="clip")
 
 
 def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
@@ -128,7 +147,8 @@ def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
         width, steps = steps_along_rings(returns.azimuth, rings)
         # De-skewing throws the robot's own returns anywhere.
         steady = sampled(returns.elevation)[sampled(returns.range_m) > STEADY_RANGE_M[0]]
-        lowest, highest = np.quantile(np.r_[steady, rings.elevations], [0.002, 0.998])
+        steady = np.concatenate([steady, rings.elevations], dtype=np.float32)
+        lowest, highest = quantile(steady, 0.002), quantile(steady, 0.998)
         elevations, steps = ring_rows(rings, steps, lowest, highest, width)
         width = min(max(width, FINEST_CELL, sector * len(elevations) / MAX_SCAN_CELLS), COARSEST_CELL)
     else:

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import Array
+from depth_completion_ros.compiled import clamped, compiled
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.limits import MAX_POINTS
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
@@ -23,7 +24,9 @@ OWN_RETURN = 0.8
 # Empty rays in a line are a surface that returns nothing, once chance would seldom lose that many.
 CHANCE_OF_A_RUN, LONGEST_RUN = 0.003, 15
 # Two rings whose ranges differ by less than this share have met one upright surface.
-UPRIGHT = 0.05
+UPRIGHT, OBSTACLE_REACH = 0.05, 3
+# Beside an empty cell, or beyond the outermost ring, a surface goes on for only this share of a row.
+RIM = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,9 @@ class Layout:
         if self.grid.ring_steps is None:
             return np.asarray(np.maximum(across, up) <= 0.5)
         # Rings that motion or the beams' offsets have bent are given room in proportion.
-        near = sampled(up[(across < 0.5) & (up < 0.5)])
+        near = sampled(up.ravel())[(sampled(across.ravel()) < 0.5) & (sampled(up.ravel()) < 0.5)]
         bend = float(near.mean()) if len(near) else 0.0
-        reach = np.maximum(OWN_RETURN, self.grid.ring_steps / 2 + 0.1)[:, None]
+        reach = np.maximum(OWN_RETURN, self.grid.ring_steps / 2 + 0.1).astype(np.float32)[:, None]
         return np.asarray((across < reach) & (up < OWN_RETURN + bend))
 
     @cached_property
@@ -65,23 +68,46 @@ class Layout:
         )
         return np.asarray((along | across)[:, run:-run] > 0)
 
-    @cached_property
-    def is_sky(self) -> Array:
-        """The cells above which no ring returns."""
-        if self.grid.ring_steps is None:  # the edge of the pattern looks the same
-            return np.zeros(self.grid.shape, bool)
-        above = np.logical_and.accumulate(self.is_silent[:0:-1], axis=0)[::-1]
-        sky = np.vstack([above, above[-1:]])
-        # One empty row on top only pads the grid.
-        return np.asarray(sky & sky[max(len(sky) - 3, 0)])
+    @property
+    def may_be_supported(self) -> Array:
+        """The cells whose rays are not all between two silent ones."""
+        cells = ~self.is_silent
+        cells[:-1] |= ~self.is_silent[1:]
+        return np.asarray(cells)
 
     @cached_property
-    def obstacle_m(self) -> Array:
-        """Where a cell agrees with the one above, the range within which a ray meets the nearest thing; else 0."""
-        range_m = self.cells[0]
-        above_m = np.vstack([range_m[1:], range_m[-1:]])
-        nearest_m = cv2.erode(np.minimum(range_m, above_m), np.ones((1, 7), np.uint8))
-        return np.asarray(nearest_m * np.float32(1 + 2 * UPRIGHT) * (cv2.absdiff(range_m, above_m) < UPRIGHT * range_m))
+    def sky_from(self) -> Array:
+        """For each column, the row above which no ring returns; beyond the grid for none."""
+        height = self.grid.shape[0]
+        highest = (~self.is_silent * np.arange(height, dtype=np.int16)[:, None]).max(0)
+        # Without rings, the edge of the pattern looks the same. One empty row on top only pads the grid.
+        return np.where((highest <= max(height - 3, 0)) & (self.grid.ring_steps is not None), highest, np.int16(height))
+
+    def evidence(self, row: Array, column: Array) -> Array:
+        """The gate's input for these cells."""
+        evidence = np.empty((3, len(row)), np.float32)
+        gather_evidence(self.cells[0], self.is_silent, row, column, evidence)
+        return evidence
+
+
+@compiled
+def gather_evidence(range_m: Array, is_silent: Array, rows: Array, columns: Array, evidence: Array) -> None:
+    """From and to which height in each cell a ray has returns round it, and the range of an obstacle there.
+
+    Where a cell agrees with the one above, a ray within that range meets the nearest thing. Elsewhere it is 0.
+    """
+    height, width = range_m.shape
+    for cell in range(len(rows)):
+        row, column, above = rows[cell], columns[cell], min(rows[cell] + 1, height - 1)
+        evidence[0, cell] = 1 - RIM if is_silent[row, column] else 0
+        evidence[1, cell] = RIM if above == row or is_silent[above, column] else 1
+        own_m, nearest_m = range_m[row, column], np.float32(0)
+        if abs(own_m - range_m[above, column]) < np.float32(UPRIGHT) * own_m:
+            nearest_m = own_m
+            for step in range(-OBSTACLE_REACH, OBSTACLE_REACH + 1):
+                beside = np.uint32(clamped(column + step, 0, width - 1))
+                nearest_m = min(nearest_m, min(range_m[row, beside], range_m[above, beside]))
+        evidence[2, cell] = nearest_m * np.float32(1 + 2 * UPRIGHT)
 
 
 def checked_vectors(vectors: Any, what: str) -> Array:

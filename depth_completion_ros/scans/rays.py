@@ -1,20 +1,20 @@
-"""The range along any ray of a completed scan, and the rules for what may be published of it."""
+"""The range along any ray of a completed scan, and the thresholds for what may be published of it."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import math
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.predictors.scan import ScanPredictor
-from depth_completion_ros.scans.layout import Layout
+from depth_completion_ros.inference.predictors.scan import Rays, Request, ScanPredictor
+from depth_completion_ros.scans.layout import RIM, Layout
 from depth_completion_ros.settings import CompletionSettings
 
-# Sectors start and end on multiples of this, so that their sizes repeat, and stay small enough for the caches.
-BLOCK_COLUMNS, MOST_SECTOR_CELLS = 32, 40_000
-MOST_RAYS = 200_000
-# Beside an empty cell, or beyond the outermost ring, a surface goes on for only this share of a row.
-RIM = 0.1
+# Sectors start and end on multiples of this, so that their sizes repeat.
+BLOCK_COLUMNS = 16
+# A narrow sector would be mostly its context. On a CPU, a large one would outgrow the caches.
+FEWEST_SECTOR_BLOCKS, LARGE_SECTOR_BLOCKS, MOST_SECTOR_CELLS = 4, 16, 20_000
+MOST_RAYS = 100_000
 # A blend this far from every plane lies between two surfaces.
 BETWEEN_SURFACES = 0.05
 # Real scenes hide more between two rings than simulated ones do: on real sweeps, the error is this much higher.
@@ -24,45 +24,26 @@ SURPRISE_BETWEEN_RINGS = 1.5
 GATE_SHARE = 2 / 3
 
 
-class Rays(NamedTuple):
-    """`supported` rays have returns round them. Those that are `published` are certain enough too.
-
-    `surface_m` is `range_m`, but on the closest surface where that hedges between two.
-    """
-
-    range_m: Array
-    surface_m: Array
-    uncertainty: Array
-    supported: Array
-    published: Array
-
-
 class RayCaster:
     def __init__(self, layout: Layout, predictor: ScanPredictor, settings: CompletionSettings) -> None:
-        self.layout, self.grid, self._predictor, self._settings = layout, layout.grid, predictor, settings
-        self._answered = np.pad(~layout.is_silent, ((0, 1), (0, 0)))
+        self.layout, self.grid, self._predictor = layout, layout.grid, predictor
+        surprise, limit = 1 if self.grid.ring_steps is None else SURPRISE_BETWEEN_RINGS, settings.max_uncertainty
+        self._limits = np.array([surprise, GATE_SHARE * limit, limit, BETWEEN_SURFACES], np.float32)
 
-    def sectors(self, blocks: Array) -> Iterator[range]:
-        """Runs of columns that cover these blocks, which are in rising order."""
-        longest = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * len(self.grid.elevations)), 4)
-        for run in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1) if len(blocks) else ():
-            for part in np.array_split(run, -(-len(run) // longest)):
+    def sectors(self, columns: Array) -> Iterator[range]:
+        """Runs that cover these columns, and that share out evenly among the threads."""
+        blocks, backend = np.flatnonzero(np.bincount(columns // BLOCK_COLUMNS)), self._predictor.backend
+        if not len(blocks):
+            return
+        most = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * self.grid.shape[0]), LARGE_SECTOR_BLOCKS)
+        rounds = 1 if backend.is_gpu else math.ceil(len(blocks) / most / backend.parallel_runs)
+        longest = max(math.ceil(len(blocks) / rounds / backend.parallel_runs), FEWEST_SECTOR_BLOCKS)
+        for run in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1):
+            for part in np.array_split(run, math.ceil(len(run) / longest)):
                 yield range(part[0] * BLOCK_COLUMNS, min((part[-1] + 1) * BLOCK_COLUMNS, self.grid.columns))
 
-    def in_cells(self, sector: range, row: Array, column: Array, x: Array, y: Array) -> Rays:
-        """As `ScanPredictor.predict` takes them. Each result is [S, C]."""
-        prediction = self._predictor.predict(self.layout, sector, row, column, x, y)
-        cell = row * self.grid.columns + column
-        below, above = self._answered.take(cell), self._answered.take(cell + self.grid.columns)
-        supported = (below | (y >= 1 - RIM)) & (above | (y <= RIM))
-        uncertainty = prediction.relative_error * np.float32(
-            1 if self.grid.ring_steps is None else SURPRISE_BETWEEN_RINGS
-        )
-        between = np.abs(prediction.off_surface) > BETWEEN_SURFACES
-        limit, on_obstacle = self._settings.max_uncertainty, prediction.range_m < self.layout.obstacle_m.take(cell)
-        certain = ((uncertainty <= GATE_SHARE * limit) | (on_obstacle & (uncertainty <= limit))) & ~between
-        surface_m = prediction.range_m * np.exp(prediction.off_surface * between)
-        return Rays(prediction.range_m, surface_m, uncertainty, supported, supported & certain)
+    def cast(self, requests: Sequence[Request]) -> list[Rays]:
+        return self._predictor.predict(self.layout, requests, self._limits)
 
     def along(self, azimuth: Array, elevation: Array) -> Rays:
         """Rays beyond the grid get the range at its edge, and no support."""
@@ -72,11 +53,13 @@ class RayCaster:
         inside = (np.abs(x - column) < 0.51) & (y >= -RIM) & (y <= height - 1 + RIM)
         x, y = (x - column).clip(-0.5, 0.5), (y.clip(0, height - 1) - row)
         row, column = row.astype(np.intp), column.astype(np.intp)
-        result = Rays(*np.zeros((3, len(x)), np.float32), *np.zeros((2, len(x)), bool))
-        for sector in self.sectors(np.flatnonzero(np.bincount(column // BLOCK_COLUMNS))):
+        batches = []
+        for sector in self.sectors(column):
             asked = np.flatnonzero((column >= sector.start) & (column < sector.stop))
-            for some in np.array_split(asked, -(-len(asked) // MOST_RAYS)):
-                found = self.in_cells(sector, row[some], column[some], x[None, some], y[None, some])
-                for whole, part in zip(result, found, strict=True):
-                    whole[some] = part[0]
-        return result._replace(supported=result.supported & inside, published=result.published & inside)
+            batches += [(sector, some) for some in np.array_split(asked, math.ceil(len(asked) / MOST_RAYS))]
+        requests = [Request(sector, row[some], column[some], x[None, some], y[None, some]) for sector, some in batches]
+        result = Rays(*np.empty((len(Rays._fields), len(x)), np.float32))
+        for (_, some), found in zip(batches, self.cast(requests), strict=True):
+            for whole, part in zip(result, found, strict=True):
+                whole[some] = part[0]
+        return result._replace(verdict=result.verdict * inside)

@@ -1,27 +1,27 @@
 """A completed scan as a camera sees it."""
 
 import math
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.arrays import NAN, Array
+from depth_completion_ros.compiled import compiled
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns
 from depth_completion_ros.inference.completion import UNKNOWN
-from depth_completion_ros.scans.contours import STEPS, in_steps, jump_lines, on_long_lines, on_the_near_side
-from depth_completion_ros.scans.panorama import PUBLISHED, SKY, UNCERTAIN, UNSUPPORTED, Panorama
+from depth_completion_ros.inference.predictors.scan import PUBLISHED, UNCERTAIN
+from depth_completion_ros.scans.contours import Surfaces, draw_contours, jump_lines, log_steps
+from depth_completion_ros.scans.panorama import Panorama
+from depth_completion_ros.scans.shadows import filled_from_behind
 from depth_completion_ros.scans.splatting import Splatted
 
 # A return lies behind a surface that is this much nearer, if parallax has moved the two by this many pixels.
 HIDDEN_BEHIND, LEAST_PARALLAX_PX = 0.9, 1.0
 # Pixels this close in depth lie on one surface, and are interpolated.
 SAME_SURFACE = 0.03
-# Across a gap, inverse depth under this share is another surface, and not the same one sloping away.
-OTHER_SIDE = 0.8
 MOST_WORKING_PIXELS = 1_500_000
-SHORTEST_CONTOUR_CELLS = 8
+SHORTEST_CONTOUR_CELLS, CONTOUR_MARGIN_PX = 8, 8
 
 
 def working_factor(camera: Camera, sample_width: float) -> int:
@@ -30,25 +30,10 @@ def working_factor(camera: Camera, sample_width: float) -> int:
     return max(1, for_memory, min(int(min(camera.fx, camera.fy) * sample_width / 1.4), 4))
 
 
-def filled_from_behind(inverse_depth: Array) -> Array:
-    """What only the camera sees lies beside a nearer thing, so a gap takes the farther of its two sides."""
-    covered = inverse_depth > 0
-    if covered.all():
-        return inverse_depth
-    empty = (~covered).view(np.uint8)
-    labels = cv2.distanceTransformWithLabels(empty, cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)[1]
-    closest = np.flatnonzero(covered).take(labels - 1)
-    filled, gaps, (height, width) = inverse_depth.take(closest), np.flatnonzero(~covered), covered.shape
-    (row, column), (rim_row, rim_column) = np.divmod(gaps, width), np.divmod(closest.take(gaps), width)
-    farthest = filled.take(gaps)
-    for reach in (1, 4, 16):
-        beyond = (row + reach * (row - rim_row)).clip(0, height - 1) * width
-        farthest = np.minimum(
-            farthest, filled.take(beyond + (column + reach * (column - rim_column)).clip(0, width - 1))
-        )
-    another_surface = farthest < OTHER_SIDE * filled.take(gaps)
-    filled.ravel()[gaps[another_surface]] = farthest[another_surface]
-    return filled
+@compiled
+def publish(inverse_depth: Array, state: Array, depth_m: Array) -> None:
+    for pixel in range(len(depth_m)):
+        depth_m[pixel] = np.float32(1) / inverse_depth[pixel] if state[pixel] == PUBLISHED else NAN
 
 
 class Rendering:
@@ -59,54 +44,49 @@ class Rendering:
     ) -> None:
         self._panorama, self._splatted, self._camera, self._factor = panorama, splatted, camera, factor
         self._contour_threshold = contour_threshold
-        states = panorama.state.take(splatted.samples)
-        states[0] = UNSUPPORTED
-        self._state = states.take(splatted.patch)
+        self._surface, self._state = splatted.inverse_depth, splatted.state
 
     def depth(self, returns: Returns, lidar_origin: Array) -> Array:
         """The published surfaces, and the returns but for those that a nearer surface hides from the camera."""
-        surface = self._smoothly_enlarged(self._splatted.inverse_depth)
+        surface = self._smoothly_enlarged(self._surface)
         pixel, depth_m = returns.pixel, returns.image(surface.shape).take(returns.pixel)
         cover, camera, (x, y, z) = surface.take(pixel), self._camera, lidar_origin
-        row, column = np.divmod(pixel, camera.width)
+        behind = np.flatnonzero(HIDDEN_BEHIND * cover * depth_m > 1)
+        row, column = np.divmod(pixel[behind], camera.width)
         shift_px = np.hypot(camera.fx * x - (column - camera.cx) * z, camera.fy * y - (row - camera.cy) * z)
-        hidden = (HIDDEN_BEHIND * cover * depth_m > 1) & (shift_px * (cover - 1 / depth_m) > LEAST_PARALLAX_PX)
-        self._visible = pixel[~hidden], depth_m[~hidden]
-        return self._with_returns(
-            np.divide(1, surface, out=np.full_like(surface, NAN), where=self._enlarged(self._state) == PUBLISHED)
-        )
+        hidden = behind[shift_px * (cover[behind] - 1 / depth_m[behind]) > LEAST_PARALLAX_PX]
+        self._visible = np.delete(pixel, hidden), np.delete(depth_m, hidden)
+        published = np.empty_like(surface)
+        publish(surface.ravel(), self._enlarged(self._state).ravel(), published.ravel())
+        return self._with_returns(published)
 
     def dense(self) -> Array:
-        return self._with_returns(1 / self._smoothly_enlarged(self._filled))
+        return self._with_returns(1 / self._smoothly_enlarged(filled_from_behind(self._surface)))
 
     def uncertainty(self) -> Array:
-        of_pixels = self._panorama.uncertainty.take(self._splatted.samples).take(self._splatted.patch)
+        *_, patches, rows, columns = self._splatted
+        of_pixels = self._panorama.uncertainty[rows].take(columns, axis=1).take(patches.owners())
         return self._enlarged(np.where(self._state >= UNCERTAIN, of_pixels, np.float32(UNKNOWN)))
 
     def contour(self, depth: Array) -> Array:
         """Along jumps in depth, and outlines against the sky."""
-        state = self._state
-        steps = in_steps(np.log(self._filled)) - (state == SKY) * np.int16(2 * STEPS)
-        lines = jump_lines(self._enlarged(steps, cv2.INTER_LINEAR), self._factor, self._contour_threshold)
-        nearer = self._enlarged(
-            cv2.dilate(self._splatted.inverse_depth * (state >= UNCERTAIN), np.ones((5, 5), np.uint8))
-        )
-        shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._panorama.grid.column_width
-        pixels = on_the_near_side(on_long_lines(lines * (nearer > 0), shortest_px), self._enlarged(steps))
-        pixels = pixels[nearer.take(pixels) > 0]
-        image, known = np.full_like(depth, NAN), depth.take(pixels)
-        image.ravel()[pixels] = np.where(np.isnan(known), 1 / nearer.take(pixels), known)
+        image, rows = np.full_like(depth, NAN), np.flatnonzero(self._state.max(1) >= UNCERTAIN)
+        if len(rows):  # much of a camera's image lies above or below a scan
+            top, end = max(rows[0] - CONTOUR_MARGIN_PX, 0) & ~1, rows[-1] + 1 + CONTOUR_MARGIN_PX
+            surface, state, band = (
+                self._surface[top:end],
+                self._state[top:end],
+                slice(top * self._factor, end * self._factor),
+            )
+            steps = log_steps(filled_from_behind(surface), state)
+            lines = jump_lines(
+                self._enlarged(steps, cv2.INTER_LINEAR)[: len(depth) - band.start],
+                self._factor,
+                self._contour_threshold,
+            )
+            shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._panorama.grid.column_width
+            draw_contours(lines, Surfaces(surface, state, steps, self._factor), shortest_px, depth[band], image[band])
         return image
-
-    @cached_property
-    def _filled(self) -> Array:
-        """Gaps are guessed at half size, unless that misses all there is."""
-        surface = self._splatted.inverse_depth
-        half = np.ascontiguousarray(surface[::2, ::2])
-        if not half.any():
-            return filled_from_behind(surface)
-        guessed = cv2.resize(filled_from_behind(half), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
-        return np.where(surface > 0, surface, guessed[: surface.shape[0], : surface.shape[1]])
 
     def _with_returns(self, image: Array) -> Array:
         image.ravel()[self._visible[0]] = self._visible[1]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.scans.spherical import Spherical, sampled
+from depth_completion_ros.arrays import Array, quantile
+from depth_completion_ros.compiled import clamped, compiled
+from depth_completion_ros.scans.spherical import Spherical, sampled, sampling_stride
 
 MOST_RINGS, FEWEST_RETURNS_A_RING = 256, 20
 # A ring's returns lie within this share of the scan's height from its elevation, or within this angle.
@@ -17,6 +18,7 @@ ELEVATION_BIN = math.radians(0.01)
 SMOOTHING_BINS = (2, 5, 12, 30)
 # Motion and the beams' offsets from the origin shift near returns, so a return counts by how far it is within this.
 STEADY_RANGE_M = (1.0, 20.0)
+LEAST_RANGE_M = STEADY_RANGE_M[0] - 1e-3
 SECTORS = 180
 
 
@@ -27,27 +29,42 @@ class Rings(NamedTuple):
     elevations: Array
 
 
+@compiled
+def weight_of(range_m: np.float32) -> float:
+    return float(clamped(range_m, np.float32(STEADY_RANGE_M[0]), np.float32(STEADY_RANGE_M[1]))) - LEAST_RANGE_M
+
+
+@compiled
+def sum_by_label(labels: Array, returns: Spherical, stride: int, heights: Array, sums: Array) -> None:
+    """Adds up each label's weights, and its returns' weighted offsets from its height, with and without sign."""
+    for index in range(0, len(labels), stride):
+        label = np.uint32(labels[index])
+        weight, offset = weight_of(returns.range_m[index]), returns.elevation[index] - heights[label]
+        sums[0, label] += weight
+        sums[1, label] += weight * offset
+        sums[2, label] += weight * abs(offset)
+
+
 def as_rings(labels: Array, returns: Spherical) -> Rings | None:
     """None unless each label keeps to one elevation."""
-    labels = labels.astype(np.intp) - int(labels.min())
-    if labels.max() > 2**16:
+    lowest, highest = int(labels.min()), int(labels.max())
+    if highest - lowest > 2**16:
         return None
-    weight = returns.range_m.clip(*STEADY_RANGE_M) - (STEADY_RANGE_M[0] - 1e-3)
-    totals = np.bincount(labels, weight)
-    used = np.flatnonzero(totals)
+    labels = np.ascontiguousarray(labels, np.intp) - lowest
+    whole, some = np.zeros((2, 3, highest - lowest + 1))
+    sum_by_label(labels, returns, 1, np.zeros(whole.shape[1]), whole)
+    used = np.flatnonzero(whole[0])
     if len(used) > min(MOST_RINGS, len(labels) / FEWEST_RETURNS_A_RING):
         return None
-    totals[totals == 0] = 1
-    heights = np.bincount(labels, weight * returns.elevation) / totals
-    some, their_weight = sampled(labels), sampled(weight)
-    offsets = np.bincount(some, their_weight * np.abs(sampled(returns.elevation) - heights[some]), len(totals))
-    spreads = offsets / np.maximum(np.bincount(some, their_weight, len(totals)), 1e-9)
-    if np.quantile(spreads[used], 0.9) > max(WIDEST_RING * np.ptp(heights[used]), NARROW_RING):
+    heights = whole[1] / np.maximum(whole[0], 1e-9)
+    sum_by_label(labels, returns, sampling_stride(len(labels)), heights, some)
+    spreads = some[2] / np.maximum(some[0], 1e-9)
+    if quantile(spreads[used], 0.9) > max(WIDEST_RING * np.ptp(heights[used]), NARROW_RING):
         return None
     upwards = used[np.argsort(heights[used])]
     # Beams at one elevation, as merged or interleaved scanners have, are one ring.
     is_new = np.diff(heights[upwards], prepend=-np.inf) > NARROW_RING
-    ranks = np.zeros(len(totals), np.intp)
+    ranks = np.zeros(len(heights), np.intp)
     ranks[upwards] = np.cumsum(is_new) - 1
     return Rings(ranks.take(labels), heights[upwards][is_new])
 
@@ -58,7 +75,7 @@ def by_elevation(returns: Spherical) -> Iterator[Array]:
     counts = np.bincount(bins, minlength=bins.max() + 2).astype(np.float32)[None]
     for sigma in SMOOTHING_BINS:
         density = cv2.GaussianBlur(counts, (6 * sigma + 1, 1), sigma, borderType=cv2.BORDER_CONSTANT)[0]
-        padded = np.pad(density, 1)
+        padded = np.concatenate([density[:1] * 0, density, density[:1] * 0])
         # The least peak is that of five returns, such as a ring that meets only a pole.
         peaks = np.flatnonzero((density > padded[:-2]) & (density >= padded[2:]) & (density * sigma > 1.9))
         if not 0 < len(peaks) <= MOST_RINGS:
@@ -69,18 +86,22 @@ def by_elevation(returns: Spherical) -> Iterator[Array]:
             yield np.searchsorted(middles, np.arange(len(density)))[bins]
 
 
+@compiled
+def count_turns(azimuth: Array, turns: Array) -> None:
+    wraps = 0
+    for index in range(1, len(azimuth)):
+        step = azimuth[index] - azimuth[index - 1]
+        wraps += int(step < -math.pi) - int(step > math.pi)
+        turns[index] = int(abs((azimuth[index] - azimuth[0]) * np.float32(1 / math.tau) + wraps))
+
+
 def by_order(returns: Spherical) -> Iterator[Array]:
     """Rings stored one after another, as KITTI's are: each full turn of the azimuth is the next."""
-    azimuth = returns.azimuth
-    steps = np.diff(azimuth, prepend=azimuth[0])
-    turns = (azimuth - azimuth[0]) * np.float32(1 / math.tau) - np.cumsum(np.rint(steps * np.float32(1 / math.tau)))
-    ring = np.abs(turns).astype(np.intp)
+    ring = np.zeros(len(returns.azimuth), np.intp)
+    count_turns(returns.azimuth, ring)
     # They come in the order of their height too, which parts of a scan that were joined again do not.
-    if (
-        sampled(ring).any()
-        and np.ptp(sampled(returns.elevation))
-        and abs(np.corrcoef(sampled(ring), sampled(returns.elevation))[0, 1]) > 0.8
-    ):
+    order, height = (sampled(part).astype(np.float32) for part in (ring, returns.elevation))
+    if np.ptp(order) and np.ptp(height) and abs(cv2.compareHist(order, height, cv2.HISTCMP_CORREL)) > 0.8:
         yield ring
 
 
@@ -95,7 +116,7 @@ def are_whole(rings: Rings, returns: Spherical) -> bool:
     lesser = np.minimum(sizes[:-1], sizes[1:])
     split = (shared < 0.6 * lesser) & (lesser > SECTORS / 12)
     fullest = counts.max(1)
-    return bool(split.sum() <= 0.06 * count and fullest.max() <= 2.6 * np.quantile(fullest, 0.75))
+    return bool(split.sum() <= 0.06 * count and fullest.max() <= 2.6 * quantile(fullest, 0.75))
 
 
 def find_rings(returns: Spherical, labels: Array | None = None) -> Rings | None:

@@ -5,16 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import NAN, Array
+from depth_completion_ros.arrays import NAN, Array, quantile
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns, project, transformed
+from depth_completion_ros.geometry.transforms import is_rotation
 from depth_completion_ros.inference.completion import UNKNOWN, Completion
-from depth_completion_ros.inference.predictors.scan import ScanPredictor
+from depth_completion_ros.inference.predictors.scan import PUBLISHED, UNSUPPORTED, ScanPredictor
 from depth_completion_ros.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY, check_image_size
 from depth_completion_ros.scans.dense_cloud import Filled, filled_points
-from depth_completion_ros.scans.layout import checked_vectors, lay_out
-from depth_completion_ros.scans.panorama import PUBLISHED, Panorama
+from depth_completion_ros.scans.layout import checked_returns, checked_vectors, lay_out
+from depth_completion_ros.scans.panorama import Panorama
 from depth_completion_ros.scans.rays import RayCaster
 from depth_completion_ros.scans.rendering import Rendering, working_factor
 from depth_completion_ros.scans.spherical import spherical
@@ -40,8 +41,7 @@ def checked_camera(intrinsics: Any, pose: Any, shape: tuple[int, int]) -> tuple[
         raise BadInputError(f"K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], and is {intrinsics.tolist()}.")
     if pose.shape not in ((3, 4), (4, 4)) or not np.isfinite(pose).all():
         raise BadInputError(f"camera_from_lidar must be a finite 4x4 matrix, and is {pose.tolist()}.")
-    turn = pose[:3, :3]
-    if np.abs(turn @ turn.T - np.eye(3)).max() > 0.01 or np.linalg.det(turn) < 0 or pose[3:, :3].any():
+    if not is_rotation(pose[:3, :3]) or pose[3:, :3].any():
         raise BadInputError(
             f"camera_from_lidar must be a rotation with a translation to its right, and is {pose.tolist()}."
         )
@@ -55,10 +55,8 @@ def checked_camera(intrinsics: Any, pose: Any, shape: tuple[int, int]) -> tuple[
 class Scan:
     """The network runs when something is read, and only on the sectors that this needs."""
 
-    def __init__(
-        self, returns: Array, ring: Array | None, predictor: ScanPredictor, settings: CompletionSettings
-    ) -> None:
-        """`returns` are float32 [3, N], in the LiDAR's frame."""
+    def __init__(self, points: Any, ring: Any, predictor: ScanPredictor, settings: CompletionSettings) -> None:
+        returns, ring = checked_returns(points, ring)
         self._returns, self._settings = returns, settings
         self._caster = RayCaster(lay_out(returns, ring), predictor, settings) if returns.size else None
         self._panoramas: dict[tuple[int, int], Panorama] = {}
@@ -71,8 +69,8 @@ class Scan:
         if self._caster is None:
             return Ranges(*(np.full(rays.shape[1], value, np.float32) for value in (NAN, NAN, UNKNOWN)))
         found = self._caster.along(*spherical(rays)[:2])
-        uncertainty = np.where(found.supported, found.uncertainty, np.float32(UNKNOWN))
-        return Ranges(np.where(found.published, found.range_m, NAN), found.range_m, uncertainty)
+        uncertainty = np.where(found.verdict != UNSUPPORTED, found.uncertainty, np.float32(UNKNOWN))
+        return Ranges(np.where(found.verdict == PUBLISHED, found.range_m, NAN), found.range_m, uncertainty)
 
     def render(self, K: Array, camera_from_lidar: Array, shape: tuple[int, int]) -> Completion:
         """For a pinhole camera of (height, width), whose frame has x right, y down and z forward."""
@@ -104,15 +102,15 @@ class Scan:
         if self._caster is None:
             return Filled(self._returns, self._returns[0])
         panorama = self._panorama_at(density)
-        return filled_points(panorama, self._caster.layout.has_return, self._returns, voxel_m)
+        return filled_points(panorama, self._caster.layout, self._returns, voxel_m)
 
     def range_image(self, density: int) -> Array:
         """Metres, or NaN. As a panorama is looked at: the highest ring on top, and left to the left."""
         if self._caster is None:
             return np.full((1, 1), NAN)
         panorama, layout = self._panorama_at(density), self._caster.layout
-        panorama.fill()
-        image = np.where(panorama.state == PUBLISHED, 1 / panorama.nearness, NAN)
+        panorama.fill(layout.may_be_supported)
+        image = 1 / np.where(panorama.state == PUBLISHED, panorama.nearness, NAN)
         centres = image[:: panorama.down, panorama.across // 2 :: panorama.across]
         np.copyto(centres, layout.cells[0], where=layout.has_return)
         return image[-panorama.down :: -1, ::-1]
@@ -129,7 +127,7 @@ class Scan:
         """With samples of a few pixels, but none much smaller than a cell is wide."""
         assert self._caster
         grid = self._caster.grid
-        sample, gap = SAMPLE_PX / max(camera.fx, camera.fy), float(np.median(np.diff(grid.elevations)))
+        sample, gap = SAMPLE_PX / max(camera.fx, camera.fy), quantile(np.diff(grid.elevations), 0.5)
         across = 2 if grid.column_width > 1.5 * sample else 1
         down = math.ceil(gap / max(sample, 0.9 * grid.column_width / across) - 0.05)
         return self._panorama(min(max(down, 1), MOST_ROWS_A_RING), across)

@@ -27,6 +27,10 @@ def cartesian(azimuth: Array, elevation: Array, range_m: Array) -> Array:
     return np.stack(np.broadcast_arrays(level * np.cos(azimuth), level * np.sin(azimuth), range_m * np.sin(elevation)))
 
 
+def sampling_stride(count: int) -> int:
+    """Odd, because an even one can pick a single beam of an interleaved scan."""
+    return count // MOST_SAMPLES | 1
+
+
 def sampled(values: Array) -> Array:
-    """An odd stride, because an even one can pick a single beam of an interleaved scan."""
-    return values[:: len(values) // MOST_SAMPLES | 1]
+    return values[:: sampling_stride(len(values))]

@@ -38,7 +38,7 @@ def free_axes(architecture: Architecture, inputs: list[str]) -> dict[str, dict[i
     if architecture.takes == "scan":
         grids = {"cells": {1: "height", 2: "width"}, "rows": {1: "height"}}
         rays = {name: {0: f"{name}_rays", 1: f"{name}_cells"} for name in ("x", "y", *outputs)}
-        return rays | grids | {"cell": {0: "cell_count"}}
+        return rays | grids | {"cell": {0: "cell_count"}, "evidence": {1: "cell_count"}}
     sizes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in outputs}
     return sizes | {name: {2: "height", 3: "width"} for name in inputs}
 

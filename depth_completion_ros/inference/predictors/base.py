@@ -1,7 +1,8 @@
 """What all predictors share, and what they need of a backend."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Protocol
 
 from depth_completion_ros.arrays import Array
@@ -11,6 +12,9 @@ from depth_completion_ros.description import Architecture
 class Backend(Protocol):
     architecture: Architecture
     description: str
+    is_gpu: bool
+    parallel_runs: int
+    """How many threads may be in `run` at once, and gain by it."""
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         """Arrays by the names that the network's ONNX form gives them."""
@@ -25,9 +29,14 @@ class Predictor:
         self.network_s = 0.0
         """The time spent in the network so far."""
 
+    @contextmanager
+    def timed(self) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self.network_s += time.perf_counter() - began
+
     def run(self, inputs: Mapping[str, Array]) -> list[Array]:
         """The outputs, in the order of the description's names."""
-        began = time.perf_counter()
-        outputs = self.backend.run(inputs)
-        self.network_s += time.perf_counter() - began
+        with self.timed():
+            outputs = self.backend.run(inputs)
         return [outputs[name] for name in self.architecture.output_names]

@@ -1,37 +1,71 @@
-"""The scan network, run on one sector of a scan at a time."""
+"""The scan network, run on several sectors of a scan at once."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.inference.predictors.base import Predictor
-from depth_completion_ros.scans.layout import Layout
+from depth_completion_ros.parallel import in_parallel
+
+if TYPE_CHECKING:
+    from depth_completion_ros.scans.layout import Layout
 
 # The network sees this many columns to either side, so a sector's result is that of the whole circle.
 CONTEXT_COLUMNS = 32
+# A GPU plans for each size of input, so it is asked for a multiple of this many cells.
+GPU_CELL_MULTIPLE = 16_384
+# A ray's verdict: it has no returns round it, or it has, or it is also certain enough. The gate leaves it to the
+# panorama to tell the sky, where no ring returns from there up to the highest.
+UNSUPPORTED, SKY, UNCERTAIN, PUBLISHED = range(4)
 
 
-class RayPrediction(NamedTuple):
-    """`off_surface` is the closest plane's log range, less the blend's."""
+class Request(NamedTuple):
+    """`row` and `column` name C cells of the sector, and `x` and `y` broadcast to [S, C] rays within them."""
+
+    sector: range
+    row: Array
+    column: Array
+    x: Array
+    y: Array
+
+
+class Rays(NamedTuple):
+    """float32 each. `surface_m` is `range_m`, but on the closest surface where that hedges between two."""
 
     range_m: Array
-    relative_error: Array
-    off_surface: Array
+    surface_m: Array
+    uncertainty: Array
+    verdict: Array
 
 
 class ScanPredictor(Predictor):
-    def predict(self, layout: Layout, sector: range, row: Array, column: Array, x: Array, y: Array) -> RayPrediction:
-        """`row` and `column` name C cells of the sector, and `x` and `y` broadcast to [S, C] rays within them."""
-        grid = layout.grid
+    def predict(self, layout: "Layout", requests: Sequence[Request], limits: Array) -> list[Rays]:
+        """Each result is [S, C]. `limits` are the gate's."""
+
+        def answer(request: Request) -> Rays:
+            outputs = self.backend.run(self._inputs(layout, request) | {"limits": limits})
+            parts = (outputs[name][:, : len(request.row)] for name in self.architecture.output_names)
+            return Rays(*map(np.ascontiguousarray, parts))
+
+        with self.timed():
+            return in_parallel(answer, requests, self.backend.parallel_runs)
+
+    def _inputs(self, layout: "Layout", request: Request) -> dict[str, Array]:
+        grid, (sector, row, column, x, y) = layout.grid, request
+        if self.backend.is_gpu:
+            padded = np.arange(len(row) + -len(row) % GPU_CELL_MULTIPLE)
+            x, y = (part.take(padded, 1, mode="clip") if part.shape[1] > 1 else part for part in (x, y))
+            row, column = row.take(padded, mode="clip"), column.take(padded, mode="clip")
         first, end = sector.start - CONTEXT_COLUMNS, sector.stop + CONTEXT_COLUMNS
         if not grid.wraps:
             first, end = max(first, 0), min(end, grid.columns)
-        inputs = {
+        return {
             "cells": layout.cells.take(np.arange(first, end), axis=2, mode="wrap"),
             "rows": layout.rows,
             "cell": (row * (end - first) + (column - first)).astype(np.int64, copy=False),
             "x": x,
             "y": y,
+            "evidence": layout.evidence(row, column),
         }
-        return RayPrediction(*self.run(inputs))

@@ -1,14 +1,18 @@
 """The rules for a depth camera's image."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.arrays import Array, quantile
 from depth_completion_ros.inference.estimate import Estimate
+from depth_completion_ros.inference.measurements import Measurements
 from depth_completion_ros.inference.rules.ghosts import ghosts, islands
 from depth_completion_ros.inference.rules.hole_colour import unmeasured_objects
 from depth_completion_ros.inference.rules.support import supported
-from depth_completion_ros.settings import CAMERA_HOLE_FRACTION
+from depth_completion_ros.inference.working_view import WorkingView
+from depth_completion_ros.settings import CompletionSettings
 
 CONTRADICTION = 0.1
 # At this expected error, the network takes it that something far nearer may be there.
@@ -21,31 +25,50 @@ NEAR_SPECK, NEAR_ISLAND = 0.5, 0.97
 WIDTH_SHARES = {(True, True): 1, (True, False): 1 / 3, (False, True): 2 / 3, (False, False): 1 / 12}
 
 
-def restore(estimate: Estimate) -> Array:
-    """Put the sound measurements back into the estimate. Returns those that are published whatever else is said."""
-    settings, predicted_m = estimate.settings, estimate.dense_m
+class Survey(NamedTuple):
+    """What the measurements show without a prediction: their `islands`, and which of those may be false."""
+
+    pixels: Array
+    is_speck: Array
+    may_be_false: Array
+
+
+def survey(given: Measurements, view: WorkingView, settings: CompletionSettings) -> Survey:
+    pixels, is_speck = islands(given.depth_m)
+    if not 0 < 2 * len(pixels) <= np.count_nonzero(given.is_measured):  # none, or a sensor of dots
+        return Survey(pixels[:0], is_speck[:0], is_speck[:0])
+    # What is near may be a glimpse of the obstacle itself.
+    own_m, typical_m = given.depth_m.ravel()[pixels], quantile(given.depth_m[given.is_measured][::16], 0.5)
+    is_far = own_m > np.where(is_speck, NEAR_SPECK, NEAR_ISLAND) * typical_m
+    is_behind = own_m * (1 + CONTRADICTION) > farthest_around(given.depth_m, pixels)
+    return Survey(pixels, is_speck, is_far & (is_speck | is_behind))
+
+
+def apply(estimate: Estimate, survey: Survey) -> tuple[Array, Array]:
+    """The measurements that are published whatever else is said, and the pixels in which a value may be."""
+    kept, settings = restore(estimate, survey), estimate.settings
+    in_range = (estimate.dense_m >= settings.min_range_m) & (estimate.dense_m <= settings.max_range_m)
+    return kept & in_range, support(estimate) & in_range
+
+
+def restore(estimate: Estimate, survey: Survey) -> Array:
+    """Put the sound measurements back into the estimate, and give their mask."""
+    settings, predicted_m, (pixels, is_speck, may_be_false) = estimate.settings, estimate.dense_m, survey
     measured_m, is_measured = estimate.given.depth_m, estimate.given.is_measured
-    pixels, is_speck = islands(measured_m)
-    if 2 * len(pixels) > np.count_nonzero(is_measured):  # a sensor of dots
-        pixels, is_speck = pixels[:0], is_speck[:0]
     own_m, guess_m = measured_m.ravel()[pixels], predicted_m.ravel()[pixels]
     replaced = is_speck & (np.abs(guess_m - own_m) > CONTRADICTION * own_m) & estimate.confident.ravel()[pixels]
-    false = estimate.error_at(pixels, reach=3) > SUSPECT
-    if false.any():  # what is near may be a glimpse of the obstacle itself
-        typical_m = np.median(measured_m[is_measured][::16])
-        false &= own_m > np.where(is_speck, NEAR_SPECK, NEAR_ISLAND) * typical_m
-        false &= is_speck | (own_m * (1 + CONTRADICTION) > farthest_around(measured_m, pixels))
+    false = may_be_false & (estimate.error_at(pixels, reach=3) > SUSPECT)
     false |= is_speck & (own_m > (1 + CONTRADICTION) * guess_m)
     withheld = np.concatenate([pixels[false & ~replaced], ghosts(estimate)])
 
     kept = is_measured.copy()
     kept.ravel()[withheld] = kept.ravel()[pixels[replaced]] = estimate.confident.ravel()[withheld] = False
-    np.copyto(predicted_m, measured_m, where=kept)
+    cv2.copyTo(measured_m, kept.view(np.uint8), predicted_m)
     estimate.footing = kept.copy()
     estimate.footing.ravel()[pixels] = False
     if settings.smoothing:
         smooth(predicted_m, settings.smoothing)
-    return kept & in_range(estimate)
+    return kept
 
 
 def farthest_around(measured_m: Array, pixels: Array) -> Array:
@@ -60,8 +83,7 @@ def support(estimate: Estimate) -> Array:
     """The pixels in which a value may be published."""
     mask, rgb, settings = estimate.footing.view(np.uint8), estimate.given.rgb, estimate.settings
     judges_holes, cell_px = estimate.view.judges_holes, 2 * estimate.view.factor
-    fraction = settings.max_hole_fraction if "max_hole_fraction" in settings.model_fields_set else CAMERA_HOLE_FRACTION
-    widest_hole_px = fraction * max(mask.shape) * WIDTH_SHARES[judges_holes, rgb is not None]
+    widest_hole_px = settings.max_hole_fraction * max(mask.shape) * WIDTH_SHARES[judges_holes, rgb is not None]
     if judges_holes and rgb is not None:
         # A margin is a hole like any other, with the image's border for a rim.
         framed = cv2.copyMakeBorder(mask, *[cell_px] * 4, cv2.BORDER_CONSTANT, value=1)  # type: ignore[call-overload]
@@ -74,11 +96,7 @@ def support(estimate: Estimate) -> Array:
         narrow &= ~estimate.near_error(SUSPECT, SUSPECT_REACH)
     elif rgb is not None:
         narrow &= ~unmeasured_objects(mask, rgb)
-    return np.asarray((narrow | estimate.given.is_measured) & in_range(estimate))
-
-
-def in_range(estimate: Estimate) -> Array:
-    return cv2.inRange(estimate.dense_m, estimate.settings.min_range_m, estimate.settings.max_range_m) > 0  # type: ignore[call-overload,no-any-return]
+    return np.asarray(narrow | estimate.given.is_measured)
 
 
 def smooth(depth_m: Array, noise: float) -> None:

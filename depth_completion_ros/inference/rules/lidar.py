@@ -5,8 +5,11 @@ import numpy as np
 
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.inference.estimate import Estimate
+from depth_completion_ros.inference.measurements import Measurements
 from depth_completion_ros.inference.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.inference.rules.support import supported
+from depth_completion_ros.inference.working_view import WorkingView
+from depth_completion_ros.settings import CompletionSettings
 
 # A return may be seen through a surface when the network puts its pixel this much nearer.
 SEEN_THROUGH = 0.9
@@ -37,12 +40,14 @@ def restore(estimate: Estimate) -> Array:
     return kept
 
 
-def support(estimate: Estimate) -> Array:
-    """The pixels of the window in which a value may be published."""
-    view, mask = estimate.view, estimate.given.mask
-    turned = np.transpose if view.quarter_turns else np.asarray
+def survey(given: Measurements, view: WorkingView, settings: CompletionSettings) -> Array:
+    """The pixels of the window in which a value may be published. It needs no prediction."""
+    mask, turned = given.mask, np.transpose if view.quarter_turns else np.asarray
     lines = between_scan_lines(turned(mask))
     in_pattern = among_scattered_points(mask, view.gap_px) if lines is None else turned(lines)
-    return np.asarray(in_pattern & supported(mask, estimate.widest_hole_px, 2 * view.gap_px, 2 * view.factor))[
-        view.window
-    ]
+    narrow = supported(mask, settings.max_hole_fraction * max(mask.shape), 2 * view.gap_px, 2 * view.factor)
+    return np.asarray(in_pattern & narrow)[view.window]
+
+
+def apply(estimate: Estimate, support: Array) -> tuple[Array, Array]:
+    return restore(estimate), support
