@@ -27,7 +27,7 @@ from depth_completion_ros.catalogue import MODELS_FOLDER
 from depth_completion_ros.demo import sensors
 from depth_completion_ros.demo.recording import rgbd_messages
 from depth_completion_ros.evaluation import metrics
-from depth_completion_ros.evaluation.baselines import BASELINES, linear_fill, nearest_fill
+from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills, nearest_fill
 from depth_completion_ros.evaluation.comparison import Comparison
 from depth_completion_ros.evaluation.hiding import hide_rings, ring_numbers
 from depth_completion_ros.evaluation.methods import Answer
@@ -78,9 +78,9 @@ def test_the_fills():
     ramp = np.float32(1 + np.arange(12) + np.arange(9)[:, None] / 2)
     corners = np.zeros_like(ramp)
     corners[::8, ::11] = ramp[::8, ::11]
-    assert np.allclose(linear_fill(corners), ramp) and nearest_fill(corners)[2, 9] == ramp[0, 11]
+    assert np.allclose(classical_fills(corners)["linear"][0], ramp) and nearest_fill(corners)[2, 9] == ramp[0, 11]
     one_point = np.pad(np.float32([[7]]), 9)
-    assert all(np.allclose(fill(one_point), 7) for fill in BASELINES.values())
+    assert all(np.allclose(dense, 7) for dense, _ in classical_fills(one_point).values())
 
 
 @pytest.mark.parametrize("clue", ["field", "rows", "order", "elevation"])

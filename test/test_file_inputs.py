@@ -52,6 +52,7 @@ PADDED = np.insert(FEW, [3, 4, 4, 4], 7, axis=1).tobytes()
 CLOUDS = {
     "text.pcd": pcd(len(FEW), "ascii", TEXT),
     "windows.pcd": pcd(len(FEW), "ascii", TEXT).replace(b"\n", b"\r\n"),
+    "spaced.pcd": pcd(len(FEW), "ascii", TEXT.replace(b" ", b" \t").replace(b"\n", b" \n")),
     "padded.PCD": pcd(
         len(FEW), "binary", PADDED + bytes(99), "x y z _ intensity _", "4 4 4 1 4 1", "F F F U F U", "1 1 1 4 1 12"
     ),

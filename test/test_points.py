@@ -11,7 +11,7 @@ from depth_completion_ros import Completer
 from depth_completion_ros.datasets.nyu import sample_points
 from depth_completion_ros.demo import sensors
 from depth_completion_ros.demo.scenes import ROOM, STREET
-from depth_completion_ros.evaluation.baselines import BASELINES
+from depth_completion_ros.evaluation.baselines import classical_fills
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.inference.point_graph import NEIGHBOURS, PointGraph
 
@@ -81,7 +81,7 @@ def test_a_street_and_a_room_come_back_better_than_by_any_fill(lidar, street):
         sparse = scattered(truth, 600)
         ours, *fills = (
             np.abs(dense - truth)[truth > 0].mean()
-            for dense in (lidar.complete(sparse).dense, *(fill(sparse) for fill in BASELINES.values()))
+            for dense in (lidar.complete(sparse).dense, *(fill for fill, _ in classical_fills(sparse).values()))
         )
         assert ours < 0.8 * min(fills)
 

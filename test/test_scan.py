@@ -15,6 +15,7 @@ from depth_completion_ros.demo.recording import placed
 from depth_completion_ros.demo.scenes import STREET
 from depth_completion_ros.demo.shapes import Shape
 from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.inference.predictors.scan import GPU_CELL_MULTIPLE
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
 from depth_completion_ros.scans.rings import find_rings
 from depth_completion_ros.scans.spherical import cartesian, spherical
@@ -137,7 +138,7 @@ def test_the_circle_has_no_seam_and_a_sector_equals_the_whole(lidar):
 
 
 def test_only_the_sectors_asked_for_are_computed(monkeypatch):
-    completer, widths = Completer("lidar", "cpu"), []
+    completer, widths = Completer("lidar", "cpu", threads=1), []
     run = completer.backend.run
     monkeypatch.setattr(completer.backend, "run", lambda inputs: widths.append(inputs["cells"].shape[2]) or run(inputs))
     completed = completer.complete_scan(points_of(YARD, rays_at(np.linspace(-21, 15, 32), 2048)))
@@ -145,6 +146,32 @@ def test_only_the_sectors_asked_for_are_computed(monkeypatch):
     for _ in range(2):
         completed.render(K, camera_from_lidar(optical_at(0, 0, HEIGHT_M)), CAMERA.shape)
     assert 2048 * 77 / 360 < sum(widths) < 2048 * 0.36
+
+
+def every_output(completer, points):
+    completed = completer.complete_scan(points)
+    result = completed.render(K, camera_from_lidar(optical_at(0, 0.2, HEIGHT_M)), CAMERA.shape)
+    return result.depth, completed.along(scattered_rays(5000).T).depth, completed.range_image(3)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_the_result_is_the_same_on_any_number_of_threads(lidar, threads):
+    points = points_of(STREET, rays_at(np.linspace(-21, 9, 32), 1024))
+    for found, expected in zip(
+        every_output(Completer("lidar", "cpu", threads=threads), points), every_output(lidar, points), strict=True
+    ):
+        assert np.isclose(found, expected, rtol=1e-4, equal_nan=True).mean() > 0.9999
+
+
+def test_a_gpu_gets_one_run_of_a_size_that_repeats(lidar, monkeypatch):
+    completer, sizes = Completer("lidar", "cpu", threads=1), []
+    run = completer.backend.run
+    monkeypatch.setattr(completer.backend, "is_gpu", True)
+    monkeypatch.setattr(completer.backend, "run", lambda inputs: sizes.append(len(inputs["cell"])) or run(inputs))
+    points = points_of(STREET, rays_at(np.linspace(-21, 9, 32), 1024))
+    for found, expected in zip(every_output(completer, points), every_output(lidar, points), strict=True):
+        assert np.isclose(found, expected, rtol=1e-4, equal_nan=True).mean() > 0.9999
+    assert len(sizes) == 3 and not any(size % GPU_CELL_MULTIPLE for size in sizes)
 
 
 def test_nothing_is_published_beyond_a_scanners_field_of_view(lidar):
@@ -203,6 +230,14 @@ def test_a_dense_scanners_cloud_stays_small_by_default(lidar):
     points = points_of(YARD, rays_at(np.linspace(-22, 22, 64), 1024))
     completed = lidar.complete_scan(points)
     assert len(points) < len(completed.cloud()) <= len(points) + 150_000 < len(completed.cloud(voxel_m=0.001))
+
+
+@pytest.mark.parametrize("voxel_m", [0.05, 0.2])
+def test_a_thinned_cloud_leaves_no_surface_out(lidar, voxel_m):
+    points = points_of([*YARD, BOX, Shape((6, -3, 3), (0.1, 0.1, 6))], rays_at(np.linspace(-22, 22, 32), 1800))
+    every, thinned = (lidar.complete_scan(points).cloud(voxel_m=size_m) for size_m in (0.001, voxel_m))
+    distance = KDTree(thinned).query(every)[0]
+    assert np.quantile(distance, 0.999) < 3**0.5 * voxel_m and len(thinned) < len(every)
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0, 1, 2, 7, 25, 300]), st.sampled_from([1e-3, 1.0, 1e4]))

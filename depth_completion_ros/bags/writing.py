@@ -1,7 +1,9 @@
 """Writing a rosbag2 folder that appears only once it is whole."""
 
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Final
@@ -27,21 +29,38 @@ LATCHED = Qos(
     UNSET,
     False,
 )
+# This many messages may wait to be compressed.
+MOST_PENDING = 16
 
 
 class BagWriter:
-    def __init__(self, writer: Writer) -> None:
-        self._writer = writer
+    """`background` compresses and writes while the next frame is completed."""
+
+    def __init__(self, writer: Writer, background: Executor | None) -> None:
+        self._writer, self._background = writer, background
         self._connections: dict[str, Connection] = {}
+        self._pending: deque[Future[None]] = deque()
 
     def write(self, topic: str, time_ns: int, message: Message) -> None:
-        types, kind = ros2_types(), message.__msgtype__
+        record = topic, message.__msgtype__, time_ns, ros2_types().serialize_cdr(message, message.__msgtype__)
+        if self._background is None:
+            self._store(*record)
+        else:
+            self._pending.append(self._background.submit(self._store, *record))
+            self.wait(MOST_PENDING)
+
+    def wait(self, most_pending: int = 0) -> None:
+        """Raises what a write has raised."""
+        while len(self._pending) > most_pending:
+            self._pending.popleft().result()
+
+    def _store(self, topic: str, kind: str, time_ns: int, data: memoryview) -> None:
         if topic not in self._connections:
             profiles = [LATCHED] if topic == "/tf_static" else []
             self._connections[topic] = self._writer.add_connection(
-                topic, kind, typestore=types, offered_qos_profiles=profiles
+                topic, kind, typestore=ros2_types(), offered_qos_profiles=profiles
             )
-        self._writer.write(self._connections[topic], time_ns, types.serialize_cdr(message, kind))
+        self._writer.write(self._connections[topic], time_ns, data)
 
 
 @contextmanager
@@ -51,7 +70,10 @@ def new_bag(path: Path, storage: str = "mcap") -> Iterator[BagWriter]:
         if storage == "mcap":
             writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         try:
-            with writer:
-                yield BagWriter(writer)
+            with writer, ThreadPoolExecutor(1) as background:
+                # SQLite compresses nothing, and keeps to the thread that opened it.
+                bag = BagWriter(writer, background if storage == "mcap" else None)
+                yield bag
+                bag.wait()
         except sqlite3.Error as error:
             raise OSError(f"Cannot write {path}: {error}") from error

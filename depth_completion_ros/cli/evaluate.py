@@ -13,7 +13,6 @@ from depth_completion_ros.cli.sources import add_source_arguments, is_dataset, o
 from depth_completion_ros.datasets.kitti import submission_png
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation.comparison import Comparison
-from depth_completion_ros.evaluation.methods import baseline_methods, by_model
 from depth_completion_ros.evaluation.tables import as_text, tables, verdict
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.files import atomic_output, refuse_existing, write_text
@@ -63,8 +62,8 @@ def execute(options: argparse.Namespace) -> None:
         if options.kitti_png:
             write_submission(options.kitti_png, trials, completers[names[0]])
             return
-        methods = {name: partial(by_model, completer) for name, completer in completers.items()}
-        comparison = Comparison({**methods, **baseline_methods()}, options.sweep_frames, options.seed)
+        methods = {name: partial(Trial.complete, completer=completer) for name, completer in completers.items()}
+        comparison = Comparison(methods, options.sweep_frames, options.seed)
         for trial in trials:
             comparison.add(trial)
 

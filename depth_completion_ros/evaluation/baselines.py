@@ -1,6 +1,6 @@
 """The classical fills that a model must beat. Each takes metres with 0 in holes, and fills every pixel."""
 
-from collections.abc import Callable
+import time
 
 import cv2
 import numpy as np
@@ -19,12 +19,12 @@ def nearest_fill(measured_m: Array) -> Array:
     )
 
 
-def linear_fills(measured_m: Array, wanted: Array | None = None) -> tuple[Array, Array]:
+def linear_fills(measured_m: Array, nearest_m: Array, wanted: Array | None = None) -> tuple[Array, Array]:
     """Linear in depth and in inverse depth, which is exact on planes, over one Delaunay triangulation.
 
-    Outside it, and where the mask `wanted` is false, they have the nearest measurement.
+    Outside it, and where the mask `wanted` is false, they keep the nearest fill.
     """
-    hole, dense = measured_m == 0, np.stack([nearest_fill(measured_m)] * 2)
+    hole, dense = measured_m == 0, np.stack([nearest_m] * 2)
     # Measurements inside a solid patch are no corner of any triangle that spans a hole.
     rim = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     try:
@@ -35,20 +35,6 @@ def linear_fills(measured_m: Array, wanted: Array | None = None) -> tuple[Array,
     values = measured_m[corners[..., 0], corners[..., 1]].T.take(triangle, axis=1)
     dense[0].flat[pixels], dense[1].flat[pixels] = (weights * values).sum(0), 1 / (weights / values).sum(0)
     return dense[0], dense[1]
-
-
-def linear_fill(measured_m: Array) -> Array:
-    return linear_fills(measured_m)[0]
-
-
-def inverse_linear_fill(measured_m: Array) -> Array:
-    return linear_fills(measured_m)[1]
-
-
-def untimed_fills(measured_m: Array, wanted: Array) -> dict[str, Array]:
-    """All of `BASELINES`, right where the mask `wanted` is true. They share work, so none has a time of its own."""
-    linear = dict(zip(("linear", "inverse linear"), linear_fills(measured_m, wanted), strict=True))
-    return {name: linear[name] if name in linear else fill(measured_m) for name, fill in BASELINES.items()}
 
 
 def morphological_fill(measured_m: Array) -> Array:
@@ -64,9 +50,15 @@ def morphological_fill(measured_m: Array) -> Array:
     return np.where(measured & (smooth > 0.9 * measured_m), measured_m, smooth)
 
 
-BASELINES: dict[str, Callable[[Array], Array]] = {
-    "nearest fill": nearest_fill,
-    "linear": linear_fill,
-    "inverse linear": inverse_linear_fill,
-    "morphological": morphological_fill,
-}
+BASELINES = ("nearest fill", "linear", "inverse linear", "morphological")
+
+
+def classical_fills(measured_m: Array, wanted: Array | None = None) -> dict[str, tuple[Array, float]]:
+    """Each of `BASELINES`, with the seconds that it would take alone. `wanted` is as in `linear_fills`."""
+    began, nearest = time.perf_counter(), nearest_fill(measured_m)
+    after_nearest, (linear, inverse_linear) = time.perf_counter(), linear_fills(measured_m, nearest, wanted)
+    after_linear, morphological = time.perf_counter(), morphological_fill(measured_m)
+    seconds = after_nearest - began, after_linear - began, after_linear - began, time.perf_counter() - after_linear
+    return dict(
+        zip(BASELINES, zip((nearest, linear, inverse_linear, morphological), seconds, strict=True), strict=True)
+    )

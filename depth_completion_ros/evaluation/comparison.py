@@ -1,6 +1,5 @@
 """Several methods on the same trials, with the sweeps."""
 
-import time
 from collections import defaultdict
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,8 +10,8 @@ import numpy as np
 from depth_completion_ros.arrays import Array
 from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation import metrics
-from depth_completion_ros.evaluation.baselines import BASELINES, untimed_fills
-from depth_completion_ros.evaluation.methods import RECORDED, Answer, Method, as_recorded
+from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills
+from depth_completion_ros.evaluation.methods import RECORDED, Answer, Method, as_recorded, timed_answer
 from depth_completion_ros.evaluation.scorecard import Means, Scorecard
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.inference.backend import thread_count
@@ -32,7 +31,10 @@ class Shown(NamedTuple):
 
 
 class Comparison:
-    """The first method's best and worst frames are kept. The first `sweep_frames` frames are swept."""
+    """The methods, beside the classical fills.
+
+    The first method's best and worst frames are kept. The first `sweep_frames` frames are swept.
+    """
 
     def __init__(self, methods: Mapping[str, Method], sweep_frames: int = 0, seed: int = 0) -> None:
         self._methods, self._sweep_frames, self._seed = dict(methods), sweep_frames, seed
@@ -50,13 +52,8 @@ class Comparison:
         self._protocols[trial.protocol] = None
         gap_px = typical_gap_px((trial.measured > 0).view(np.uint8))
         around = metrics.surfaces_around(trial.truth, trial.measured, int(np.clip(round(gap_px), 2, 32)))
-        methods = self._methods | ({} if trial.recorded is None else {RECORDED: as_recorded})
-        for index, (name, method) in enumerate(methods.items()):
-            if not self.frames:
-                method(trial)  # the first call pays for imports and allocations
-            began = time.perf_counter()
-            answer = method(trial)
-            seconds = None if name == RECORDED else time.perf_counter() - began
+        answers = self._answers(trial)
+        for index, (name, (answer, seconds)) in enumerate(answers.items()):
             figures = self._cards[ALL][name].add(answer, trial.truth, scored, around, seconds)
             for region, mask in trial.regions.items():
                 if (scored & mask).any():
@@ -67,10 +64,22 @@ class Comparison:
                 self.shown = sorted([*self.shown, Shown(figures["rel"], trial, answer)], key=lambda shown: shown.rel)
                 del self.shown[SHOWN_FRAMES:-SHOWN_FRAMES]
         if self.frames < self._sweep_frames:
-            self._sweep(trial, scored)
+            self._sweep(trial, scored, {name: answers[name][0].dense for name in (*self._methods, *BASELINES)})
         self.frames += 1
 
-    def _sweep(self, trial: Trial, scored: Array) -> None:
+    def _answers(self, trial: Trial) -> Mapping[str, tuple[Answer, float | None]]:
+        """With their seconds."""
+        if not self.frames:  # the first call pays for imports and allocations
+            for method in self._methods.values():
+                timed_answer(method, trial)
+        models = {name: timed_answer(method, trial) for name, method in self._methods.items()}
+        fills = {
+            name: (Answer(dense, dense), seconds) for name, (dense, seconds) in classical_fills(trial.measured).items()
+        }
+        return {**models, **fills, **({} if trial.recorded is None else {RECORDED: (as_recorded(trial), None)})}
+
+    def _sweep(self, trial: Trial, scored: Array, of_whole: Mapping[str, Array]) -> None:
+        """`of_whole` is each method's result where nothing is left out."""
         # One seed for all shares, so that each input is a part of the last.
         inputs: dict[tuple[str, int], Trial | None] = {
             ("dropped_percent", percent): trial.thinned(
@@ -82,10 +91,17 @@ class Comparison:
         usable = {key: thinner for key, thinner in inputs.items() if thinner and thinner.measured.any()}
         # The fills spend their time in libraries that let other threads run.
         with ThreadPoolExecutor(thread_count(0)) as pool:
-            filled = [pool.submit(untimed_fills, thinner.measured, scored) for thinner in usable.values()]
-            for ((sweep, level), thinner), fills in zip(usable.items(), filled, strict=True):
-                for name, method in self._methods.items():
-                    dense = fills.result()[name] if name in BASELINES else method(thinner).dense
+            filled = {
+                key: pool.submit(classical_fills, thinner.measured, scored)
+                for key, thinner in usable.items()
+                if thinner is not trial
+            }
+            for (sweep, level), thinner in usable.items():
+                results = of_whole
+                if fills := filled.get((sweep, level)):
+                    results = {name: method(thinner).dense for name, method in self._methods.items()}
+                    results |= {name: dense for name, (dense, _) in fills.result().items()}
+                for name, dense in results.items():
                     figures = metrics.accuracy(dense[scored].astype(np.float64), trial.truth[scored])
                     self._sweeps[sweep, name, level].add({key: figures[key] for key in ("mae_m", "rmse_m", "rel")})
 

@@ -1,15 +1,15 @@
 """Everything that can be scored, behind one face."""
 
+import time
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from depth_completion_ros.arrays import Array
-from depth_completion_ros.evaluation.baselines import BASELINES, nearest_fill
+from depth_completion_ros.evaluation.baselines import nearest_fill
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.inference.completion import Completion
 from depth_completion_ros.inference.predictors.published import EVEN_JUMP, log_spread
 
 RECORDED = "as recorded"
@@ -28,17 +28,14 @@ class Answer(NamedTuple):
         return log_spread(np.log(self.dense), 3) > EVEN_JUMP if self.contour is None else np.isfinite(self.contour)
 
 
-Method = Callable[[Trial], Answer]
+# A completion works out only the images that are read.
+Method = Callable[[Trial], Completion | Answer]
 
 
-def by_model(completer: Completer, trial: Trial) -> Answer:
-    result = trial.complete(completer)
-    return Answer(result.dense, result.depth, result.contour, result.uncertainty)
-
-
-def by_fill(fill: Callable[[Array], Array], trial: Trial) -> Answer:
-    dense = fill(trial.measured)
-    return Answer(dense, dense)
+def timed_answer(method: Method, trial: Trial) -> tuple[Answer, float]:
+    began, result = time.perf_counter(), method(trial)
+    answer = Answer(result.dense, result.depth, result.contour, result.uncertainty)
+    return answer, time.perf_counter() - began
 
 
 def as_recorded(trial: Trial) -> Answer:
@@ -48,7 +45,3 @@ def as_recorded(trial: Trial) -> Answer:
     return Answer(
         nearest_fill(trial.recorded if published.any() else trial.measured), np.where(published, trial.recorded, np.nan)
     )
-
-
-def baseline_methods() -> dict[str, Method]:
-    return {name: partial(by_fill, fill) for name, fill in BASELINES.items()}

@@ -53,6 +53,8 @@ class Trial:
         return completer.complete(self.measured, self.rgb)
 
     def thinned(self, dropped_share: float, rng: np.random.Generator) -> "Trial":
+        if not dropped_share:
+            return self
         if self.cloud:
             return self.with_cloud(self.cloud.only(rng.random(len(self.cloud.kept)) >= dropped_share))
         return replace(self, measured=self.measured * (rng.random(self.measured.shape) >= dropped_share))
@@ -65,7 +67,7 @@ class Trial:
         step = round(have / count)
         if not step or abs(have / step / count - 1) >= 0.2:
             return None
-        return self.with_cloud(self.cloud.only(self.cloud.ring % step == 0))
+        return self if step == 1 else self.with_cloud(self.cloud.only(self.cloud.ring % step == 0))
 
     def with_cloud(self, cloud: CloudInput) -> "Trial":
         return replace(self, measured=cloud.image(), cloud=cloud)

@@ -1,5 +1,6 @@
 """A cloud's file as a structured array: [N], or [H, W] if it is organised."""
 
+import io
 import re
 import struct
 from pathlib import Path
@@ -16,6 +17,7 @@ COLUMNS = ("x", "y", "z", "intensity", "ring")
 # An array with more columns than this is an image.
 MOST_COLUMNS = 9
 COUNT_IN_HEADER = re.compile(rb"^(?:POINTS|element vertex)\s+(\d+)", re.MULTILINE)
+TEXT_PCD = re.compile(rb"^DATA\s+ascii", re.MULTILINE)
 HEADER_BYTES = 2**16
 # What the readers raise at the point where a file stops making sense.
 DAMAGE = (ValueError, KeyError, IndexError, TypeError, RuntimeError, EOFError, struct.error)
@@ -38,7 +40,10 @@ def count_in_header(path: Path) -> int:
 def read_pcd(path: Path) -> Array:
     from pypcd4 import PointCloud
 
-    count, cloud = count_in_header(path), PointCloud.from_path(path)
+    count, content = count_in_header(path), path.read_bytes()
+    if TEXT_PCD.search(content, endpos=HEADER_BYTES):  # pypcd4 takes exactly one space between values
+        content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
+    cloud = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(content)))
     table, shape = cloud.pc_data.reshape(count), (cloud.metadata.height, cloud.metadata.width)
     return table.reshape(shape) if shape[0] * shape[1] == count else table
 

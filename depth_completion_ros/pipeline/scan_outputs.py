@@ -61,8 +61,9 @@ def scan_messages(
     cameras: Sequence[Outputs] = (),
 ) -> Iterator[tuple[str, Message]]:
     header = encoder.header(frame.cloud.stamp, frame.sweep.frame)
+    # The image first: it needs every ray, and then the points need no further run of the network.
+    if "scan/image" in wanted:
+        yield "scan/image", encoder.image(header, frame.complete(completer).range_image(settings.scan_density))
     if "scan/points" in wanted:
         fields = {name: values[None] for name, values in scan_fields(frame, completer, settings, cameras).items()}
         yield "scan/points", encoder.cloud(header, fields, is_dense=True)
-    if "scan/image" in wanted:
-        yield "scan/image", encoder.image(header, frame.complete(completer).range_image(settings.scan_density))

@@ -1,0 +1,87 @@
+"""The compiled loops: that they stay within their arrays, and agree with NumPy, SciPy and geometry."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.ndimage import distance_transform_edt
+
+from depth_completion_ros.arrays import quantile
+from depth_completion_ros.compiled import compiled
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.scans.grid import Grid
+from depth_completion_ros.scans.nearest import closest_held
+from depth_completion_ros.scans.voxels import first_in_free_voxels
+from depth_completion_ros.scans.zbuffer import Patches
+
+RANDOM = st.integers(0, 10_000).map(np.random.default_rng)
+
+
+def test_odd_scans_stay_within_bounds_and_need_no_loop_that_the_warm_up_left_out(tmp_path):
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    script = Path(__file__).with_name("odd_scans.py")
+    done = subprocess.run([sys.executable, script], env=checked, capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, ""), done.stderr
+
+
+def test_a_loop_runs_where_it_cannot_be_kept():
+    assert compiled(eval("lambda value: 2 * value"))(21) == 42
+
+
+def test_a_depth_cameras_node_does_without_numba():
+    code = (
+        "import sys, numpy, depth_completion_ros.pipeline.publishing, depth_completion_ros.pipeline.sensors;"
+        "c = depth_completion_ros.Completer('rgbd', 'cpu'); c.warm_up(); c.complete(numpy.ones((9, 9)));"
+        "print('numba' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
+
+
+@given(RANDOM, st.floats(0, 1))
+def test_quantiles_are_numpys(rng, share):
+    values = rng.normal(size=rng.integers(1, 40))
+    assert quantile(values, share) == pytest.approx(np.quantile(values, share))
+
+
+@given(RANDOM)
+def test_rows_are_linear_between_uneven_rings(rng):
+    heights = np.cumsum(rng.uniform(1e-3, 0.1, 20) ** rng.choice([1, 2])) - 0.6
+    elevation = rng.uniform(heights[0], heights[-1], 200).astype(np.float32)
+    _, y = Grid(heights, 0, 0.01, 100, None).place(np.zeros_like(elevation), elevation)
+    assert y == pytest.approx(np.interp(elevation, heights, np.arange(20)), abs=1e-3)
+
+
+@given(RANDOM)
+def test_an_empty_pixel_takes_about_the_closest(rng):
+    held = rng.random((17, 23)) < 0.05
+    held[8, 3] = True
+    row, column = np.divmod(closest_held(np.where(held, np.arange(held.size).reshape(17, 23), -1).astype("i4")), 23)
+    distance = np.hypot(*(np.indices(held.shape) - [row, column]))
+    assert held[row, column].all() and np.all(distance <= 1.1 * distance_transform_edt(~held))
+
+
+@given(RANDOM, st.sampled_from([0.03, 0.3, 3]))
+def test_each_free_voxel_keeps_its_first_point(rng, voxel_m):
+    points = rng.normal(size=(3, 400)).astype(np.float32)
+    first = np.unique(np.floor(points * np.float32(1 / voxel_m)), axis=1, return_index=True)[1]
+    assert first_in_free_voxels(points[:, 50:], points[:, :50], voxel_m).tolist() == sorted(first[first >= 50] - 50)
+
+
+def test_the_nearest_patch_shows_with_its_slope_and_its_label():
+    def plane(x, y):
+        return 0.2 + 0.002 * x - 0.001 * y
+
+    # The centre, and one step across and up: a sloping patch of 9x5 pixels, and a nearer one of 3x3 on its corner.
+    sloping = [(x, y, plane(x, y)) for x, y in ((10, 6), (18, 6), (10, 2))]
+    corners = np.float32([sloping, [(14, 8, 0.5), (16, 8, 0.5), (14, 6, 0.5)], [(np.nan,) * 3] * 3])
+    patches = Patches(corners.transpose(1, 2, 0).copy(), np.int8([3, 2, 1]), Camera(16, 12, 1, 1, 0, 0))
+    (row, column), expected = np.indices((12, 16)), np.zeros((12, 16), np.int8)
+    expected[4:9, 6:15], expected[7:10, 13:16] = 3, 2
+    inverse_depth, label = patches.nearest()
+    assert np.array_equal(label, expected) and np.array_equal(patches.owners() == 1, expected == 2)
+    assert inverse_depth == pytest.approx(np.choose(expected, [0, 0, 0.5, plane(column, row)]), rel=1e-5)
