@@ -21,6 +21,11 @@ def zero_holes(depth_m: Array) -> Array:
     return np.where(is_measured(depth_m), depth_m, np.float32(0)).astype(np.float32, copy=False)
 
 
+def keep_freed_memory() -> None:
+    """glibc keeps twice the largest block that was freed. With less, each frame would pay to map its pages anew."""
+    np.empty(30 * 2**20, np.uint8)
+
+
 def quantile(values: Array, share: float) -> float:
     """As NumPy's, whose generality costs more than sorting some thousand values does."""
     ordered, place = np.sort(values, axis=None), share * (values.size - 1)

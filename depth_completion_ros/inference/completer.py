@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from depth_completion_ros.arrays import NAN, Array
+from depth_completion_ros.arrays import NAN, Array, keep_freed_memory
 from depth_completion_ros.catalogue import FAMILIES
 from depth_completion_ros.description import Input, Sensor
 from depth_completion_ros.errors import BadInputError
@@ -43,6 +43,7 @@ class Completer:
         if self.sensor == "depth camera" and "max_hole_fraction" not in settings:
             self.settings = self.settings.model_copy(update={"max_hole_fraction": CAMERA_HOLE_FRACTION})
         self.takes_scans = "scan" in self.models
+        keep_freed_memory()
 
     @classmethod
     def from_settings(cls, settings: CompletionSettings, sensor: Sensor | None = None) -> "Completer":

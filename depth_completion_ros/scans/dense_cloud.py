@@ -16,8 +16,6 @@ from depth_completion_ros.scans.voxels import first_in_free_voxels, voxel_keys
 SMALLEST_VOXEL_M = 1e-3
 # Unless a size is given, voxels grow until the filled points are as few as a dense LiDAR's own, which a costmap takes.
 AUTOMATIC_VOXELS_M, MOST_AUTOMATIC_POINTS = (0.0, 0.05, 0.1, 0.2, 0.4, 0.8), 150_000
-# A cell that is worth filling gives about this many points that stay.
-POINTS_A_CELL = 2
 
 
 class Filled(NamedTuple):
@@ -86,7 +84,8 @@ def filled_points(panorama: Panorama, layout: Layout, returns: Array, voxel_m: f
     """Points are [3, N]. Rays are cast only where their points would not be thinned away."""
     gaps, sizes_m = RingGaps(panorama, layout), [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M)
     cells = gaps.worth_filling(sizes_m[0])
-    while len(sizes_m) > 1 and POINTS_A_CELL * np.count_nonzero(cells) > MOST_AUTOMATIC_POINTS:
+    # A cell that is worth filling gives about one point that stays.
+    while len(sizes_m) > 1 and np.count_nonzero(cells) > MOST_AUTOMATIC_POINTS:
         del sizes_m[0]
         cells = gaps.worth_filling(sizes_m[0])
     points, uncertainty = published_points(panorama, cells, layout.has_return)

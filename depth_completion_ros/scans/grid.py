@@ -35,6 +35,7 @@ def interpolate_rows(
         below = np.uint32(
             first_in_bin[np.uint32(clamped((own * (1 / math.pi) + 0.5) * ELEVATION_BINS, 0, ELEVATION_BINS - 1))]
         )
+        below = np.uint32(below + (heights[below + np.uint32(1)] < own))  # spares the loop a mispredicted step
         while below < len(slopes) - 1 and heights[below + np.uint32(1)] < own:
             below = np.uint32(below + 1)
         y[index] = rows[below] + slopes[below] * (own - heights[below])

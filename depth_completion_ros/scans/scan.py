@@ -23,6 +23,8 @@ from depth_completion_ros.scans.splatting import splat
 from depth_completion_ros.settings import CompletionSettings
 
 MOST_ROWS_A_RING, SAMPLE_PX = 6, 2
+# Samples may be this much higher than wide: an edge's place between two rings is a guess anyway.
+SAMPLE_ASPECT = 1.1
 
 
 class Ranges(NamedTuple):
@@ -129,8 +131,9 @@ class Scan:
         grid = self._caster.grid
         sample, gap = SAMPLE_PX / max(camera.fx, camera.fy), quantile(np.diff(grid.elevations), 0.5)
         across = 2 if grid.column_width > 1.5 * sample else 1
-        down = math.ceil(gap / max(sample, 0.9 * grid.column_width / across) - 0.05)
-        return self._panorama(min(max(down, 1), MOST_ROWS_A_RING), across)
+        for_cells = max(2, gap * across / (SAMPLE_ASPECT * grid.column_width))
+        down = math.ceil(min(gap / sample, for_cells, MOST_ROWS_A_RING) - 0.05)
+        return self._panorama(max(down, 1), across)
 
     def _panorama(self, down: int, across: int) -> Panorama:
         assert self._caster
