@@ -216,3 +216,10 @@ def test_bench_reports_every_stage_beside_the_fills(cli, tmp_path):
         "encode",
         "nearest fill",
     } <= times.keys()
+
+
+def test_bench_takes_the_size_of_its_built_in_input(cli):
+    quick = "--repeats", 1, "--live-seconds", 0
+    assert "all stages" in cli("bench", "--model", "rgbd", "--size", 160, 90, *quick)
+    assert "over the limit" in cli("bench", "--model", "lidar", "--size", 9000, 9000, *quick, status=1)
+    assert "--model lidar or" in cli("bench", "--size", 16, 900, *quick, status=1)

@@ -238,6 +238,17 @@ def test_a_reliable_drivers_bursts_start_a_relay_in_the_nodes_enclave(robot):
     assert enclaves()[relay] == "/robot/depth"
 
 
+def test_a_late_drivers_other_large_topic_is_relayed_too(robot):
+    node, stamps = robot.start("den_node"), count(T0, 10 * SECOND)
+
+    def feed():
+        robot.publish("/color", image(np.full((400, 400, 3), 99, np.uint8), "rgb8", stamp=next(stamps)))
+        robot.publish("/depth", image(np.full((400, 400), 2000, np.uint16), "16UC1", stamp=T0))
+
+    robot.until(lambda: all(f"Receiving /{topic} through a relay" in node.log for topic in ("color", "depth")), feed)
+    assert "/color come late" in node.log and "/depth come late" not in node.log
+
+
 def test_each_colour_image_of_a_burst_is_kept(robot):
     node = robot.start("den_node", max_wait_s=10)
     clouds = robot.listen("/den/points", "sensor_msgs/msg/PointCloud2")

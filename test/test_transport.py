@@ -32,9 +32,10 @@ def test_the_remedy_fits_the_middleware_and_the_drivers_qos(middleware, advice, 
         pytest.param(0.2, lambda step: 0.2 * (step | 1), 10**4, False, id="small messages"),
         pytest.param(0.2, lambda step: 0.2 * (step + (step % 50 == 0)), 10**6, False, id="seldom"),
         pytest.param(0.2, lambda step: 0.05 * step, 10**6, False, id="a bag at four times its speed"),
-        pytest.param(0.03, lambda step: 0.03 * (step | 1), 10**6, False, id="a busy executor"),
+        pytest.param(0.03, lambda step: 0.03 * (step + (step % 15 == 0)), 10**6, False, id="a busy executor"),
+        pytest.param(0.03, lambda step: 0.03 * (step + (step % 5 == 0)), 10**6, True, id="a camera at 30 Hz"),
     ],
 )
-def test_only_frequent_long_bursts_of_large_messages_are_noticed(period_s, arrival_s, size_bytes, noticed):
+def test_only_frequent_bursts_of_large_messages_are_noticed(period_s, arrival_s, size_bytes, noticed):
     bursts = Bursts()
     assert any(bursts.add(round(step * period_s * 1e9), arrival_s(step), size_bytes) for step in range(200)) == noticed

@@ -1,16 +1,19 @@
 """The messages that a benchmark feeds in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from depth_completion_ros.bags.replay import Replay
 from depth_completion_ros.bags.types import bag_encoder
 from depth_completion_ros.demo.recording import ROOM_CAMERA, STREET_CAMERA, lidar_messages, rgbd_messages
 from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.limits import MAX_POINTS, check_image_size
 from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.names import camera_of_role
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
-MOST_FRAMES = 10
+MOST_FRAMES, SCANNER = 10, (64, 1875)
 
 
 @dataclass(frozen=True)
@@ -27,24 +30,31 @@ class Workload:
 
 def in_bursts(messages: list[tuple[str, Message]]) -> list[list[tuple[str, Message]]]:
     """Side inputs that follow the first frame are brought forward, so that it has all that it needs."""
-    first_of_role = dict(reversed([pair for pair in messages if pair[0] not in ("points", "depth")]))
-    bursts: list[list[tuple[str, Message]]] = [list(first_of_role.items())]
+    bursts: list[list[tuple[str, Message]]] = [[]]
     for role, message in messages:
         bursts[-1].append((role, message))
         if role in ("points", "depth"):
             bursts.append([])
+    first_of_role = dict(reversed(messages))
+    bursts[0][:0] = [pair for pair in first_of_role.items() if pair[0] not in dict(bursts[0])]
     return bursts[:-1]
 
 
 def from_demo(
-    settings: LidarSettings | RgbdSettings, points: float = 1, pixels: float = 1, scanner: tuple[int, int] = (64, 1875)
+    settings: LidarSettings | RgbdSettings, size: Sequence[int] | None = None, points: float = 1, pixels: float = 1
 ) -> Workload:
-    """A scanner's rings and columns into 1216x352, or 640x480 of RGB-D; times these factors."""
+    """A scanner's rings and columns into 1216x352, or RGB-D of a width and height; times these factors."""
     is_lidar = isinstance(settings, LidarSettings)
     camera = STREET_CAMERA if is_lidar else ROOM_CAMERA
+    if size and not is_lidar:
+        check_image_size(size[0], size[1], "--size")
+        focal = camera.fx * size[0] / camera.width
+        camera = Camera(size[0], size[1], focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
     camera = camera.resized(round(camera.width * pixels**0.5), round(camera.height * pixels**0.5))
     if is_lidar:
-        rings, columns = (round(count * points**0.5) for count in scanner)
+        rings, columns = (round(count * points**0.5) for count in size or SCANNER)
+        if rings * columns > MAX_POINTS:
+            raise BadInputError(f"--size gives {rings * columns:,} points, over the limit of {MAX_POINTS:,}.")
         recorded = lidar_messages(bag_encoder(), 1, rings, columns, camera)
         info_role = "camera_info"
     else:

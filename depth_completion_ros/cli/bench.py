@@ -14,6 +14,7 @@ from depth_completion_ros.bags.reading import Bag
 from depth_completion_ros.benchmark.stages import NEAREST, WHOLE, time_full_circle, time_stages
 from depth_completion_ros.benchmark.workload import Workload, from_bag, from_demo
 from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
+from depth_completion_ros.errors import BadInputError
 from depth_completion_ros.evaluation.tables import Table, as_text
 from depth_completion_ros.files import refuse_existing, write_text
 from depth_completion_ros.inference.backend import thread_count
@@ -40,11 +41,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--live-circle", action="store_true", help="The live LiDAR node gives that, not depth and contour."
     )
+    parser.add_argument(
+        "--size",
+        type=positive,
+        nargs=2,
+        metavar="N",
+        help="Of the built-in input: a LiDAR's rings and columns, or a depth camera's width and height.",
+    )
     parser.add_argument("--json", type=user_path, metavar="FILE", help="Write the figures.")
     add_bag_options(parser)
 
 
 def workloads(options: argparse.Namespace) -> list[tuple[Workload, Completer]]:
+    if options.size and (options.bag or not options.model):
+        raise BadInputError("--size is for a built-in scene. Give it with --model lidar or --model rgbd, and no bag.")
     if options.bag:
         with Bag(options.bag) as bag:
             workload = from_bag(open_replay(bag, options, options.model))
@@ -58,7 +68,7 @@ def workloads(options: argparse.Namespace) -> list[tuple[Workload, Completer]]:
             (RgbdSettings, {}) if completer.sensor == "depth camera" else (LidarSettings, {"use_camera_info": True})
         )
         settings: Any = make_settings(kind, given(options, FIELDS) | {"model": model} | extra)
-        made.append((from_demo(settings), completer))
+        made.append((from_demo(settings, options.size), completer))
     return made
 
 
@@ -73,12 +83,14 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
         backend.replays_graphs = True
     for more in (["points", "pixels"] if workload.is_lidar else ["pixels"]) * (options.scaling and not options.bag):
         factor: dict[str, Any] = {more: 10}
-        larger = time_stages(from_demo(workload.settings, **factor), completer, max(3, options.repeats // 10), False)
+        larger = time_stages(
+            from_demo(workload.settings, options.size, **factor), completer, max(3, options.repeats // 10), False
+        )
         figures[f"ten times the {more}, times the time"] = round(
             np.median(larger[WHOLE]) / np.median(seconds[WHOLE]), 1
         )
     for rings, columns in SCANNERS if options.scanners and completer.takes_scans else ():
-        scanner = from_demo(LidarSettings(use_camera_info=True), scanner=(rings, columns))
+        scanner = from_demo(LidarSettings(use_camera_info=True), (rings, columns))
         seconds[f"the full circle of {rings}x{columns}"] = time_full_circle(scanner, completer, options.repeats)
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
         from depth_completion_ros.benchmark.live import time_live

@@ -167,8 +167,9 @@ class CompletionNode(LifecycleNode):
         completer.prepare()
 
     def _match_publishers(self) -> None:
+        late_drivers = {driver for source in self._inputs.values() for driver in source.late_drivers}
         for source in self._inputs.values():
-            source.match_publishers()
+            source.match_publishers(late_drivers)
         if self._running:
             self._running[0].offered = {role for role, source in self._inputs.items() if source.is_offered}
 

@@ -6,9 +6,10 @@ from collections import deque
 LARGE_BYTES = 2**18
 # A burst arrives this many times faster than its stamps advance.
 BURST_SPEED = 10
-# A busy executor makes shorter bursts, and they do no harm.
+# A busy executor makes shorter bursts too. They do harm only when they are frequent, as a camera's are at 30 Hz.
 SHORTEST_BURST_S = 0.15
 TOO_MANY_BURSTS, WINDOW_S = 3, 10.0
+TOO_MANY_SHORT_BURSTS, OF_MESSAGES = 8, 60
 
 
 class Bursts:
@@ -18,12 +19,17 @@ class Bursts:
         self._last: tuple[int, float] | None = None
         self._length_s = 0.0
         self._times_s: deque[float] = deque(maxlen=TOO_MANY_BURSTS)
+        self._began_a_burst: deque[bool] = deque(maxlen=OF_MESSAGES)
 
     def add(self, stamp: int, now_s: float, size_bytes: int) -> bool:
         """Whether this message makes one burst too many."""
         (last_stamp, last_s), self._last = self._last or (stamp, now_s), (stamp, now_s)
         step_s = (stamp - last_stamp) / 1e9
         in_burst = size_bytes > LARGE_BYTES and (now_s - last_s) * BURST_SPEED < step_s
+        self._began_a_burst.append(in_burst and not self._length_s)
+        if sum(self._began_a_burst) == TOO_MANY_SHORT_BURSTS:
+            self._began_a_burst.clear()
+            return True
         self._length_s = self._length_s + step_s if in_burst else 0.0
         if self._length_s < SHORTEST_BURST_S:
             return False

@@ -1,7 +1,7 @@
 """A subscription that matches its publishers' QoS, and can say why it is silent."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import Any
 
 from rclpy.node import Node
@@ -13,7 +13,7 @@ from rclpy.utilities import get_rmw_implementation_identifier
 
 from depth_completion_ros.messages.encoding import CAMERA_INFO
 from depth_completion_ros.messages.headers import Message, stamp_ns
-from depth_completion_ros.nodes.bursts import Bursts
+from depth_completion_ros.nodes.bursts import LARGE_BYTES, Bursts
 from depth_completion_ros.nodes.relay import Relay
 from depth_completion_ros.nodes.ros_types import message_class
 from depth_completion_ros.nodes.transport import large_message_remedy
@@ -25,6 +25,8 @@ RELAY_AFTER_S, RELAY_AFTER_LOSSES = 1.0, 3
 # A reliable driver sends what was lost in a burst, and pairing by stamp needs each message of it.
 QUEUE_DEPTH = 10
 RELIABILITIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
+# A publishing node's namespace and name.
+Driver = tuple[str, str]
 
 
 class Input:
@@ -42,7 +44,8 @@ class Input:
         self._publishers: list[Any] = []
         self._relay: Relay | None = None
         self._heard_s, self.has_heard, self._lost = time.monotonic(), False, 0
-        self._bursts, self._is_late = Bursts(), False
+        self._bursts, self._is_late, self._is_large = Bursts(), False, False
+        self._drivers: set[Driver] = set()
         self.match_publishers()
 
     @property
@@ -57,9 +60,16 @@ class Input:
     def _remedy(self) -> str:
         return large_message_remedy(get_rmw_implementation_identifier(), reliable=not self._has_best_effort_publisher)
 
-    def match_publishers(self) -> None:
-        found = self._node.get_publishers_info_by_topic(self.topic)
-        publishers = [info.qos_profile for info in found if info.topic_type == self.kind]
+    @property
+    def late_drivers(self) -> set[Driver]:
+        return self._drivers if self._is_late else set()
+
+    def match_publishers(self, late_drivers: Set[Driver] = frozenset()) -> None:
+        """A driver's topics share its memory and overwrite each other there, so its large ones are relayed together."""
+        found = [info for info in self._node.get_publishers_info_by_topic(self.topic) if info.topic_type == self.kind]
+        publishers = [info.qos_profile for info in found]
+        self._drivers = {(info.node_namespace, info.node_name) for info in found}
+        self._is_late |= self._is_large and bool(self._drivers & late_drivers)
         if publishers and not self._publishers:
             self._heard_s = time.monotonic()
         self._publishers = publishers
@@ -112,6 +122,7 @@ class Input:
 
     def _receive(self, message: Message) -> None:
         self._heard_s, self.has_heard = time.monotonic(), True
+        self._is_large = self.kind != CAMERA_INFO and len(message.data) > LARGE_BYTES
         if self.kind != CAMERA_INFO and self._bursts.add(stamp_ns(message), self._heard_s, len(message.data)):
             self._is_late = True
             self._health.note(f"Messages on {self.topic} come late, in bursts. {self._remedy}")
