@@ -49,7 +49,7 @@ setup(
         "numba>=0.59",
         "numpy>=1.22",
         f"{onnx_runtime()}>=1.17",
-        "opencv-python-headless>=4.5",
+        "opencv-python-headless>=4.6",  # 4.5.5 crashes in connectedComponents
         "pillow>=9",
         "pydantic>=2.6",
         "pypcd4>=1.5",

@@ -36,7 +36,9 @@ class RayCaster:
         if not len(blocks):
             return
         most = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * self.grid.shape[0]), LARGE_SECTOR_BLOCKS)
-        rounds = 1 if backend.is_gpu else math.ceil(len(blocks) / most / backend.parallel_runs)
+        if backend.is_gpu:  # each run costs more there than the gaps between them do
+            blocks, most = np.arange(blocks[0], blocks[-1] + 1), self.grid.columns
+        rounds = math.ceil(len(blocks) / most / backend.parallel_runs)
         longest = max(math.ceil(len(blocks) / rounds / backend.parallel_runs), FEWEST_SECTOR_BLOCKS)
         for run in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1):
             for part in np.array_split(run, math.ceil(len(run) / longest)):
