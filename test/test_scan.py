@@ -1,5 +1,7 @@
 """`Completer.complete_scan`: rings, rays, cameras and the dense cloud, held against exact geometry."""
 
+from itertools import product
+
 import cv2
 import numpy as np
 import pytest
@@ -277,10 +279,13 @@ def test_bad_input_is_refused_with_its_cause(lidar, call, cause):
 
 
 def test_the_shipped_weights_are_as_accurate_as_they_were(lidar):
+    """From a dozen places, because from one a few edges decide the figure."""
     errors, asked = [], scattered_rays(20_000, high_deg=8)
-    truth = ranges_of(STREET, asked)
-    for rays in (rays_at(np.linspace(-22, 10, 16)), rays_at(UNEVEN_DEG), scattered_rays(15_000, -22, 10, seed=1)):
-        dense = lidar.complete_scan(points_of(STREET, rays)).along(asked.T).dense
-        errors.append(100 * np.abs(np.log(dense[truth < 60] / truth[truth < 60])).mean())
-    print("mean error, %:", errors)
-    assert np.mean(errors) < 1.03 * 0.36
+    patterns = rays_at(np.linspace(-22, 10, 16)), rays_at(UNEVEN_DEG), scattered_rays(15_000, -22, 10, seed=1)
+    for x, y in product((0, 3, 6, -4), (0, 0.7, -0.9)):
+        place = LIDAR + np.array([[x], [y], [0]])
+        truth = shapes.cast(STREET, place, asked)[0]
+        for rays in patterns:
+            dense = lidar.complete_scan(sensors.scan(STREET, place, rays).T).along(asked.T).dense
+            errors.append(100 * np.abs(np.log(dense[truth < 60] / truth[truth < 60])).mean())
+    assert np.mean(errors) < 1.03 * 0.477

@@ -40,6 +40,12 @@ def neighbourhood(log_range: Tensor, x: Tensor, y: Tensor, elevation: Tensor, ro
     return Neighbourhood(to_neighbours(x), to_neighbours(y), to_neighbours(elevation) / row_height, log_ratio, change)
 
 
+def with_diagonals(logits: Tensor) -> Tensor:
+    """A diagonal neighbour counts as the two beside it do, which keeps the head to one block of 16 channels."""
+    sides = logits.split(1, 1)
+    return torch.cat([2 * logits, *(sides[up] + sides[across] for up in (BELOW, ABOVE) for across in (LEFT, RIGHT))], 1)
+
+
 def fitted_slopes(near: Neighbourhood, logits: Tensor, ridge: Tensor, prior_slope: Tensor) -> tuple[Tensor, Tensor]:
     """Weighted least squares through the cell's own return, pulled towards the prior by `ridge`."""
     across, up, ratio = near.across, near.up, near.log_ratio
@@ -106,12 +112,12 @@ class ScanNetwork(nn.Module):
     def __init__(self, widths: Sequence[int] = (16, 16, 32)) -> None:
         super().__init__()
         fine, middle, coarse = widths
-        self.sense, self.stem = conv(CUE_COUNT, fine, 1), conv(fine, fine)
+        self.sense, self.stem = conv(CUE_COUNT, fine, 1), nn.Conv2d(fine, fine, (1, 3), 1, (0, 1))
         self.to_middle = nn.Sequential(nn.Conv2d(fine, middle, 3, (1, 2), 1), nn.ReLU(), Residual(middle))
         self.to_coarse = nn.Sequential(conv(middle, coarse, 3, 2), nn.ReLU(), WideResidual(coarse))
         self.from_coarse, self.merge = conv(coarse, middle, 1), conv(middle, middle)
         self.from_middle, self.hidden = conv(middle, fine, 1), conv(fine, HEAD_WIDTH, 1)
-        self.head = conv(HEAD_WIDTH, 21, 1)
+        self.head = conv(HEAD_WIDTH, 16, 1)
         nn.init.normal_(self.head.weight, std=0.01)
         nn.init.zeros_(self.head.get_parameter("bias"))
 
@@ -154,10 +160,10 @@ class ScanNetwork(nn.Module):
         wall = -tangent * row_height
 
         features = self._features(scan_cues(cells, rows, near, floor))
-        logits, ridge, level, shift, extent, error, crease = features.split([8, 1, 1, 1, 5, 4, 1], 1)
+        logits, ridge, level, shift, extent, error, crease = features.split([4, 1, 1, 1, 5, 3, 1], 1)
         prior = torch.lerp(wall, floor, (2 * level - 1).sigmoid())
-        slope_x, slope_y = fitted_slopes(near, 2 * logits, (2 * ridge - 4).clamp(-9, 4).exp(), prior)
+        slope_x, slope_y = fitted_slopes(near, with_diagonals(logits), (2 * ridge - 4).clamp(-9, 4).exp(), prior)
         plane = log_range + 0.01 * shift, offset_x, offset_y, elevation, slope_x, slope_y / row_height
         bias, lean_x, lean_y, reach_x, reach_y = (3 * extent).split(1, 1)
         reach = bias, lean_x, lean_y, reach_x - 2, reach_y - 3
-        return torch.cat([*plane, *reach, error[:, :3], 3 * error[:, 3:].sigmoid(), 6 * crease], 1)
+        return torch.cat([*plane, *reach, error, 6 * crease], 1)

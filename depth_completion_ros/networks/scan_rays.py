@@ -9,6 +9,8 @@ from torch import Tensor
 from depth_completion_ros.inference.predictors.scan import UNCERTAIN
 
 CANDIDATES = 6
+# The share of the planes' disagreement that adds to a ray's expected error.
+ERROR_OF_DISAGREEMENT = 0.75
 
 
 class ScanPrediction(NamedTuple):
@@ -43,7 +45,7 @@ def blend(surfaces: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) ->
     picked = table.index_select(0, (own + (step_up * (width + 2) + step_across)).flatten())
     planes = picked.T.reshape(channels, CANDIDATES, -1).split(1)
     log_range, offset_x, offset_y, elevation, slope_x, slope_y = planes[:6]
-    bias, lean_x, lean_y, reach_x, reach_y, error, error_up, error_away, error_gain, crease = planes[6:]
+    bias, lean_x, lean_y, reach_x, reach_y, error, error_up, error_away, crease = planes[6:]
     row_elevation, gap_above = (rows[:, part].flatten().gather(0, (grid * height + row).flatten()) for part in (0, 2))
 
     x, y = x[:, None], y[:, None]
@@ -61,11 +63,11 @@ def blend(surfaces: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) ->
     blended = summed(weights * candidates) / total
 
     weights, total, offsets = weights.detach(), total.detach(), (candidates - blended).detach()
-    disagreement, own_error, gain = (
+    disagreement, own_error = (
         summed(weights * term) / total
-        for term in (offsets.abs(), error + (error_up * dy + error_away * distance) / fade, error_gain)
+        for term in (offsets.abs(), error + (error_up * dy + error_away * distance) / fade)
     )
-    relative_error = (own_error - 4).clamp(-8, 1).exp() + gain * disagreement
+    relative_error = (own_error - 4).clamp(-8, 1).exp() + ERROR_OF_DISAGREEMENT * disagreement
     return ScanPrediction(*(part.flatten(1) for part in (blended, relative_error, least_in_size(offsets))))
 
 
