@@ -38,14 +38,19 @@ def blend(surfaces: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) ->
     # The cells whose planes are blended: three in the cell's own row, and three in the row above.
     order = torch.arange(CANDIDATES, device=cell.device)[:, None]
     step_up, step_across = order // 3, order % 3 - 1
-    # With a border, so that no candidate needs a bounds check.
-    table = F.pad(surfaces, (1, 1, 0, 1), mode="replicate").permute(0, 2, 3, 1).reshape(-1, channels)
     grid, row = torch.arange(batch, device=cell.device)[:, None], cell // width
     own = (cell + 2 * row + (grid * (height + 1) * (width + 2) + 1)).flatten()
-    picked = table.index_select(0, (own + (step_up * (width + 2) + step_across)).flatten())
-    planes = picked.T.reshape(channels, CANDIDATES, -1).split(1)
-    log_range, offset_x, offset_y, elevation, slope_x, slope_y = planes[:6]
-    bias, lean_x, lean_y, reach_x, reach_y, error, error_up, error_away, crease = planes[6:]
+    picked = (own + (step_up * (width + 2) + step_across)).flatten()
+
+    def of_candidates(first: int, count: int) -> tuple[Tensor, ...]:
+        """A few channels at a time, for less memory. With a border, so that no candidate needs a bounds check."""
+        table = F.pad(surfaces[:, first : first + count], (1, 1, 0, 1), mode="replicate")
+        chosen = table.permute(0, 2, 3, 1).reshape(-1, count).index_select(0, picked)
+        planes: tuple[Tensor, ...] = chosen.T.reshape(count, CANDIDATES, -1).split(1)
+        return planes
+
+    log_range, offset_x, offset_y, elevation, slope_x, slope_y, bias, lean_x = of_candidates(0, 8)
+    lean_y, reach_x, reach_y, error, error_up, error_away, crease = of_candidates(8, 7)
     row_elevation, gap_above = (rows[:, part].flatten().gather(0, (grid * height + row).flatten()) for part in (0, 2))
 
     x, y = x[:, None], y[:, None]
