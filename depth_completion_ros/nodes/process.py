@@ -1,8 +1,6 @@
 """Running a node as a process: its log, its start and a clean end."""
 
-import ctypes
 import logging
-import platform
 import signal
 import sys
 from collections.abc import Callable
@@ -17,8 +15,6 @@ from rclpy.signals import SignalHandlerOptions
 from depth_completion_ros.errors import DepthCompletionError
 from depth_completion_ros.nodes.base import CompletionNode
 from depth_completion_ros.nodes.transport import use_profile_unless_the_user_has_one
-
-M_ARENA_MAX = -8
 
 
 class ToRosLog(logging.Handler):
@@ -54,14 +50,7 @@ def spin(node: CompletionNode, stop_requests: list[int]) -> int:
     return 0
 
 
-def share_one_heap() -> None:
-    """glibc gives each thread a heap of its own, and messages that pass between them leave hundreds of MB unused."""
-    if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
-
-
 def run(make_node: Callable[[], CompletionNode]) -> None:
-    share_one_heap()
     use_profile_unless_the_user_has_one(before_kilted=not hasattr(rclpy, "InitContextManager"))
     cv2.setNumThreads(0)  # its threads would only compete with the network's
     # rclpy's own handlers end the context at once, under the worker's feet.
