@@ -215,6 +215,15 @@ def test_a_pole_keeps_its_shape_and_has_thin_unbroken_contours(lidar):
     assert set(drawn.sum(1)) <= {2, 3, 4} and result.contour[band][drawn] == pytest.approx(5.95, abs=0.2)
 
 
+def test_the_highest_ring_draws_no_contour_on_a_wall_that_goes_on(lidar):
+    points = points_of(YARD, rays_at(np.linspace(-20, 2, 56)))
+    # As de-skewing does, a few returns behind the LiDAR lie well above their ring.
+    ring, raised = np.arange(len(points)) // 900, slice(-900, -780)
+    points[raised, 2] += 0.3
+    result = lidar.complete_scan(points, ring).render(K, camera_from_lidar(optical_at(0, 0, HEIGHT_M)), CAMERA.shape)
+    assert np.isfinite(result.depth[190]).all() and not np.isfinite(result.contour).any()
+
+
 def test_the_cloud_has_the_returns_unchanged_and_more_points_on_the_surfaces(lidar):
     points = points_of(YARD, rays_at(np.linspace(-21, 15, 16))).astype(np.float32)
     completed = lidar.complete_scan(points)

@@ -34,7 +34,7 @@ def least_in_size(offsets: Tensor) -> Tensor:
 
 def blend(surfaces: Tensor, rows: Tensor, cell: Tensor, x: Tensor, y: Tensor) -> ScanPrediction:
     """Every term is [S, 6 candidates, B * C]: ONNX Runtime sums quickly only over a middle axis."""
-    batch, channels, height, width = surfaces.shape
+    batch, _, height, width = surfaces.shape
     # The cells whose planes are blended: three in the cell's own row, and three in the row above.
     order = torch.arange(CANDIDATES, device=cell.device)[:, None]
     step_up, step_across = order // 3, order % 3 - 1

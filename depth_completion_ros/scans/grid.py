@@ -50,6 +50,8 @@ class Grid:
     column_width: float
     columns: int
     ring_steps: Array | None
+    top_ring: int = 0
+    """Its row. Those above only take bent rings, and pad the grid."""
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -143,7 +145,7 @@ def ring_rows(rings: Rings, steps: Array, lowest: float, highest: float, width: 
 def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
     """There must be at least one return."""
     start, sector = seen_sector(returns.azimuth)
-    steps = None
+    steps, top_ring = None, 0
     if rings:
         width, steps = steps_along_rings(returns.azimuth, rings)
         # De-skewing throws the robot's own returns anywhere.
@@ -151,6 +153,7 @@ def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
         steady = np.concatenate([steady, rings.elevations], dtype=np.float32)
         lowest, highest = quantile(steady, 0.002), quantile(steady, 0.998)
         elevations, steps = ring_rows(rings, steps, lowest, highest, width)
+        top_ring = int(np.searchsorted(elevations, rings.elevations[-1]))
         width = min(max(width, FINEST_CELL, sector * len(elevations) / MAX_SCAN_CELLS), COARSEST_CELL)
     else:
         lowest, highest = float(returns.elevation.min()), float(returns.elevation.max())
@@ -170,4 +173,4 @@ def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
     # Columns go where most returns are, so that those lie at their cells' centres.
     phase = (sampled(returns.azimuth) - np.float32(start)) * np.float32(math.tau / width)
     start += width * (math.atan2(np.sin(phase).sum(), np.cos(phase).sum()) / math.tau % 1 - 1)
-    return Grid(elevations, start, width, columns, steps)
+    return Grid(elevations, start, width, columns, steps, top_ring)

@@ -80,8 +80,8 @@ class Layout:
         """For each column, the row above which no ring returns; beyond the grid for none."""
         height = self.grid.shape[0]
         highest = (~self.is_silent * np.arange(height, dtype=np.int16)[:, None]).max(0)
-        # Without rings, the edge of the pattern looks the same. One empty row on top only pads the grid.
-        return np.where((highest <= max(height - 3, 0)) & (self.grid.ring_steps is not None), highest, np.int16(height))
+        # It takes an empty ring to show the sky. Without rings, the edge of the pattern looks the same.
+        return np.where((highest < self.grid.top_ring) & (highest <= max(height - 3, 0)), highest, np.int16(height))
 
     def evidence(self, row: Array, column: Array) -> Array:
         """The gate's input for these cells."""
