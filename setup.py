@@ -18,7 +18,7 @@ def onnx_runtime() -> str:
 
 setup(
     name=NAME,
-    version="0.1.0",
+    version="0.3.0",
     description="Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera, for ROS 2",
     license="Apache-2.0",
     maintainer="The depth_completion_ros maintainers",
@@ -64,6 +64,6 @@ setup(
     extras_require={
         "torch": ["torch>=2.5", "safetensors>=0.4", "onnx>=1.15", "tensorboard>=2.14"],
         "gpu-rendering": ["numba-cuda[cu12]"],
-        "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy"],
+        "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy", "import-linter"],
     },
 )

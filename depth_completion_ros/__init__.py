@@ -3,18 +3,18 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from depth_completion_ros.errors import DepthCompletionError
+from depth_completion_ros.base.errors import DepthCompletionError
 
 if TYPE_CHECKING:
-    from depth_completion_ros.inference.completer import Completer
-    from depth_completion_ros.inference.completion import Completion
+    from depth_completion_ros.base.completion import Completion
+    from depth_completion_ros.completer import Completer
     from depth_completion_ros.scans.scan import Scan
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 __all__ = ["Completer", "Completion", "DepthCompletionError", "Scan"]
 
 # Imported on first use, because `ros2 launch` imports this package in a Python that lacks its libraries.
-_MODULES = {"Completer": "inference.completer", "Completion": "inference.completion", "Scan": "scans.scan"}
+_MODULES = {"Completer": "completer", "Completion": "base.completion", "Scan": "scans.scan"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,18 +1,16 @@
 """The settings. These classes feed the ROS parameters, the command options and the reference page."""
 
 import math
-import re
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Literal, TypeVar
 
 from pydantic import ConfigDict, Field, ValidationError, field_validator, model_validator
 from pydantic.fields import FieldInfo
 
-from depth_completion_ros.description import Sensor
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.limits import MAX_SCAN_DENSITY
-from depth_completion_ros.validation import Strict, explain, read_yaml
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.limits import MAX_SCAN_DENSITY
+from depth_completion_ros.base.names import Sensor, listed
+from depth_completion_ros.base.validation import Strict, explain
 
 NODE_ONLY = frozenset(
     {
@@ -29,10 +27,22 @@ NODE_ONLY = frozenset(
 FIXED_ONCE_CONFIGURED = NODE_ONLY | {"model", "device", "engine", "threads"}
 # A depth camera's `max_hole_fraction`, where none is given.
 CAMERA_HOLE_FRACTION = 0.12
+VIRTUAL_CAMERA = ("virtual_yaw_deg", "virtual_pitch_deg", "virtual_fov_deg", "virtual_width", "virtual_height")
+REAL_CAMERA = (
+    "camera_info_topics",
+    "camera_frame",
+    "camera_axes",
+    "image_geometry",
+    "baseline_source",
+    "check_principal_point",
+    "sync_tolerance_s",
+)
 SYNC_TOLERANCE = "How far colour's stamp may lie from depth's; 0 is exact."
 
 
-class CompletionSettings(Strict):
+class ModelSettings(Strict):
+    """Those that act on both sensors, with a LiDAR's defaults."""
+
     # A frame may well be named 0, which YAML reads as a number.
     model_config = ConfigDict(coerce_numbers_to_str=True)
 
@@ -54,11 +64,25 @@ class CompletionSettings(Strict):
         description="Depth is NaN where the expected relative error is higher.",
     )
     max_hole_fraction: float = Field(
-        0.08, ge=0, le=1, description="In an image, holes wider than this share of its longer side stay NaN."
+        0.08,
+        ge=0,
+        le=1,
+        description="Wider gaps stay NaN. It is a share of an image's longer side, and for a cloud of the full circle.",
     )
     contour_threshold: float = Field(0.25, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
-    min_range_m: float = Field(0.0, ge=0, le=1000, description="A depth camera's nearer pixels are NaN, not filled.")
-    max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="A depth camera's farther pixels are NaN.")
+    min_range_m: float = Field(0.0, ge=0, le=1000, description="Nearer measurements and fills are left out.")
+    max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="Farther ones are left out.")
+
+    @model_validator(mode="after")
+    def _range_is_not_empty(self) -> "ModelSettings":
+        if self.min_range_m >= self.max_range_m:
+            raise ValueError("min_range_m must be below max_range_m")
+        return self
+
+
+class CompletionSettings(ModelSettings):
+    """The keywords of `Completer`."""
+
     smoothing: float = Field(
         0.0,
         ge=0,
@@ -66,14 +90,8 @@ class CompletionSettings(Strict):
         description="Smooths a depth camera's noise of this share of the depth; try 0.01. 0 is off.",
     )
 
-    @model_validator(mode="after")
-    def _range_is_not_empty(self) -> "CompletionSettings":
-        if self.min_range_m >= self.max_range_m:
-            raise ValueError("min_range_m must be below max_range_m")
-        return self
 
-
-class PipelineSettings(CompletionSettings):
+class PipelineSettings(ModelSettings):
     format_version: Literal[1] = Field(1, description="The format of a parameter file.")
     autostart: bool = Field(True, description="Configure and activate at start; false waits for a lifecycle manager.")
     input_reliability: Literal["auto", "reliable", "best_effort"] = Field(
@@ -115,7 +133,7 @@ class LidarSettings(PipelineSettings):
         "", description="With use_camera_info, each camera's picture topic or none, with commas between them."
     )
     sync_tolerance_s: float = Field(0.1, ge=0, le=1, description=SYNC_TOLERANCE)
-    output_scale: float = Field(1.0, ge=0.05, le=1, description="The outputs' size, as a share of the real camera's.")
+    output_scale: float = Field(1.0, ge=0.05, le=1, description="The outputs' size, as a share of the camera's.")
     every_camera_frame: bool = Field(
         False, description="With a fixed_frame, give depth at the stamp of every CameraInfo, and not once a sweep."
     )
@@ -158,13 +176,23 @@ class LidarSettings(PipelineSettings):
         raise ValueError(f"'{text}' must be three numbers with spaces between them, such as '1.2 0 1.8'")
 
     @model_validator(mode="after")
-    def _exposures_can_be_reached(self) -> "LidarSettings":
+    def _cameras_fit(self) -> "LidarSettings":
         if self.every_camera_frame and not (self.fixed_frame and self.use_camera_info):
             raise ValueError("every_camera_frame needs a camera_info, and a fixed_frame such as odom")
+        if self.camera_frame and self.use_camera_info and len(listed(self.camera_info_topics)) > 1:
+            raise ValueError("camera_frame is for one camera. With several, each CameraInfo must name its frame")
         return self
 
+    def idle(self) -> list[str]:
+        """A sentence for each setting that was changed, and that acts only with another choice of camera."""
+        idle = dict.fromkeys(VIRTUAL_CAMERA, "the virtual camera, and camera_info names a real one")
+        if not self.use_camera_info:
+            idle = dict.fromkeys(REAL_CAMERA, "a real camera, and camera_info names none")
+        changed = self.model_dump(exclude_defaults=True)
+        return [f"{name} has no effect: it is for {why}." for name, why in idle.items() if name in changed]
 
-class RgbdSettings(PipelineSettings):
+
+class RgbdSettings(PipelineSettings, CompletionSettings):
     sensor: ClassVar[Sensor] = "depth camera"
 
     model: str = Field("rgbd", description=CompletionSettings.model_fields["model"].description)
@@ -181,10 +209,18 @@ class RgbdSettings(PipelineSettings):
     sync_tolerance_s: float = Field(0.035, ge=0, le=1, description=SYNC_TOLERANCE)
 
 
-Settings = TypeVar("Settings", bound=CompletionSettings)
+NODES: dict[str, type[LidarSettings] | type[RgbdSettings]] = {"siunet": LidarSettings, "den": RgbdSettings}
+Settings = TypeVar("Settings", bound=ModelSettings)
+
+
+def of_the_other_sensor(kind: type[PipelineSettings], names: Iterable[str]) -> list[str]:
+    known = {name for either in NODES.values() for name in either.model_fields}
+    return [name for name in names if name in known and name not in kind.model_fields]
 
 
 def make_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+    if issubclass(kind, PipelineSettings) and (misplaced := of_the_other_sensor(kind, values)):
+        raise BadInputError(f"Bad setting: {', '.join(misplaced)} is for the other kind of sensor. Leave it out.")
     try:
         return kind.model_validate(dict(values))
     except ValidationError as error:
@@ -195,43 +231,3 @@ def bounds(field: FieldInfo) -> tuple[Any, Any] | None:
     """The least and the greatest value of a number."""
     limits = {name: getattr(rule, name) for rule in field.metadata for name in ("ge", "le") if hasattr(rule, name)}
     return (limits["ge"], limits["le"]) if len(limits) == 2 else None
-
-
-def sections_of(tree: dict[Any, Any], name: str = "") -> list[tuple[str, Any]]:
-    """Each `ros__parameters` with the full name of its node, which may hold wildcards."""
-    if "ros__parameters" in tree:
-        return [(name, tree["ros__parameters"])]
-    branches = [(f"{name}/{str(key).strip('/')}", branch) for key, branch in tree.items() if isinstance(branch, dict)]
-    return [found for path, branch in branches for found in sections_of(branch, path)]
-
-
-def serves(section: str, node: str) -> bool:
-    """As in ROS 2, `*` stands for one part of a name and `**` for any number."""
-    wildcards = {"**": "(/[^/]+)*", "*": "/[^/]+"}
-    return bool(
-        re.fullmatch("".join(wildcards.get(part, re.escape(f"/{part}")) for part in section.split("/")[1:]), node)
-    )
-
-
-def read_parameter_file(path: Path, node_name: str, full_name: str | None = None) -> dict[str, Any]:
-    """The values that a ROS 2 parameter file holds for the node `full_name`, or else for its only `node_name`."""
-    sections = sections_of(read_yaml(path))
-    if full_name:
-        node = "/" + full_name.strip("/")
-        ours = [values for name, values in sections if serves(name, node)]
-        if not any(serves(name, node) for name, _ in sections if name != "/**"):
-            names = ", ".join(name for name, _ in sections) or "none"
-            raise BadInputError(f"--params-node {full_name}: {path} has no section for that node. It has: {names}.")
-    else:
-        fitting = [(name, values) for name, values in sections if name.rpartition("/")[2] in ("**", "*", node_name)]
-        spaces = {name.rpartition("/")[0] for name, _ in fitting if name != "/**"}
-        if len(nodes := sorted(f"{space}/{node_name}" for space in spaces if "*" not in space)) > 1:
-            options = "".join(f"\n  --params-node {node}" for node in nodes)
-            raise BadInputError(f"{path} has parameters for several nodes. Add one of:{options}")
-        ours = [values for _, values in fitting]
-    if not ours or not all(isinstance(values, dict) for values in ours):
-        raise BadInputError(f"{path} needs `/**:` or `{node_name}:`, then `ros__parameters:` with the values under it.")
-    for_ros_itself = ("use_sim_time", "qos_overrides")
-    return {
-        name: value for values in ours for name, value in values.items() if not str(name).startswith(for_ros_itself)
-    }

@@ -6,17 +6,17 @@ import numpy as np
 from rosbags.highlevel import AnyReader
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.bags.types import bag_encoder, ros2_types
-from depth_completion_ros.bags.writing import new_bag
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.recording import placed
-from depth_completion_ros.demo.shapes import Shape
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.lidar import LidarAssembler
 from depth_completion_ros.pipeline.rgbd import RgbdAssembler
+from depth_completion_ros.pipeline.scans.assembler import LidarAssembler
+from depth_completion_ros.recordings.bags.types import bag_encoder, ros2_types
+from depth_completion_ros.recordings.bags.writing import new_bag
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.recording import placed
+from depth_completion_ros.simulation.demo.shapes import Shape
 
 ENCODER, TYPES = bag_encoder(), ros2_types().types
 T0, SECOND = 1_700_000_000 * 10**9, 10**9
@@ -124,7 +124,7 @@ def bundle_of(assembler, *pairs, now_s=0.0):
 def assemble(assembler, *pairs, now_s=0.0):
     """The bundle's first frame, or None."""
     bundle = bundle_of(assembler, *pairs, now_s=now_s)
-    return bundle and bundle.frames[0]
+    return next(iter(bundle.frames), None) if bundle else None
 
 
 def write_bag(path, messages, storage="mcap"):

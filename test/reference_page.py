@@ -5,16 +5,22 @@ from pathlib import Path
 from typing import get_args
 
 from depth_completion_ros.launching.arguments import SETTINGS_FILE
-from depth_completion_ros.settings import FIXED_ONCE_CONFIGURED, LidarSettings, PipelineSettings, RgbdSettings, bounds
+from depth_completion_ros.settings import (
+    FIXED_ONCE_CONFIGURED,
+    NODES,
+    LidarSettings,
+    PipelineSettings,
+    RgbdSettings,
+    bounds,
+)
 from depth_completion_ros.training.config import Augmentation, Data, Loss, Recipe
 
-NODES = {"siunet": LidarSettings, "den": RgbdSettings}
 INTRODUCTION = """\
 # Settings
 
 Each setting is a ROS parameter (`max_range_m`), a launch argument (`max_range_m:=80`) and an option of the bag
-commands (`--max-range-m`); `format_version` belongs in parameter files only. The first
-seven are also keywords of `Completer`. Those marked * change only while the node is unconfigured; the others
+commands (`--max-range-m`); `format_version` belongs in parameter files only. `Completer` takes those from
+`model` to `max_range_m`, and `smoothing`. Those marked * change only while the node is unconfigured; the others
 change at any time, with `ros2 param set`. The bag commands have no `autostart` or `input_reliability`, and
 take `--camera-info none` and `--color none` in place of `use_camera_info` and `use_color`.
 """

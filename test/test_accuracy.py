@@ -7,9 +7,9 @@ import pytest
 from making import optical_at
 
 from depth_completion_ros import Completer
-from depth_completion_ros.demo import scenes, sensors
-from depth_completion_ros.demo.recording import placed
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from depth_completion_ros.simulation.demo import scenes, sensors
+from depth_completion_ros.simulation.demo.recording import placed
 
 STREET_CAMERA, ROOM_CAMERA = Camera(608, 192, 360.0, 360.0, 303.5, 70.0), Camera(320, 240, 262.0, 262.0, 159.5, 119.5)
 SCENES, MARGIN = 8, 1.03

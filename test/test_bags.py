@@ -15,10 +15,10 @@ import pytest
 from making import CAMERA, SECOND, T0, cloud, floats, image, info, lidar_recording, read_bag, write_bag
 from rosbags import rosbag1, rosbag2
 
-from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.bags.types import ros1_types, ros2_types
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
-from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES
+from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES
+from depth_completion_ros.recordings.bags.reading import Bag
+from depth_completion_ros.recordings.bags.types import ros1_types, ros2_types
 
 COMMAND = [sys.executable, "-m", "depth_completion_ros"]
 

@@ -7,9 +7,9 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from depth_completion_ros.networks.den import DEN, Code
 from depth_completion_ros.networks.guided import GuidedNet
-from depth_completion_ros.networks.interpolation import interpolate
+from depth_completion_ros.networks.papers.den import DEN, Code
+from depth_completion_ros.networks.papers.interpolation import interpolate
 from depth_completion_ros.networks.planes import fitted, plane_moments
 from depth_completion_ros.networks.rims import levels_of, rims
 from depth_completion_ros.simulation.camera_faults import shadows

@@ -7,10 +7,10 @@ from hypothesis.extra.numpy import arrays
 from making import CAMERA, TYPES, assemble, cloud, info, lidar_assembler, pose_of
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import project
-from depth_completion_ros.messages.calibration import decode_calibration
+from depth_completion_ros.pipeline.messages.calibration import decode_calibration
 
 K = np.array([[250.0, 0, 160], [0, 250, 120], [0, 0, 1]])
 POINTS = np.random.default_rng(1).uniform([-2, -1.5, 4], [2, 1.5, 9], (200, 3))

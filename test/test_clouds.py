@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from making import T0, cloud
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.pipeline.messages.clouds import Cloud
 
 POINTS = np.random.default_rng(0).uniform(1, 50, (3, 12)).astype(np.float32)
 

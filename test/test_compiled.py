@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import distance_transform_edt
 
-from depth_completion_ros.arrays import quantile
-from depth_completion_ros.compiled import compiled
+from depth_completion_ros.base.arrays import quantile
+from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.scans.grid import Grid
 from depth_completion_ros.scans.nearest import closest_held
@@ -31,6 +31,22 @@ def test_odd_scans_stay_within_bounds_and_need_no_loop_that_the_warm_up_left_out
 
 def test_a_loop_runs_where_it_cannot_be_kept():
     assert compiled(eval("lambda value: 2 * value"))(21) == 42
+
+
+@pytest.mark.parametrize("damaged", ["*.nbi", "*.nbc", "a full disk"])
+def test_a_damaged_cache_costs_only_time(tmp_path, damaged):
+    def run(first=""):
+        code = f"{first}from depth_completion_ros.base.compiled import clamped; print(clamped(7, 0, 5))"
+        environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+        return subprocess.check_output([sys.executable, "-c", code], env=environment, text=True).strip()
+
+    if damaged == "a full disk":
+        assert run("import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10));") == "5"
+        return
+    run()
+    (file,) = tmp_path.rglob(damaged)
+    file.write_bytes(b"")
+    assert run() == "5" and file.stat().st_size
 
 
 def test_a_depth_cameras_node_does_without_numba():

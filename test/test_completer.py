@@ -6,12 +6,12 @@ import pytest
 from making import BOX, GROUND, WALL, optical_at, scan
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.scenes import STREET
 from depth_completion_ros.evaluation.baselines import nearest_fill
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.projection import project, transformed
-from depth_completion_ros.inference.backend import nvidia_gpu_count
+from depth_completion_ros.runtime.backend import nvidia_gpu_count
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.scenes import STREET
 
 
 def scanned(shapes, camera, beams, columns=1800):

@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 from making import ENCODER, T0, TYPES, info, pose_of
 
-from depth_completion_ros.errors import NotReadyError
+from depth_completion_ros.base.errors import NotReadyError
 from depth_completion_ros.geometry.transforms import Link, TransformBuffer
-from depth_completion_ros.messages.calibration import decode_calibration
-from depth_completion_ros.messages.clouds import Cloud
-from depth_completion_ros.messages.images import decode_colour, decode_depth
+from depth_completion_ros.pipeline.messages.calibration import decode_calibration
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.pipeline.messages.images import decode_colour, decode_depth
 
 HEADER = ENCODER.header(T0, "sensor")
 
@@ -71,8 +71,8 @@ def test_images_agree_with_cv_bridge(case):
 
 def test_rclpy_and_rosbags_encode_our_outputs_alike():
     serialization = pytest.importorskip("rclpy.serialization")
-    from depth_completion_ros.bags.types import ros2_types
     from depth_completion_ros.nodes import ros_types
+    from depth_completion_ros.recordings.bags.types import ros2_types
 
     values = np.random.default_rng(0).random((3, 4, 5), np.float32)
     for encode in (

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
-from depth_completion_ros.datasets.discovery import choose_split, find_dataset, open_dataset
-from depth_completion_ros.datasets.nyu import sample_points
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.recordings.datasets.discovery import choose_split, find_dataset, open_dataset
+from depth_completion_ros.recordings.datasets.nyu import sample_points
 
 BLUE = np.zeros((48, 64, 3), np.uint8) + np.uint8([250, 0, 0])
 

@@ -8,9 +8,9 @@ import pytest
 from making import CAMERA, optical_at
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.scenes import ROOM
 from depth_completion_ros.evaluation.baselines import nearest_fill
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.scenes import ROOM
 
 ROWS, COLUMNS = np.indices((480, 640))
 DROP_OUT = np.s_[60:64, 500:540]

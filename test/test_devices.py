@@ -7,12 +7,13 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from depth_completion_ros import DepthCompletionError
-from depth_completion_ros.catalogue import MODELS_FOLDER, SHIPPED
-from depth_completion_ros.inference import backend
-from depth_completion_ros.inference.onnx_backend import OnnxBackend, engine_folder
-from depth_completion_ros.inference.probes import extreme_inputs
-from depth_completion_ros.inference.torch_backend import TorchBackend
-from depth_completion_ros.networks.weights import build_network
+from depth_completion_ros.completer import probe_inputs
+from depth_completion_ros.runtime import backend
+from depth_completion_ros.runtime.catalogue import MODELS_FOLDER, SHIPPED
+from depth_completion_ros.runtime.onnx_backend import OnnxBackend, engine_folder
+from depth_completion_ros.runtime.probes import extreme_inputs
+from depth_completion_ros.runtime.torch_backend import TorchBackend
+from depth_completion_ros.runtime.weights import build_network
 from depth_completion_ros.settings import CompletionSettings
 
 
@@ -28,7 +29,7 @@ def on_torch(name):
 def test_another_engine_with_the_same_weights_passes_the_check(name):
     other = on_torch(name)
     other.half_features = other.architecture.kind == "anchored"
-    assert backend.verified(lambda: other, on_onnx(name)) is other
+    assert backend.verified(lambda: other, on_onnx(name), probe_inputs) is other
 
 
 def test_wrong_depth_and_any_error_fail_the_check():
@@ -36,19 +37,19 @@ def test_wrong_depth_and_any_error_fail_the_check():
     torch.manual_seed(0)
     untrained = TorchBackend(build_network(right.architecture), right.architecture, torch.device("cpu"))
     with pytest.raises(DepthCompletionError, match="differs from the CPU"):
-        backend.verified(lambda: untrained, right)
+        backend.verified(lambda: untrained, right, probe_inputs)
     with pytest.raises(DepthCompletionError, match="failed on a built-in frame"):
-        backend.verified(lambda: on_torch("rgbd"), right)
+        backend.verified(lambda: on_torch("rgbd"), right, probe_inputs)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine on which CUDA does not work")
 def test_with_a_gpu_that_does_not_work_auto_says_so_and_a_named_device_fails(monkeypatch, caplog):
     monkeypatch.setattr(backend, "nvidia_gpu_count", lambda: 1)
     monkeypatch.setattr(backend, "torch_has_cuda", lambda: True)
-    assert backend.open_backend(CompletionSettings(model="rgbd")).description.startswith("cpu")
+    assert backend.open_backend(CompletionSettings(model="rgbd"), probe_inputs).description.startswith("cpu")
     assert "but the CPU is used. The GPU failed" in caplog.text
     with pytest.raises(DepthCompletionError, match="The GPU failed"):
-        backend.open_backend(CompletionSettings(model="rgbd", device="cuda"))
+        backend.open_backend(CompletionSettings(model="rgbd", device="cuda"), probe_inputs)
 
 
 def test_tensorrts_engines_are_kept_by_the_models_content(monkeypatch, tmp_path):
@@ -63,10 +64,12 @@ def test_tensorrts_engines_are_kept_by_the_models_content(monkeypatch, tmp_path)
 @pytest.mark.parametrize("name", ["lidar_scan", "lidar_points", "rgbd"])
 def test_the_inputs_that_prepare_tensorrt_are_valid(name):
     session = on_onnx(name)
-    assert (next(iter(session.run(next(extreme_inputs(session.architecture))).values())) > 0).all()
+    assert (next(iter(session.run(next(extreme_inputs(session.architecture, probe_inputs))).values())) > 0).all()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 @pytest.mark.parametrize("name", SHIPPED)
 def test_cuda_passes_the_check(name):
-    assert backend.open_backend(CompletionSettings(model=name, device="cuda")).description.startswith("cuda")
+    assert backend.open_backend(CompletionSettings(model=name, device="cuda"), probe_inputs).description.startswith(
+        "cuda"
+    )

@@ -22,17 +22,17 @@ from making import (
     write_bag,
 )
 
-from depth_completion_ros.bags.types import bag_encoder
-from depth_completion_ros.catalogue import MODELS_FOLDER
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.recording import rgbd_messages
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills, nearest_fill
 from depth_completion_ros.evaluation.comparison import Comparison
 from depth_completion_ros.evaluation.hiding import hide_rings, ring_numbers
 from depth_completion_ros.evaluation.methods import Answer
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.recordings.bags.types import bag_encoder
+from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.recording import rgbd_messages
 
 
 def test_accuracy_by_hand():

@@ -26,8 +26,8 @@ from making import (
 )
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.demo.recording import placed
-from depth_completion_ros.demo.shapes import Shape
+from depth_completion_ros.simulation.demo.recording import placed
+from depth_completion_ros.simulation.demo.shapes import Shape
 
 RED = np.full((240, 320, 3), (200, 10, 20), np.uint8)
 

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 from making import BOX, GROUND, WALL, floats, read_bag, scan
 
-from depth_completion_ros.bags.types import bag_encoder
-from depth_completion_ros.file_inputs.clouds import read_cloud
-from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.recordings.bags.types import bag_encoder
+from depth_completion_ros.recordings.loose_files.clouds import read_cloud
 
 ORGANISED = scan([GROUND, WALL, BOX]).T.astype("<f4")
 XYZ = ORGANISED[np.isfinite(ORGANISED[:, 0])]
@@ -149,7 +149,9 @@ def test_every_kind_of_calibration_puts_the_box_on_its_pixels(cli, tmp_path, kin
 )
 def test_a_bad_calibration_is_refused_with_the_cause(cli, tmp_path, name, text, words):
     points, calibration = saved(tmp_path / "scan.npy", XYZ), saved(tmp_path / name, text)
-    assert words in cli("run", points, "-o", tmp_path / "out", "--calibration", calibration, status=1)
+    assert words in cli(
+        "run", points, "-o", tmp_path / "out", "--format", "png", "--calibration", calibration, status=1
+    )
 
 
 def test_a_folder_of_depth_images_keeps_its_times_and_pairs_its_pictures_by_them(cli, tmp_path):

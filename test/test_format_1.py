@@ -11,22 +11,34 @@ from depth_completion_ros import Completer
 
 FILES = Path(__file__).parent / "format_1"
 INPUTS = {"anchored": "rings", "tuned": "rings", "siunet": "rings", "points": "points"}
-INPUTS |= {"anchored_colour": "holes", "den": "holes"}
+INPUTS |= {"anchored_colour": "holes", "den": "holes", "guided": "holes"}
+ANSWERS = {name: array for file in FILES.glob("answers*.npz") for name, array in np.load(file).items()}
+
+
+def opened(name):
+    if name.endswith(".safetensors"):
+        pytest.importorskip("torch")
+    return Completer(FILES / name, "cpu")
 
 
 @pytest.mark.parametrize(
-    "name", [*(f"{name}.safetensors" for name in INPUTS), "tuned.onnx", "points.onnx", "anchored_colour.onnx"]
+    "name",
+    [*(f"{name}.safetensors" for name in INPUTS), "tuned.onnx", "points.onnx", "anchored_colour.onnx", "guided.onnx"],
 )
 def test_weights_give_what_they_gave(name):
-    network, suffix = name.split(".")
-    if suffix == "safetensors":
-        pytest.importorskip("torch")
-    with np.load(FILES / "answers.npz") as stored:
-        measured, expected = stored[f"{INPUTS[network]}_input"].astype(np.float32), stored[network]
-        rgb = stored["rgb"] if INPUTS[network] == "holes" else None
-    dense = Completer(FILES / name, "cpu").complete(measured, rgb).dense[3::4, 3::4]
-    # The rules round a network may improve, so only the typical pixel has to stay.
-    assert np.median(np.abs(dense / expected - 1)[measured[3::4, 3::4] == 0]) < 0.001
+    network = Path(name).stem
+    measured = ANSWERS[f"{INPUTS[network]}_input"].astype(np.float32)
+    dense = opened(name).complete(measured, ANSWERS["rgb"] if INPUTS[network] == "holes" else None).dense[3::4, 3::4]
+    # The rules round a network may change the odd pixel.
+    assert np.quantile(np.abs(dense / ANSWERS[network] - 1)[measured[3::4, 3::4] == 0], 0.98) < 0.002
+
+
+@pytest.mark.parametrize("name", ["scan.safetensors", "scan.onnx"])
+def test_a_scan_networks_weights_give_what_they_gave(name):
+    points, rays = (ANSWERS[part].astype(np.float32) for part in ("scan_input", "scan_rays"))
+    found = opened(name).complete_scan(points).along(rays)
+    assert np.quantile(np.abs(found.dense / ANSWERS["scan"] - 1), 0.99) < 0.001
+    assert np.quantile(np.abs(found.uncertainty / ANSWERS["scan_uncertainty"] - 1), 0.9) < 0.01
 
 
 def test_a_checkpoint_resumes_with_its_recipe(cli, tmp_path):

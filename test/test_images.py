@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from making import compressed, image
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.messages.encoding import to_millimetres
-from depth_completion_ros.messages.images import decode_colour, decode_depth
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.pipeline.messages.encoding import to_millimetres
+from depth_completion_ros.pipeline.messages.images import decode_colour, decode_depth
 
 MILLIMETRES = np.array([[2000, 0, 65535], [500, 12345, 2000]], np.uint16)
 METRES = np.array([[2, 0, 0], [0.5, 12.345, 2]], np.float32)

@@ -10,13 +10,13 @@ import pytest
 from reference_page import NODES
 from ruamel.yaml import YAML
 
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.launching.arguments import OPTIONS, TOPICS, arguments_of
 from depth_completion_ros.launching.environment import INSTALL_COMMANDS
 from depth_completion_ros.launching.plan import make_plan
 from depth_completion_ros.pipeline.frame import output_frames
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
-from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES
+from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES
 from depth_completion_ros.settings import make_settings
 
 ROOT = Path(__file__).parents[1]

@@ -34,8 +34,8 @@ from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
 from depth_completion_ros.geometry.lens import Lens
 from depth_completion_ros.launching.plan import make_plan
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.lidar import LidarAssembler
 from depth_completion_ros.pipeline.outputs import Outputs
+from depth_completion_ros.pipeline.scans.assembler import LidarAssembler
 from depth_completion_ros.settings import LidarSettings
 
 RED, GREEN, GREY = (200, 0, 0), (0, 200, 0), (128, 128, 128)

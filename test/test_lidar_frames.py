@@ -19,10 +19,10 @@ from making import (
 )
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.recording import placed
+from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
-from depth_completion_ros.limits import MAX_WAITING_FRAMES
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.recording import placed
 
 MOUNT = ("tf_static", transform("lidar", "camera_optical", BODY_FROM_OPTICAL))
 AHEAD = np.float32([[10], [-2], [1]])
@@ -45,11 +45,26 @@ def test_a_point_lands_where_the_pinhole_puts_it_whatever_the_clocks_and_slashes
 def test_a_frame_waits_for_its_transform_and_then_names_what_is_missing():
     assembler = lidar_assembler(use_camera_info=True)
     assembler.receive("points", cloud(AHEAD), 0.0)
-    assert newest(assembler, 0.1) is None and assembler.health.refused == 0
-    assert newest(assembler, 0.5) is None and "No calibration has come on /camera_info" in assembler.health.last_error
+    ahead = newest(assembler, 0.1)
+    assert ahead.scan and not ahead.frames and newest(assembler, 0.2) is None and assembler.health.refused == 0
+    late = newest(assembler, 0.5)
+    assert not (late.scan or late.frames) and "No calibration has come on /camera_info" in assembler.health.last_error
     assert assemble(assembler, ("camera_info", info()), ("points", cloud(AHEAD))) is None
     assert "No transform joins 'lidar' and 'camera_optical'" in assembler.health.last_error
     assert assemble(assembler, ("points", cloud(AHEAD)), MOUNT).measured.any()
+
+
+def test_the_full_circle_goes_ahead_once_and_in_order_and_the_cameras_follow():
+    assembler = lidar_assembler(use_camera_info=True)
+    assembler.receive("camera_info", info(), 0.0)
+    for stamp in (T0, T0 + 1):
+        assembler.receive("points", cloud(AHEAD, stamp=stamp), 0.0)
+    (ahead,) = assembler.newest(0.1)
+    assert ahead.stamp == T0 + 1 and not list(assembler.newest(0.15))
+    assembler.receive(*MOUNT, 0.2)
+    (later,) = assembler.newest(0.2)
+    # The very sweep that went ahead, so it is de-skewed and completed once.
+    assert later.scan is None and later.frames[0].scan is ahead.scan
 
 
 def test_the_newest_frame_wins_and_the_queue_is_bounded():

@@ -6,10 +6,10 @@ import pytest
 from making import GROUND, optical_at
 from test_scan import rays_at, scattered_rays, share_wrong
 
-from depth_completion_ros.demo import sensors, shapes
-from depth_completion_ros.demo.shapes import Shape
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.projection import project, transformed
+from depth_completion_ros.simulation.demo import sensors, shapes
+from depth_completion_ros.simulation.demo.shapes import Shape
 
 CAMERA, HEIGHT_M = Camera(800, 400, 450.0, 450.0, 399.5, 199.5), 0.7
 WALL = Shape((14.5, 0, 5), (1, 80, 20))

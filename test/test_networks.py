@@ -9,14 +9,14 @@ import onnx
 from safetensors.torch import load_file, save_file
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.catalogue import MODELS_FOLDER, SHIPPED
-from depth_completion_ros.inference.predictors.image import image_inputs
-from depth_completion_ros.inference.probes import probe
-from depth_completion_ros.inference.torch_backend import TorchBackend
-from depth_completion_ros.networks.anchored import doubled_along_slopes
-from depth_completion_ros.networks.depth_coefficients import DepthBins
-from depth_completion_ros.networks.siunet import SIUNet
-from depth_completion_ros.networks.sparse_layers import SparseConcatenation, SparseConv, SparseTransposedConv
+from depth_completion_ros.images.predictors.image import image_inputs
+from depth_completion_ros.networks.blocks import doubled_along_slopes
+from depth_completion_ros.networks.papers.depth_coefficients import DepthBins
+from depth_completion_ros.networks.papers.siunet import SIUNet
+from depth_completion_ros.networks.papers.sparse_layers import SparseConcatenation, SparseConv, SparseTransposedConv
+from depth_completion_ros.runtime.catalogue import MODELS_FOLDER, SHIPPED
+from depth_completion_ros.runtime.probes import probe_scene
+from depth_completion_ros.runtime.torch_backend import TorchBackend
 from depth_completion_ros.training.export import TOLERANCE, disagreement
 
 IMAGE_MODELS = [name for name in SHIPPED if name != "lidar_scan"]
@@ -100,7 +100,7 @@ def test_outside_its_bins_a_den_in_metres_gives_the_measurement_or_nothing():
 @pytest.mark.parametrize("name", ["lidar", "rgbd"])
 @pytest.mark.parametrize("scale", [0, 1, 40])
 def test_half_precision_features_keep_depth_even_when_empty_or_at_300_m(name, scale):
-    backend, (depth, rgb) = TorchBackend.from_file(MODELS_FOLDER / f"{name}.safetensors", "cpu", 2), probe(64, 96)
+    backend, (depth, rgb) = TorchBackend.from_file(MODELS_FOLDER / f"{name}.safetensors", "cpu", 2), probe_scene(4, 6)
     inputs = image_inputs(depth * np.float32(scale), rgb if name == "rgbd" else None)
     exact = list(backend.run(inputs).values())
     backend.half_features = True
@@ -119,7 +119,7 @@ def test_cuda_agrees_with_the_cpu(name):
         ((480, 640), 1.5),
         ((352, 1216), 0.5),
     ):  # the last replays a graph on new data
-        depth, rgb = probe(*shape)
+        depth, rgb = probe_scene(*(side // 16 for side in shape))
         ratio = (
             on_cuda.complete(depth * np.float32(scale), rgb).dense
             / on_cpu.complete(depth * np.float32(scale), rgb).dense

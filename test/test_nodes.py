@@ -32,7 +32,7 @@ from rcl_interfaces.srv import DescribeParameters
 from talking import BEST_EFFORT, LATCHED, Robot
 
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
-from depth_completion_ros.inference.backend import nvidia_gpu_count
+from depth_completion_ros.runtime.backend import nvidia_gpu_count
 
 POINTS = scan([GROUND, WALL, BOX], beams=32, columns=400)
 MOUNT = transform("lidar", "camera_optical", BODY_FROM_OPTICAL)

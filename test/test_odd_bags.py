@@ -20,10 +20,10 @@ from making import (
     write_bag,
 )
 
-from depth_completion_ros.bags.discovery import discover
-from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.settings import read_parameter_file
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.cli.parameter_files import read_parameter_file
+from depth_completion_ros.recordings.bags.discovery import discover
+from depth_completion_ros.recordings.bags.reading import Bag
 
 SCAN = scan([GROUND, WALL], columns=360)
 DEPTH, PICTURE = np.full(CAMERA.shape, 2000, np.uint16), np.zeros((*CAMERA.shape, 3), np.uint8)
@@ -60,7 +60,9 @@ def test_a_robot_gets_its_own_camera(wall_m):
 
 def test_another_robots_tf_is_no_stand_in(cli, tmp_path):
     bag = write_bag(tmp_path / "in", [*robot("/a", 5), *robot("/b", 2)[1:]])
-    assert "No transform joins" in cli("run", bag, "-o", tmp_path / "out", "--points", "/b/points", status=1)
+    said = cli("run", bag, "-o", tmp_path / "out", "--points", "/b/points")
+    assert "No transform joins" in said and "Wrote 1 full circle" in said
+    assert {"/siunet/scan/points", "/siunet/depth/image"} & read_bag(tmp_path / "out").keys() == {"/siunet/scan/points"}
 
 
 def test_tf_in_a_namespace_of_its_own_is_used(wall_m):
@@ -81,7 +83,7 @@ def test_a_camera_info_without_a_frame_takes_its_images(wall_m):
 
 def test_an_empty_result_is_an_error(cli, tmp_path):
     bag = write_bag(tmp_path / "in", robot("", 50))
-    assert "is empty. None of the cloud's" in cli("run", bag, "-o", tmp_path / "out", status=1)
+    assert "is empty. None of the cloud's" in cli("run", bag, "-o", tmp_path / "out", "--format", "png", status=1)
     assert "all outside min_range_m" in cli("run", bag, "-o", tmp_path / "out", "--max-range-m", 1, status=1)
     assert not (tmp_path / "out").exists()
 

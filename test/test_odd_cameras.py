@@ -5,12 +5,12 @@ import pytest
 from making import BOX, CAMERA, GROUND, WALL, cloud, info, optical_at, scan
 from test_odd_frames import posed, tree
 
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
-from depth_completion_ros.messages.calibration import decode_calibration
-from depth_completion_ros.messages.clouds import Cloud
 from depth_completion_ros.pipeline.cameras import CameraReader
-from depth_completion_ros.pipeline.sweep import SweepReader
+from depth_completion_ros.pipeline.messages.calibration import decode_calibration
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.pipeline.scans.sweep import SweepReader
 from depth_completion_ros.settings import LidarSettings
 
 SCAN = scan([GROUND, WALL, BOX], columns=360)

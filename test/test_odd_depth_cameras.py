@@ -22,8 +22,8 @@ from making import (
 from test_odd_cameras import projection
 from test_odd_frames import posed
 
-from depth_completion_ros.demo import sensors
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
+from depth_completion_ros.simulation.demo import sensors
 
 SHAPES, WIDE = [GROUND, WALL, BOX], Camera(320, 240, 150.0, 150.0, 160.0, 120.0)
 TRUTH = sensors.render(SHAPES, CAMERA, optical_at(3, 0, 1))[0]
@@ -78,7 +78,7 @@ def test_truth_in_float_millimetres_is_refused(cli, tmp_path):
 )
 def test_with_registered_depth_one_usable_calibration_is_enough(bad, fields):
     infos = [(f"{role}_camera_info", info(**fields if role == bad else {})) for role in ("color", "depth")]
-    _, (frame,), notes, _ = bundle_of(rgbd_assembler(), *infos, colour(), depth())
+    _, (frame,), notes, *_ = bundle_of(rgbd_assembler(), *infos, colour(), depth())
     assert (frame.camera, notes) == (CAMERA, ()) and frame.rgb is not None
 
 

@@ -20,15 +20,15 @@ from making import (
 )
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.recording import placed
-from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.limits import MAX_TF_FRAMES
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
 from depth_completion_ros.geometry.transforms import Link, TransformBuffer
-from depth_completion_ros.limits import MAX_TF_FRAMES
-from depth_completion_ros.messages.clouds import Cloud
-from depth_completion_ros.pipeline.sweep import SweepReader
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.pipeline.scans.sweep import SweepReader
 from depth_completion_ros.settings import LidarSettings, make_settings
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.recording import placed
 
 SHAPES = [GROUND, WALL, BOX]
 TICK = SECOND // 10

@@ -10,10 +10,10 @@ import cv2
 from torch.utils.data import default_collate
 
 from depth_completion_ros import Completer
-from depth_completion_ros.datasets.example import Example
-from depth_completion_ros.inference.point_graph import PointGraph
+from depth_completion_ros.images.point_graph import PointGraph
 from depth_completion_ros.networks.point_geometry import fit_planes, link
 from depth_completion_ros.networks.points import PointNetwork
+from depth_completion_ros.recordings.datasets.example import Example
 from depth_completion_ros.training.augmentation import make_sample, thinned
 from depth_completion_ros.training.config import Augmentation, Loss
 from depth_completion_ros.training.losses import point_loss
@@ -64,7 +64,7 @@ def test_a_frame_without_points_adds_nothing_to_the_loss():
 
 
 def test_points_along_the_images_edge_do_not_crash_a_process_that_flushes_denormals():
-    code = "import numpy, torch; from depth_completion_ros.inference.point_graph import PointGraph"
+    code = "import numpy, torch; from depth_completion_ros.images.point_graph import PointGraph"
     code += "; torch.set_flush_denormal(True); pixels = numpy.array([(x, 0) for x in range(20)] + [(9, 400)])"
     code += "; print(len(PointGraph(pixels, numpy.ones(21)).points))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "21"

@@ -8,12 +8,12 @@ from making import optical_at
 from scipy.spatial.distance import cdist
 
 from depth_completion_ros import Completer
-from depth_completion_ros.datasets.nyu import sample_points
-from depth_completion_ros.demo import sensors
-from depth_completion_ros.demo.scenes import ROOM, STREET
 from depth_completion_ros.evaluation.baselines import classical_fills
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.inference.point_graph import NEIGHBOURS, PointGraph
+from depth_completion_ros.images.point_graph import NEIGHBOURS, PointGraph
+from depth_completion_ros.recordings.datasets.nyu import sample_points
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.scenes import ROOM, STREET
 
 VIEW = Camera(480, 300, 400, 400, 240, 150)
 

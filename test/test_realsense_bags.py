@@ -7,10 +7,10 @@ from rosbags import rosbag1
 from test_bags import as_ros1
 from test_odd_frames import posed
 
-from depth_completion_ros.bags.types import bag_encoder, ros1_types
-from depth_completion_ros.demo import sensors
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.transforms import Link
+from depth_completion_ros.recordings.bags.types import bag_encoder, ros1_types
+from depth_completion_ros.simulation.demo import sensors
 
 WIDE = Camera(320, 240, 150.0, 150.0, 160.0, 120.0)
 UNIT_M = 0.0005

@@ -18,9 +18,9 @@ from making import (
     transform,
 )
 
-from depth_completion_ros.demo import sensors
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+from depth_completion_ros.simulation.demo import sensors
 
 MILLISECOND = SECOND // 1000
 
@@ -63,7 +63,7 @@ def test_slow_streams_are_paired_when_depth_comes_first():
 
 
 def test_exact_pairing_takes_no_other_stamp_and_names_the_offset():
-    _, (frame,), notes, _ = bundle_of(
+    _, (frame,), notes, *_ = bundle_of(
         rgbd_assembler(sync_tolerance_s=0), COLOUR_INFO, colour(stamp=T0 + 3 * MILLISECOND), depth()
     )
     assert frame.rgb is None and "+0.003 s" in notes[0]
@@ -74,7 +74,7 @@ def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assert bundle_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
     assert assemble(assembler, depth(T0 + SECOND), now_s=1.0).rgb is None
     assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
-    _, (frame,), notes, _ = newest(assembler, 2.0)
+    _, (frame,), notes, *_ = newest(assembler, 2.0)
     assert frame.rgb is None and "no colour is coming on /color" in notes[0]
 
 
@@ -156,7 +156,7 @@ def test_the_cloud_has_colour_and_no_flying_pixels(rgbd):
 
 
 def test_without_calibration_there_are_images_but_no_cloud(rgbd):
-    _, (frame,), notes, _ = bundle_of(rgbd_assembler(use_color=False), depth())
+    _, (frame,), notes, *_ = bundle_of(rgbd_assembler(use_color=False), depth())
     messages = dict(Outputs(frame, rgbd, "16UC1").messages(ENCODER, OUTPUT_TYPES))
     assert "points" not in messages and not messages["depth/camera_info"].k.any()
     assert (messages["depth/image"].data.view(np.uint16) == 2000).all() and "No calibration" in notes[0]

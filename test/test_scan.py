@@ -12,15 +12,15 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.demo import sensors, shapes
-from depth_completion_ros.demo.recording import placed
-from depth_completion_ros.demo.scenes import STREET
-from depth_completion_ros.demo.shapes import Shape
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.inference.predictors.scan import GPU_CELL_MULTIPLE
+from depth_completion_ros.geometry.spherical import cartesian, spherical
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
+from depth_completion_ros.scans.predictor import GPU_CELL_MULTIPLE
 from depth_completion_ros.scans.rings import find_rings
-from depth_completion_ros.scans.spherical import cartesian, spherical
+from depth_completion_ros.simulation.demo import sensors, shapes
+from depth_completion_ros.simulation.demo.recording import placed
+from depth_completion_ros.simulation.demo.scenes import STREET
+from depth_completion_ros.simulation.demo.shapes import Shape
 
 HEIGHT_M = 1.5
 LIDAR = np.array([[0], [0], [HEIGHT_M]])

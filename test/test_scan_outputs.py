@@ -20,13 +20,13 @@ from making import (
     write_bag,
 )
 
-from depth_completion_ros.bags.types import bag_encoder
-from depth_completion_ros.demo.recording import placed, rgbd_messages
-from depth_completion_ros.demo.shapes import Shape
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import camera_roles
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
 from depth_completion_ros.launching.plan import make_plan
-from depth_completion_ros.names import camera_roles
+from depth_completion_ros.recordings.bags.types import bag_encoder
+from depth_completion_ros.simulation.demo.recording import placed, rgbd_messages
+from depth_completion_ros.simulation.demo.shapes import Shape
 
 BEHIND = Shape((-8.5, 0, 5), (1, 200, 40))
 POINTS = scan([GROUND, WALL, BOX, BEHIND])

@@ -1,9 +1,10 @@
 import pytest
-from reference_page import NODES, generated_files
+from reference_page import generated_files
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.names import CONFIG
-from depth_completion_ros.settings import make_settings, read_parameter_file
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import CONFIG
+from depth_completion_ros.cli.parameter_files import read_parameter_file
+from depth_completion_ros.settings import NODES, make_settings
 
 
 @pytest.mark.parametrize("node", NODES)

@@ -15,10 +15,10 @@ from safetensors.torch import load_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.datasets.example import Example
-from depth_completion_ros.demo import shapes
-from depth_completion_ros.networks.siunet import SIUNet
+from depth_completion_ros.networks.papers.siunet import SIUNet
+from depth_completion_ros.recordings.datasets.example import Example
 from depth_completion_ros.simulation import solids
+from depth_completion_ros.simulation.demo import shapes
 from depth_completion_ros.simulation.examples import ProceduralExamples
 from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
@@ -38,6 +38,7 @@ TINY = [
     "warm_up_steps=2",
     "data.workers=0",
     "start=kaiming",
+    "compile=false",
 ]
 COMMAND = ["-m", "depth_completion_ros", "train", "--device", "cpu"]
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from making import SECOND, T0
 
-from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.limits import MAX_TF_FRAMES
 from depth_completion_ros.geometry.transforms import Link, TransformBuffer
-from depth_completion_ros.limits import MAX_TF_FRAMES
 
 
 def link(parent, child, x=0.0, yaw_deg=0.0):

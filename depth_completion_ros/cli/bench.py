@@ -10,15 +10,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.benchmark.stages import NEAREST, WHOLE, time_full_circle, time_stages
-from depth_completion_ros.benchmark.workload import Workload, from_bag, from_demo
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.files import refuse_existing, write_text
+from depth_completion_ros.base.threads import thread_count
 from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.completer import Completer
+from depth_completion_ros.evaluation.benchmark.stages import NEAREST, WHOLE, time_full_circle, time_stages
+from depth_completion_ros.evaluation.benchmark.workload import Workload, from_bag, from_demo
 from depth_completion_ros.evaluation.tables import Table, as_text
-from depth_completion_ros.files import refuse_existing, write_text
-from depth_completion_ros.inference.backend import thread_count
-from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 BENCH_FORMAT_VERSION = 1
@@ -93,7 +93,7 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
         scanner = from_demo(LidarSettings(use_camera_info=True), (rings, columns))
         seconds[f"the full circle of {rings}x{columns}"] = time_full_circle(scanner, completer, options.repeats)
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
-        from depth_completion_ros.benchmark.live import time_live
+        from depth_completion_ros.evaluation.benchmark.live import time_live
 
         rate_hz = options.rate or (10 if workload.is_lidar else 15)
         live = time_live(

@@ -8,20 +8,20 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.bags.discovery import discover
-from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.files import atomic_output
+from depth_completion_ros.base.pictures import depth_picture, depth_span, encoded, panels, tiled
 from depth_completion_ros.cli.options import add_settings, given, user_path
-from depth_completion_ros.demo.recording import placed, record_bags
-from depth_completion_ros.files import atomic_output
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.projection import project, transformed
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.pictures import depth_picture, depth_span, encoded, panels, tiled
-from depth_completion_ros.pipeline.frame import LidarFrame, RgbdFrame
+from depth_completion_ros.pipeline.frame import ImageFrame, LidarFrame
 from depth_completion_ros.pipeline.outputs import Outputs
+from depth_completion_ros.recordings.bags.discovery import discover
+from depth_completion_ros.recordings.bags.reading import Bag
+from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
+from depth_completion_ros.simulation.demo.recording import placed, record_bags
 
 PICTURE_WIDTH_PX = 1600
 
@@ -51,7 +51,7 @@ def picture_of(path: Path, completer: Completer) -> Array:
         settings = RgbdSettings() if completer.sensor == "depth camera" else LidarSettings(use_camera_info=True)
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
     pictures = panels(frame.measured, Outputs(frame, completer).completion, depth_span(frame.measured))
-    if isinstance(frame, RgbdFrame) and frame.rgb is not None:
+    if isinstance(frame, ImageFrame) and frame.rgb is not None:
         pictures = {"Colour": frame.rgb, **dict(list(pictures.items())[:3])}
     columns = 4 if completer.sensor == "depth camera" else 2
     width = PICTURE_WIDTH_PX // columns - 2

@@ -8,15 +8,15 @@ from itertools import islice
 from pathlib import Path
 
 from depth_completion_ros import __version__
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.files import atomic_output, refuse_existing, write_text
 from depth_completion_ros.cli.options import natural, positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, is_dataset, open_source
-from depth_completion_ros.datasets.kitti import submission_png
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.comparison import Comparison
 from depth_completion_ros.evaluation.tables import as_text, tables, verdict
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.files import atomic_output, refuse_existing, write_text
-from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.recordings.datasets.kitti import submission_png
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -68,6 +68,7 @@ def execute(options: argparse.Namespace) -> None:
             comparison.add(trial)
 
     settings = source.settings.model_dump(exclude={"model"}) | {
+        "max_hole_fraction": completers[names[0]].settings.max_hole_fraction,
         "models": {name: completer.backend.description for name, completer in completers.items()},
         "topics": source.topics,
         "package_version": __version__,

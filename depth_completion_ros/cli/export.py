@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from depth_completion_ros.catalogue import SHIPPED, trainable_weights
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.cli.options import user_path
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.backend import require_torch
-from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.completer import Completer
+from depth_completion_ros.runtime.backend import require_torch
+from depth_completion_ros.runtime.catalogue import SHIPPED, trainable_weights
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

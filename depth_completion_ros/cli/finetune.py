@@ -3,12 +3,12 @@
 import argparse
 from pathlib import Path
 
-from depth_completion_ros.catalogue import trainable_weights
+from depth_completion_ros.base.files import refuse_existing
 from depth_completion_ros.cli.options import positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, open_source
-from depth_completion_ros.files import refuse_existing
-from depth_completion_ros.inference.backend import require_torch
-from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.completer import Completer
+from depth_completion_ros.runtime.backend import require_torch
+from depth_completion_ros.runtime.catalogue import trainable_weights
 
 # A smaller gain than this is within the noise of a few frames.
 LEAST_GAIN = 0.01
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     require_torch("Fine-tuning")
-    from depth_completion_ros.networks.weights import load_network
+    from depth_completion_ros.runtime.weights import load_network
     from depth_completion_ros.training import finetuning
     from depth_completion_ros.training.device import training_device
     from depth_completion_ros.training.export import export_onnx

@@ -9,8 +9,8 @@ from typing import Any
 
 import cv2
 
-from depth_completion_ros.errors import BadInputError, DepthCompletionError
-from depth_completion_ros.interrupts import end_signals_interrupt
+from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
+from depth_completion_ros.base.interrupts import end_signals_interrupt
 
 # Each is a module here, imported only when it is asked for.
 COMMANDS = {

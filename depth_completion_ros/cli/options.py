@@ -7,21 +7,15 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, get_args
 
-from depth_completion_ros.bags import realsense
-from depth_completion_ros.bags.discovery import ROLE_TYPES, discover, main_input, option
-from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.bags.replay import Replay
-from depth_completion_ros.catalogue import SHIPPED
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE
-from depth_completion_ros.settings import (
-    NODE_ONLY,
-    CompletionSettings,
-    LidarSettings,
-    RgbdSettings,
-    make_settings,
-    read_parameter_file,
-)
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, camera_of_role
+from depth_completion_ros.cli.parameter_files import read_parameter_file
+from depth_completion_ros.recordings.bags import realsense
+from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, discover, main_input, option
+from depth_completion_ros.recordings.bags.reading import Bag
+from depth_completion_ros.recordings.bags.replay import Replay
+from depth_completion_ros.runtime.catalogue import SHIPPED
+from depth_completion_ros.settings import NODE_ONLY, CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 FIELDS = {
     name: field
@@ -100,7 +94,8 @@ def from_file(options: argparse.Namespace, node_name: str) -> dict[str, Any]:
 def completion_settings(options: argparse.Namespace, default_model: str) -> CompletionSettings:
     """For input that is already an image, to which only the model's own settings apply."""
     names = CompletionSettings.model_fields
-    if misplaced := given(options, [*ROLE_TYPES, "tf_namespace", *(FIELDS.keys() - names.keys())]):
+    window = ["start"] * bool(options.start) + ["duration"] * math.isfinite(options.duration)
+    if misplaced := given(options, [*ROLE_TYPES, "tf_namespace", *window, *(FIELDS.keys() - names.keys())]):
         raise BadInputError(f"{', '.join(map(option, misplaced))} is for a bag of sensor messages. Leave it out.")
     values = from_file(options, "den" if default_model == "rgbd" else "siunet")
     kept = {name: value for name, value in values.items() if name in names}
@@ -125,7 +120,10 @@ def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Rep
     topics = discover(bag, asked, prefer, raw=values.get("image_geometry") == "raw")
     settings: LidarSettings | RgbdSettings
     if "points" in topics:
-        settings = make_settings(LidarSettings, values | {"use_camera_info": len(topics) > 1})
+        cameras = ",".join(topic for role, topic in topics.items() if camera_of_role(role) is not None)
+        settings = make_settings(
+            LidarSettings, values | {"use_camera_info": bool(cameras), "camera_info_topics": cameras}
+        )
     else:
         recorded = realsense.recorded_settings(bag, topics["depth"])
         settings = make_settings(RgbdSettings, recorded | values | {"use_color": "color" in topics})

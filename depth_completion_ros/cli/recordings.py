@@ -4,13 +4,13 @@ import argparse
 import logging
 from pathlib import Path
 
-from depth_completion_ros.bags.discovery import ROLE_TYPES, option
-from depth_completion_ros.bags.reading import Bag, is_bag
-from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, NONE
 from depth_completion_ros.cli.options import FIELDS, from_file, given, open_replay, user_path
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.file_inputs.file_bag import CameraOptions, FileBag
-from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE, NONE
+from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, option
+from depth_completion_ros.recordings.bags.reading import Bag, is_bag
+from depth_completion_ros.recordings.bags.replay import Replay
+from depth_completion_ros.recordings.loose_files.file_bag import CameraOptions, FileBag
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 FILE_OPTIONS = ("calibration", "camera_pose", "kitti_camera")
@@ -73,7 +73,7 @@ def file_settings(files: FileBag, options: argparse.Namespace) -> LidarSettings 
             for name, value in from_file(options, "siunet").items()
             if name in CompletionSettings.model_fields
         }
-        values = {"model": "lidar"} | shared | values
+        values = CompletionSettings().model_dump() | shared | values
     return make_settings(RgbdSettings, values | {"use_color": COLOR_ROLE in files.roles})
 
 

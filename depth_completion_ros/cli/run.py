@@ -9,20 +9,20 @@ from pathlib import Path
 
 import numpy as np
 
-from depth_completion_ros.bags.completing import complete_bag
-from depth_completion_ros.bags.replay import Replay
-from depth_completion_ros.bags.writing import new_bag
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.files import atomic_output, refuse_existing
+from depth_completion_ros.base.names import COLOR_ROLE
 from depth_completion_ros.cli.options import add_bag_options, user_path
 from depth_completion_ros.cli.recordings import add_file_options, open_recording, refuse, replay_of
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.exports.cloud_files import CloudExport
-from depth_completion_ros.exports.folder import FolderExport
-from depth_completion_ros.exports.png_files import PngExport
-from depth_completion_ros.files import atomic_output, refuse_existing
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.names import COLOR_ROLE
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.pipeline.publishing import Publication
-from depth_completion_ros.video import new_video
+from depth_completion_ros.recordings.bags.completing import complete_bag
+from depth_completion_ros.recordings.bags.replay import Replay
+from depth_completion_ros.recordings.bags.writing import new_bag
+from depth_completion_ros.recordings.exports.cloud_files import CloudExport
+from depth_completion_ros.recordings.exports.folder import FolderExport
+from depth_completion_ros.recordings.exports.png_files import PngExport
+from depth_completion_ros.recordings.video import new_video
 
 CLOUD_FORMATS = ("ply", "pcd")
 FORMATS = ("bag", "png", *CLOUD_FORMATS)
@@ -122,26 +122,28 @@ def written(
             raise BadInputError("--with-color finds no picture to carry along. Name it with --color.")
         writer = outputs.enter_context(new_bag(options.output, options.storage or "mcap"))
         return complete_bag(replay, completer, writer, bool(options.with_color))
-    publications = (Publication(bundle, completer, replay.settings) for bundle in replay.bundles("Completing"))
+    bundles = replay.bundles("Completing", with_scans=completer.takes_scans and kind in CLOUD_FORMATS)
+    publications = (Publication(bundle, completer, replay.settings) for bundle in bundles)
     if not kind:
         return publications
     return exported(publications, replay, kind, options, outputs.enter_context(atomic_output(options.output)))
 
 
 def execute(options: argparse.Namespace) -> None:
-    kind, count = output_format(options), 0
+    kind, frames, scans = output_format(options), 0, 0
     refuse_existing(options.output, options.video)
     with open_recording(options.path, options) as recording, ExitStack() as outputs:
         replay = replay_of(recording, options, options.model)
         completer = Completer.from_settings(replay.settings, replay.sensor)
         show = outputs.enter_context(new_video(options.video, frame_rate_hz(replay))) if options.video else None
         for publication in written(replay, completer, kind, options, outputs):
-            count += bool(publication.cameras)
+            frames, scans = frames + bool(publication.cameras), scans + bool(publication.scan)
             if show:
                 for camera in publication.cameras:
                     show(camera)
     where = " and ".join(str(path) for path in (options.output, options.video) if path)
+    count, noun = (frames, "frame") if frames else (scans, "full circle")
     print(
-        f"Wrote {count} frame{'s' * (count != 1)} to {where}, "
+        f"Wrote {count} {noun}{'s' * (count != 1)} to {where}, "
         f"with '{replay.settings.model}' on {completer.backend.description}."
     )

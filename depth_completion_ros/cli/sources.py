@@ -11,27 +11,33 @@ from typing import Any
 
 import numpy as np
 
-from depth_completion_ros.bags.discovery import IMAGES, checked, frame_on, image_topics, recorded_cameras, sensor_topics
-from depth_completion_ros.bags.reading import Bag, is_bag
-from depth_completion_ros.bags.replay import Replay
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import Sensor, camera_of_role
 from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, user_path
 from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_file_options, open_recording, refuse, replay_of
-from depth_completion_ros.datasets.discovery import READERS, choose_split, find_dataset
-from depth_completion_ros.datasets.example import Examples
-from depth_completion_ros.description import Sensor
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.completer import DEFAULT_MODELS
 from depth_completion_ros.evaluation import bag_trials
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.file_inputs.listing import FRAME_SUFFIXES, files_at, frame_files
-from depth_completion_ros.inference.backend import require_torch
-from depth_completion_ros.inference.completer import DEFAULT_MODELS
-from depth_completion_ros.messages.encoding import POINT_CLOUD
-from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
-from depth_completion_ros.names import camera_of_role
 from depth_completion_ros.pipeline.frame import Frame
+from depth_completion_ros.pipeline.messages.encoding import POINT_CLOUD
+from depth_completion_ros.pipeline.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
 from depth_completion_ros.pipeline.units import UnitCheck
-from depth_completion_ros.settings import CompletionSettings
+from depth_completion_ros.recordings.bags.discovery import (
+    IMAGES,
+    checked,
+    frame_on,
+    image_topics,
+    recorded_cameras,
+    sensor_topics,
+)
+from depth_completion_ros.recordings.bags.reading import Bag, is_bag
+from depth_completion_ros.recordings.bags.replay import Replay
+from depth_completion_ros.recordings.datasets.discovery import READERS, choose_split, find_dataset
+from depth_completion_ros.recordings.datasets.example import Examples
+from depth_completion_ros.recordings.loose_files.listing import FRAME_SUFFIXES, files_at, frame_files
+from depth_completion_ros.runtime.backend import require_torch
+from depth_completion_ros.settings import ModelSettings
 
 # Sensor, image size and share of streets.
 PROCEDURAL: dict[str, tuple[Any, tuple[int, int], float]] = {
@@ -47,7 +53,7 @@ class Source:
 
     trials: Iterator[Trial]
     length: int
-    settings: CompletionSettings
+    settings: ModelSettings
     topics: dict[str, str]
     sensor: Sensor | None
 
@@ -137,6 +143,7 @@ def recorded_frames(bag: Bag, cameras: list[str]) -> Iterator[Frame]:
 
 
 def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Source:
+    refuse(options, ["split"], "a dataset, and this is a recording")
     truth = checked(bag, "truth", options.truth, IMAGES) if options.truth else None
     cameras = [
         camera
@@ -149,6 +156,7 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
     recorded = next((topic for camera in cameras if (topic := f"{camera}/depth/image") in bag.topics), None)
     with_inputs = [camera for camera in cameras if f"{camera}/sparse/image" in bag.topics]
     frames: Iterator[Frame]
+    settings: ModelSettings
     if with_inputs and not set(sensor_topics(bag, [POINT_CLOUD]) + image_topics(bag)[0]) - {truth}:
         node = with_inputs[0]
         first = next(bag_trials.recorded_inputs(bag, node))
@@ -174,9 +182,9 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
                 topics,
                 "depth camera",
             )
-    if options.holes == "borrowed" or options.swap_color:
+    if options.holes == "borrowed" or options.swap_color or (options.holes and (from_lidar or truth)):
         raise BadInputError(
-            "--holes borrowed is for a depth camera's bag without --truth, and --swap-color goes with it."
+            "--holes is for a depth camera's bag without --truth, and --swap-color goes with --holes borrowed."
         )
     trials = (
         bag_trials.against_truth(frames, bag, truth, recorded)

@@ -5,9 +5,9 @@ import json
 import os
 from pathlib import Path
 
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.cli.options import user_path
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.backend import require_torch
+from depth_completion_ros.runtime.backend import require_torch
 from depth_completion_ros.training.config import load_recipe, shipped_recipes
 
 

@@ -6,15 +6,15 @@ from itertools import chain, islice
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array, zero_holes
-from depth_completion_ros.bags.reading import Bag
-from depth_completion_ros.bags.replay import Replay
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import Array, zero_holes
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.evaluation.hiding import hide_pixels, hold_out, whole_cloud
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.messages.headers import Message, stamp_ns
-from depth_completion_ros.messages.images import decode_depth
-from depth_completion_ros.pipeline.frame import Frame, LidarFrame, RgbdFrame
+from depth_completion_ros.pipeline.frame import Frame, ImageFrame, LidarFrame
+from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
+from depth_completion_ros.pipeline.messages.images import decode_depth
+from depth_completion_ros.recordings.bags.reading import Bag
+from depth_completion_ros.recordings.bags.replay import Replay
 
 TRUTH_TOLERANCE_NS = 20 * 10**6
 # A frame in which the borrowed holes cover fewer measurements than this says nothing.
@@ -80,7 +80,7 @@ def with_borrowed_holes(replay: Replay, other: Replay, swap_colour: bool) -> Ite
     lenders = islice(chain(other.frames(None), other.frames(None)), replay.length // 2, None)
     protocol = "another frame's holes, cut into the input" + ", with that frame's colour" * swap_colour
     for frame, lender in zip(replay.frames("Evaluating"), lenders, strict=False):
-        assert isinstance(frame, RgbdFrame) and isinstance(lender, RgbdFrame)
+        assert isinstance(frame, ImageFrame) and isinstance(lender, ImageFrame)
         size = frame.measured.shape[::-1]
         holes = cv2.resize(zero_holes(lender.measured), size, interpolation=cv2.INTER_NEAREST)[::-1, ::-1] == 0
         rgb = cv2.resize(lender.rgb, size) if swap_colour and lender.rgb is not None else frame.rgb
@@ -93,4 +93,4 @@ def recorded_inputs(bag: Bag, node: str) -> Iterator[Frame]:
     """The inputs as a node published them, for a bag that lacks the sensor's own topics."""
     for record in bag.records([f"{node}/sparse/image"]):
         message = bag.decode(record)
-        yield RgbdFrame(stamp_ns(message), message.header.frame_id, None, decode_depth(message), ())
+        yield ImageFrame(stamp_ns(message), message.header.frame_id, None, decode_depth(message), ())

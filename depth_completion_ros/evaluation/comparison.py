@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.threads import thread_count
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills
 from depth_completion_ros.evaluation.methods import RECORDED, Answer, Method, as_recorded, timed_answer
 from depth_completion_ros.evaluation.scorecard import Means, Scorecard
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.inference.backend import thread_count
-from depth_completion_ros.inference.spacing import typical_gap_px
+from depth_completion_ros.images.spacing import typical_gap_px
 
 RESULTS_FORMAT_VERSION = 1
 DROPPED_PERCENTS = (0, 25, 50, 75, 90, 95, 99)

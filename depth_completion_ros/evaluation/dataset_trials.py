@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from tqdm import tqdm
 
-from depth_completion_ros.datasets.example import LIDAR_REACH_M, Example, Examples
-from depth_completion_ros.datasets.nyu import PROTOCOL_POINTS, sample_points
 from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.recordings.datasets.example import LIDAR_REACH_M, Example, Examples
+from depth_completion_ros.recordings.datasets.nyu import PROTOCOL_POINTS, sample_points
 
 SYNTHIA_DENSITY = 0.05
 

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array, zero_holes
-from depth_completion_ros.datasets.holes import ragged_patches
+from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.evaluation.trial import CloudInput, Trial
-from depth_completion_ros.messages.clouds import Cloud
+from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.scans.rings import find_rings
-from depth_completion_ros.scans.spherical import spherical
 
 HIDDEN_RING_STEP, FEWEST_RINGS = 4, 8
 HIDDEN_POINT_SHARE = 0.2

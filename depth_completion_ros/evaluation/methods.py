@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.evaluation.baselines import nearest_fill
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.inference.completion import Completion
-from depth_completion_ros.inference.predictors.published import EVEN_JUMP, log_spread
+from depth_completion_ros.images.predictors.papers import EVEN_JUMP, log_spread
 
 RECORDED = "as recorded"
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 
 RANGE_EDGES_M = (0, 1, 2, 5, 10, 20, 40, 80, math.inf)
 RANGE_NAMES = tuple(f"{near}-{far} m" if far < math.inf else f"over {near} m" for near, far in pairwise(RANGE_EDGES_M))

@@ -12,10 +12,8 @@ import jinja2
 import numpy as np
 from matplotlib.figure import Figure
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.evaluation.comparison import ALL, Shown
-from depth_completion_ros.evaluation.tables import SWEEP_TITLES, range_mae, sweep_mae, tables, verdict
-from depth_completion_ros.pictures import (
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.pictures import (
     depth_picture,
     depth_span,
     encoded,
@@ -25,6 +23,8 @@ from depth_completion_ros.pictures import (
     scale_text,
     thickened,
 )
+from depth_completion_ros.evaluation.comparison import ALL, Shown
+from depth_completion_ros.evaluation.tables import SWEEP_TITLES, range_mae, sweep_mae, tables, verdict
 
 WIDEST_PICTURE_PX = 900
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.methods import Answer
 

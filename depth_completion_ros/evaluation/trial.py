@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.inference.completion import Completion
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.pipeline.frame import LidarFrame
 
 

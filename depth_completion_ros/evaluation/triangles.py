@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array, numbered_repeats
+from depth_completion_ros.base.arrays import Array, numbered_repeats
 
 
 def rasterised(corners: Array, wanted: Array) -> tuple[Array, Array, Array]:

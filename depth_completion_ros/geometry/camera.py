@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.lens import Lens
 
 # The pose of an optical frame in a body frame (x forward, y left, z up) at the same place.

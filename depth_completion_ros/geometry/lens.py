@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 
 
 @dataclass(frozen=True)

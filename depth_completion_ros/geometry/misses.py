@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 
 # More than the corners of a symmetric room, with dual returns.
 FEWEST_MISSES = 20

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.geometry.transforms import TransformBuffer
 
 # At 30 m/s, the nearest of this many poses in a 0.1 s sweep is at most 3 mm off.

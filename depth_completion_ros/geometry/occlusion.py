@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.geometry.camera import Camera
 
 # A cell is wider than the step between returns of a ring, and the reach is more than that between rings.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array, is_measured
+from depth_completion_ros.base.arrays import Array, is_measured
 from depth_completion_ros.geometry.camera import Camera
 
 NEAREST_Z_M = 1e-3

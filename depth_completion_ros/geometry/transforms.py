@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation, Slerp
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.limits import MAX_TF_FRAMES, MAX_TF_HISTORY
 from depth_completion_ros.geometry.frame_names import names_odometry, names_world
-from depth_completion_ros.limits import MAX_TF_FRAMES, MAX_TF_HISTORY
 
 HISTORY_NS = 15 * 10**9
 # Stamps that fall back by more than this mean that the clock jumped; less is only reordering.

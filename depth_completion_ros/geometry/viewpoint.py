@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from depth_completion_ros.arrays import Array, quantile
+from depth_completion_ros.base.arrays import Array, quantile
 
 
 def distance_outside(points: Array) -> tuple[float, float]:

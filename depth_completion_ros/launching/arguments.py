@@ -4,8 +4,8 @@ import difflib
 import json
 from collections.abc import Iterable
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.names import CONFIG
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import CONFIG
 
 # Written from the settings classes, which need pydantic.
 SETTINGS_FILE = CONFIG / "launch_settings.json"

@@ -23,9 +23,9 @@ from launch.utilities import normalize_to_list_of_substitutions, perform_substit
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from depth_completion_ros.base.names import PACKAGE
 from depth_completion_ros.launching.arguments import arguments_of
 from depth_completion_ros.launching.plan import Plan, make_plan
-from depth_completion_ros.names import PACKAGE
 
 
 def passed_arguments(context: LaunchContext, node: str) -> dict[str, str]:

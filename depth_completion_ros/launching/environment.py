@@ -6,7 +6,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-from depth_completion_ros.names import PACKAGE
+from depth_completion_ros.base.names import PACKAGE
 
 # NumPy's major version stays the system's, against which the distribution's own modules were built.
 INSTALL_COMMANDS = f"""\

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, CONFIG, camera_of_role, camera_roles, listed
 from depth_completion_ros.launching.arguments import TOPICS, arguments_of, settings_of, unknown_names
 from depth_completion_ros.launching.rviz import publishes_millimetres, rviz_config
-from depth_completion_ros.names import CAMERA_ROLE, COLOR_ROLE, CONFIG, camera_of_role, camera_roles, listed
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from string import Template
 
-from depth_completion_ros.names import CONFIG, view_frame
+from depth_completion_ros.base.names import CONFIG, view_frame
 
 # The depth that is shown as white. RViz's own choice of range turns an image with one infinite pixel black.
 MAX_DEPTH_M = {"siunet": 50, "den": 6}

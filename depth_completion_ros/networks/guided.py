@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.anchored import (
+from depth_completion_ros.networks.blocks import (
     NEARNESS_OF_ONE_METRE,
     Offsets,
     Prediction,

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.anchored import NEARNESS_OF_ONE_METRE, conv, cues, stage
+from depth_completion_ros.networks.blocks import NEARNESS_OF_ONE_METRE, conv, cues, stage
 
 KEY_WIDTH = 12
 # In cells squared. It levels a plane that rests on too small a patch.

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from depth_completion_ros.networks.anchored import NEARNESS_OF_ONE_METRE
+from depth_completion_ros.networks.blocks import NEARNESS_OF_ONE_METRE
 
 REACH = 16
 # Above any nearness, so that one number holds a distance and a nearness, and the maximum is the closest cell's.

@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.anchored import Offsets, Residual, channel_sum, conv, cues, shifted
+from depth_completion_ros.networks.blocks import Offsets, Residual, channel_sum, conv, cues, shifted
 from depth_completion_ros.networks.scan_rays import ScanPrediction, blend, gate
 
 # (row, column) offsets. Rows count upwards.

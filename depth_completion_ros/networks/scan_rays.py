@@ -6,9 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from depth_completion_ros.inference.predictors.scan import UNCERTAIN
-
-CANDIDATES = 6
+CANDIDATES, UNCERTAIN = 6, 2
 # The share of the planes' disagreement that adds to a ray's expected error.
 ERROR_OF_DISAGREEMENT = 0.75
 

@@ -1,11 +1,6 @@
 """The ROS 2 nodes: the only part that imports rclpy."""
 
-import ctypes
-import platform
+from depth_completion_ros.base.allocator import share_one_heap
 
-M_ARENA_MAX = -8
-
-# glibc gives each thread a heap of its own, and messages that pass between them leave hundreds of MB unused.
-# This must come before the libraries are imported, because some start threads.
-if platform.libc_ver()[0] == "glibc":
-    ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
+# Before the libraries are imported, because some start threads.
+share_one_heap()

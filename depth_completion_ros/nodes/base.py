@@ -12,10 +12,9 @@ from rclpy.lifecycle import LifecycleNode, TransitionCallbackReturn
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.qos_overriding_options import QoSOverridingOptions
 
-from depth_completion_ros.errors import BadInputError, DepthCompletionError
+from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.transforms import Link
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.messages.encoding import DIAGNOSTICS, TRANSFORMS
 from depth_completion_ros.nodes.inputs import STALL_S, Input
 from depth_completion_ros.nodes.parameters import Parameters
 from depth_completion_ros.nodes.ros_types import ENCODER, message_class
@@ -23,7 +22,9 @@ from depth_completion_ros.nodes.worker import Worker
 from depth_completion_ros.pipeline.assembler import Assembler
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.messages.encoding import DIAGNOSTICS, TRANSFORMS
 from depth_completion_ros.pipeline.publishing import Publication, output_types
+from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES
 from depth_completion_ros.settings import CompletionSettings
 
 MATCH_PERIOD_S, REPORT_PERIOD_S = 0.2, 1.0
@@ -161,7 +162,7 @@ class CompletionNode(LifecycleNode):
         for topic, message in publication.messages(ENCODER, wanted):
             self._outputs[topic].publish(message)
             sent += 1
-        if sent:
+        if sent and not (bundle.follows_scan and SCAN_TYPES.keys() & wanted):
             delay_s = (self.get_clock().now().nanoseconds - bundle.stamp) / 1e9
             self.health.complete(delay_s, time.monotonic() - began_s, publication.coverage)
         completer.prepare()

@@ -1,8 +1,8 @@
 """`den_node`: a depth camera's holes filled, guided by colour."""
 
-from depth_completion_ros.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depth_completion_ros.nodes.base import CompletionNode
 from depth_completion_ros.nodes.process import run
+from depth_completion_ros.pipeline.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE
 from depth_completion_ros.pipeline.rgbd import RgbdAssembler
 from depth_completion_ros.pipeline.topics import camera_info_beside, names_compressed
 from depth_completion_ros.settings import RgbdSettings

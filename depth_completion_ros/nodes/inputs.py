@@ -11,13 +11,13 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from depth_completion_ros.messages.encoding import CAMERA_INFO
-from depth_completion_ros.messages.headers import Message, stamp_ns
 from depth_completion_ros.nodes.bursts import LARGE_BYTES, Bursts
 from depth_completion_ros.nodes.relay import Relay
 from depth_completion_ros.nodes.ros_types import message_class
 from depth_completion_ros.nodes.transport import large_message_remedy
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.messages.encoding import CAMERA_INFO
+from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 
 # Discovery alone can take 2.5 s.
 STALL_S = 3.0

@@ -8,8 +8,14 @@ from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescri
 from rclpy.node import Node
 from rclpy.parameter import Parameter
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.settings import FIXED_ONCE_CONFIGURED, PipelineSettings, bounds, make_settings
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.settings import (
+    FIXED_ONCE_CONFIGURED,
+    PipelineSettings,
+    bounds,
+    make_settings,
+    of_the_other_sensor,
+)
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 
@@ -41,7 +47,9 @@ class Parameters(Generic[Settings]):
         for name, field in kind.model_fields.items():
             node.declare_parameter(name, getattr(self.settings, name), describe(name, field), ignore_override=True)
         # A shared file may hold other nodes' parameters, so only near misses are worth a word.
-        for name in given.keys() - kind.model_fields.keys():
+        if others := of_the_other_sensor(kind, given):
+            node.get_logger().info(f"These parameters are for the other node: {', '.join(others)}.")
+        for name in given.keys() - kind.model_fields.keys() - set(others):
             if meant := difflib.get_close_matches(name, kind.model_fields, 1, 0.75):
                 node.get_logger().warning(f"The parameter '{name}' is unknown and ignored. Did you mean '{meant[0]}'?")
         node.add_on_set_parameters_callback(self._on_set)

@@ -12,7 +12,7 @@ from rclpy.lifecycle import TransitionCallbackReturn
 from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
-from depth_completion_ros.errors import DepthCompletionError
+from depth_completion_ros.base.errors import DepthCompletionError
 from depth_completion_ros.nodes.base import CompletionNode
 from depth_completion_ros.nodes.transport import use_profile_unless_the_user_has_one
 

@@ -18,9 +18,9 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from rclpy.utilities import get_rmw_implementation_identifier
 
-from depth_completion_ros.messages.headers import Message
 from depth_completion_ros.nodes.ros_types import message_class
 from depth_completion_ros.nodes.transport import is_fast_dds, relay_environment
+from depth_completion_ros.pipeline.messages.headers import Message
 
 
 def enclave_of(node: Node) -> str:

@@ -5,8 +5,8 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.messages.encoding import Encoder
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.pipeline.messages.encoding import Encoder
 
 
 @cache

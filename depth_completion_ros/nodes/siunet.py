@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from depth_completion_ros.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
-from depth_completion_ros.names import camera_roles, color_roles, listed
+from depth_completion_ros.base.names import camera_roles, color_roles, listed
 from depth_completion_ros.nodes.base import CompletionNode
 from depth_completion_ros.nodes.process import run
-from depth_completion_ros.pipeline.lidar import LidarAssembler
+from depth_completion_ros.pipeline.messages.encoding import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, POINT_CLOUD
+from depth_completion_ros.pipeline.scans.assembler import LidarAssembler
 from depth_completion_ros.pipeline.topics import names_compressed
 from depth_completion_ros.settings import LidarSettings
 

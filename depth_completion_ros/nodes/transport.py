@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from string import Template
 
-from depth_completion_ros.names import CONFIG
+from depth_completion_ros.base.names import CONFIG
 
 PROFILE = CONFIG / "large_messages.xml"
 # Kilted reads the first, and Humble and Jazzy the second.

@@ -7,11 +7,11 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from depth_completion_ros.errors import DepthCompletionError
-from depth_completion_ros.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES, MAX_TF_HISTORY, MAX_WAITING_FRAMES
-from depth_completion_ros.messages.headers import Message
+from depth_completion_ros.base.errors import DepthCompletionError
+from depth_completion_ros.base.limits import MAX_TF_HISTORY, MAX_WAITING_FRAMES
 from depth_completion_ros.pipeline.assembler import Assembler
 from depth_completion_ros.pipeline.frame import Bundle
+from depth_completion_ros.pipeline.messages.headers import Message
 
 # While a frame waits, its time limit is checked this often.
 POLL_S = 0.02
@@ -23,7 +23,7 @@ class Worker:
     def __init__(self, assembler: Assembler[Any], on_bundle: Callable[[Bundle, float], None]) -> None:
         self._assembler, self._on_bundle = assembler, on_bundle
         lengths = {"tf_static": MAX_TF_HISTORY, "tf": MAX_TF_HISTORY}
-        lengths |= {role: MAX_COLOUR_IMAGES if role == "color" else MAX_CAMERA_INFOS for role in assembler.recent}
+        lengths |= {role: recent.length for role, recent in assembler.recent.items()}
         lengths[assembler.main_role] = MAX_WAITING_FRAMES // 2
         self._inbox: dict[str, deque[tuple[Message, float]]] = {
             role: deque(maxlen=length) for role, length in lengths.items()

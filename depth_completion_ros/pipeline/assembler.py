@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
-from depth_completion_ros.limits import MAX_WAITING_FRAMES
-from depth_completion_ros.messages.headers import Message, link_of, stamp_ns
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.messages.headers import Message, link_of, stamp_ns
 from depth_completion_ros.settings import PipelineSettings
 
 # An input that has been silent for this long is no longer waited for.
@@ -29,6 +29,7 @@ class Recent:
     """The last messages of a side input, in their order of arrival."""
 
     def __init__(self, length: int) -> None:
+        self.length = length
         self.messages: deque[Message] = deque(maxlen=length)
         self.heard_s = -float("inf")
         self._frames_in_step, self._misses = 1, MOST_MISSES_IN_STEP + 1
@@ -80,7 +81,10 @@ class Waiting:
     message: Message
     arrived_s: float
     decoded: Any = None
+    prepared: Any = None
+    """What earlier tries have made of it."""
     role: str = ""
+    went_ahead: bool = False
 
 
 class Assembler(Generic[Settings]):
@@ -94,6 +98,8 @@ class Assembler(Generic[Settings]):
         self.recent: dict[str, Recent] = {}
         self.offered: set[str] = set()
         """The roles that are known to have a publisher, and so are worth waiting for."""
+        self.gives_frames = True
+        """While it is false, messages only serve other frames."""
         self._waiting: dict[str, deque[Waiting]] = {self.main_role: deque()}
         self._last_stamp: int | None = None
         self._blocker = ""
@@ -110,6 +116,10 @@ class Assembler(Generic[Settings]):
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
         """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
         raise NotImplementedError
+
+    def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
+        """What a live node can publish of a frame that must still wait."""
+        return None
 
     def receive(self, role: str, message: Message, now_s: float) -> None:
         if role == self.main_role:
@@ -137,6 +147,8 @@ class Assembler(Generic[Settings]):
 
     def enqueue(self, role: str, message: Message, now_s: float) -> None:
         """A message that is to give a bundle."""
+        if not self.gives_frames:
+            return
         queue = self._waiting.setdefault(role, deque())
         if len(queue) == MAX_WAITING_FRAMES:
             queue.popleft()
@@ -149,6 +161,8 @@ class Assembler(Generic[Settings]):
         crowded = len(queue) == MAX_WAITING_FRAMES and waiting is queue[0]
         patient = now_s - waiting.arrived_s < self.settings.max_wait_s and not crowded
         keep = False
+        if not patient:
+            self.tf.settle()
         try:
             return self.build(waiting, now_s, patient)
         except NotReadyError as error:
@@ -167,7 +181,12 @@ class Assembler(Generic[Settings]):
         for queue in self._waiting.values():
             older = list(queue)
             while older:
-                if bundle := self._attempt(older.pop(), now_s):
+                bundle = self._attempt(waiting := older.pop(), now_s)
+                if not bundle and waiting in queue and not waiting.went_ahead and (part := self.ahead(waiting, now_s)):
+                    for earlier in (*older, waiting):  # so that none follows out of order
+                        earlier.went_ahead = True
+                    yield part
+                if bundle:
                     for overtaken in older:
                         queue.remove(overtaken)
                     self.health.skip(len(older))

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.frame_names import names_optical, names_right_camera, names_vehicle
 from depth_completion_ros.geometry.projection import project, transformed
 from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
-from depth_completion_ros.messages.calibration import Calibration, decode_calibration
-from depth_completion_ros.messages.headers import Message, frame_of
-from depth_completion_ros.pipeline.sweep import Sweep
+from depth_completion_ros.pipeline.messages.calibration import Calibration, decode_calibration
+from depth_completion_ros.pipeline.messages.headers import Message, frame_of
+from depth_completion_ros.pipeline.scans.sweep import Sweep
 from depth_completion_ros.pipeline.units import sample_of
 from depth_completion_ros.settings import PipelineSettings
 

@@ -7,23 +7,23 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.names import view_frame
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.occlusion import without_see_through
 from depth_completion_ros.geometry.projection import Returns, project, transformed
 from depth_completion_ros.geometry.transforms import Link, is_identity
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.inference.completion import Completion
-from depth_completion_ros.names import view_frame
-from depth_completion_ros.pipeline.sweep import Sweep
+from depth_completion_ros.pipeline.scans.sweep import Sweep
 
 if TYPE_CHECKING:
     from depth_completion_ros.scans.scan import Scan
 
 
 @dataclass(frozen=True)
-class RgbdFrame:
-    """A depth camera's image. `measured` is float32 metres with 0 for none."""
+class ImageFrame:
+    """A depth camera's image, or one of a LiDAR's returns. `measured` is float32 metres with 0 for none."""
 
     stamp: int
     frame_id: str
@@ -87,7 +87,7 @@ class LidarFrame:
         return completer.complete(self.network_input())
 
 
-Frame = RgbdFrame | LidarFrame
+Frame = ImageFrame | LidarFrame
 
 
 class Bundle(NamedTuple):
@@ -97,6 +97,10 @@ class Bundle(NamedTuple):
     frames: tuple[Frame, ...]
     notes: tuple[str, ...] = ()
     scan: ScanFrame | None = None
+    colour_frames: tuple[Frame, ...] = ()
+    """They colour a sweep that goes ahead of its cameras, and are not published."""
+    follows_scan: bool = False
+    """Its sweep went ahead."""
 
 
 def output_frames(node_name: str, parent: str, parent_from_camera: Array) -> tuple[str, tuple[Link, ...]]:

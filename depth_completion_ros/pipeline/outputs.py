@@ -5,13 +5,16 @@ from functools import cached_property
 
 import numpy as np
 
-from depth_completion_ros.arrays import NAN, Array
+from depth_completion_ros.base.arrays import NAN, Array
+from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.names import under_camera
+from depth_completion_ros.base.pictures import depth_span, encoded, preview, scale_text, with_footnote
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.inference.completion import Completion
-from depth_completion_ros.inference.measurements import NO_COLOUR
-from depth_completion_ros.inference.rules.surfaces import without_flying_pixels
-from depth_completion_ros.messages.encoding import (
+from depth_completion_ros.images.measurements import NO_COLOUR
+from depth_completion_ros.images.rules.surfaces import without_flying_pixels
+from depth_completion_ros.pipeline.frame import Frame, LidarFrame
+from depth_completion_ros.pipeline.messages.encoding import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
     IMAGE,
@@ -20,10 +23,7 @@ from depth_completion_ros.messages.encoding import (
     packed_rgb,
     to_millimetres,
 )
-from depth_completion_ros.messages.headers import Message
-from depth_completion_ros.names import under_camera
-from depth_completion_ros.pictures import depth_span, encoded, preview, scale_text, with_footnote
-from depth_completion_ros.pipeline.frame import Frame, LidarFrame
+from depth_completion_ros.pipeline.messages.headers import Message
 
 IMAGES = ("depth", "contour", "uncertainty", "sparse", "dense")
 PREVIEW = "preview/compressed"

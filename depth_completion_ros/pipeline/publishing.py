@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.names import camera_of_role, under_camera
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.transforms import Link
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.messages.encoding import Encoder
-from depth_completion_ros.messages.headers import Message
-from depth_completion_ros.names import camera_of_role, under_camera
 from depth_completion_ros.pipeline.frame import Bundle
+from depth_completion_ros.pipeline.messages.encoding import Encoder
+from depth_completion_ros.pipeline.messages.headers import Message
 from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
-from depth_completion_ros.pipeline.scan_outputs import SCAN_TYPES, scan_fields, scan_messages
+from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES, scan_fields, scan_messages
 
 
 def output_types(input_roles: Iterable[str], completer: Completer) -> dict[str, str]:
@@ -30,17 +30,18 @@ class Publication:
         self._completer, self._settings = completer, settings
         self.cameras = [Outputs(frame, completer, settings.depth_encoding) for frame in bundle.frames]
         self.links: list[Link] = [link for frame in bundle.frames for link in frame.links]
+        self._colouring = self.cameras or [Outputs(frame, completer) for frame in bundle.colour_frames]
         self.scan = bundle.scan if completer.takes_scans else None
 
     def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
         for outputs in self.cameras:
             yield from outputs.messages(encoder, wanted)
         if self.scan:
-            yield from scan_messages(self.scan, self._completer, self._settings, encoder, wanted, self.cameras)
+            yield from scan_messages(self.scan, self._completer, self._settings, encoder, wanted, self._colouring)
 
     def scan_fields(self) -> dict[str, Array]:
         assert self.scan
-        return scan_fields(self.scan, self._completer, self._settings, self.cameras)
+        return scan_fields(self.scan, self._completer, self._settings, self._colouring)
 
     @property
     def coverage(self) -> float:

@@ -3,19 +3,25 @@
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
 from depth_completion_ros.geometry.camera import Camera, same_aspect
 from depth_completion_ros.geometry.projection import register
 from depth_completion_ros.geometry.transforms import is_identity
-from depth_completion_ros.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
-from depth_completion_ros.messages.calibration import Calibration, numbers
-from depth_completion_ros.messages.headers import Message, frame_of, stamp_ns
-from depth_completion_ros.messages.images import FLOAT_DEPTH, decode_colour, decode_depth, encoding_of, without_zstd
 from depth_completion_ros.pipeline.assembler import FIRST_MESSAGES_S, SAME_EXPOSURE_NS, Assembler, Recent, Waiting
 from depth_completion_ros.pipeline.cameras import LONGEST_BASELINE_M, CameraReader
-from depth_completion_ros.pipeline.frame import Bundle, RgbdFrame, output_frames
+from depth_completion_ros.pipeline.frame import Bundle, ImageFrame, output_frames
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.messages.calibration import Calibration, numbers
+from depth_completion_ros.pipeline.messages.headers import Message, frame_of, stamp_ns
+from depth_completion_ros.pipeline.messages.images import (
+    FLOAT_DEPTH,
+    decode_colour,
+    decode_depth,
+    encoding_of,
+    without_zstd,
+)
 from depth_completion_ros.pipeline.topics import names_rectified
 from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
@@ -61,8 +67,6 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
         if patient:
             self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < FIRST_MESSAGES_S)
-        else:
-            self.tf.settle()
         depth, notes, self._unusable = self.decoded(waiting), list[str](), {}
         rgb = self._colour(stamp, now_s, notes) if self.settings.use_color else None
         calibration = self._calibration("depth", stamp, depth.shape, frame_of(message))
@@ -83,7 +87,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         frame_id, links = output_frames(
             self.node_name, parent, calibration.frame_from_camera if calibration else np.eye(4)
         )
-        frame = RgbdFrame(stamp, frame_id, calibration.camera if calibration else None, depth, links, rgb)
+        frame = ImageFrame(stamp, frame_id, calibration.camera if calibration else None, depth, links, rgb)
         return Bundle(stamp, (frame,), tuple(notes))
 
     def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:

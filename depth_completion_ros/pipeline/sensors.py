@@ -4,8 +4,8 @@ from typing import Any
 
 from depth_completion_ros.pipeline.assembler import Assembler
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.lidar import LidarAssembler
 from depth_completion_ros.pipeline.rgbd import RgbdAssembler
+from depth_completion_ros.pipeline.scans.assembler import LidarAssembler
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 
 

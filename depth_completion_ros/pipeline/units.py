@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array, is_measured
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import Array, is_measured
+from depth_completion_ros.base.errors import BadInputError
 
 SAMPLE_SIZE, FEWEST_VALUES = 500, 20
 # A drone flies lower than the first. Sensors that count whole millimetres see nothing nearer than the second.

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import float32 as f32
 
-from depth_completion_ros.arrays import Array, quantile
-from depth_completion_ros.compiled import clamped, compiled
+from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.base.compiled import clamped, compiled
 from depth_completion_ros.scans.nearest import closest_held
 
 # A cell takes a return of its own ring before one that is as many cells above or below it.

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import clamped, compiled
-from depth_completion_ros.inference.predictors.scan import SKY, UNCERTAIN
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.scans.predictor import SKY, UNCERTAIN
 
 # A jump in log depth of this size is as likely a contour as not. A line goes on through jumps of half the size.
 EVEN_JUMP = 0.45

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import compiled
-from depth_completion_ros.inference.predictors.scan import PUBLISHED
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import compiled
+from depth_completion_ros.geometry.spherical import cartesian
 from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.scans.panorama import Panorama
-from depth_completion_ros.scans.spherical import cartesian
+from depth_completion_ros.scans.predictor import PUBLISHED
 from depth_completion_ros.scans.voxels import first_in_free_voxels, voxel_keys
 
 SMALLEST_VOXEL_M = 1e-3

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array, quantile
-from depth_completion_ros.compiled import clamped, compiled
-from depth_completion_ros.limits import MAX_SCAN_CELLS
+from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.base.limits import MAX_SCAN_CELLS
+from depth_completion_ros.geometry.spherical import MOST_SAMPLES, Spherical, sampled
 from depth_completion_ros.scans.rings import STEADY_RANGE_M, Rings
-from depth_completion_ros.scans.spherical import MOST_SAMPLES, Spherical, sampled
 
 # The network halves the rows once and the columns twice.
 ROW_MULTIPLE, COLUMN_MULTIPLE = 2, 4

@@ -7,18 +7,18 @@ from typing import Any
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import clamped, compiled
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.limits import MAX_POINTS
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.limits import MAX_POINTS
+from depth_completion_ros.geometry.gaps import among_scatter
+from depth_completion_ros.geometry.spherical import sampled, spherical
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-from depth_completion_ros.scans.gaps import among_scatter
 from depth_completion_ros.scans.grid import Grid, fit_grid
 from depth_completion_ros.scans.rings import find_rings
-from depth_completion_ros.scans.spherical import sampled, spherical
 
-# Points outside these ranges are no return of any LiDAR, and would overflow the arithmetic.
-PLAUSIBLE_M = (1e-4, 1e6)
+# A nearer point is no return of any LiDAR, and would overflow the arithmetic.
+NEAREST_RETURN_M = 1e-4
 # A cell's ray came back if its return is within this many steps of its centre.
 OWN_RETURN = 0.8
 # Empty rays in a line are a surface that returns nothing, once chance would seldom lose that many.
@@ -124,8 +124,8 @@ def checked_vectors(vectors: Any, what: str) -> Array:
         return np.ascontiguousarray(vectors.T, np.float32)
 
 
-def checked_returns(points: Any, ring: Any) -> tuple[Array, Array | None]:
-    """The real returns as [3, N], with their rings. NaN, infinite and zero points are rays that hit nothing."""
+def checked_returns(points: Any, ring: Any, nearest_m: float, farthest_m: float) -> tuple[Array, Array | None]:
+    """Those in range as [3, N], with their rings. NaN, infinite and zero points are rays that hit nothing."""
     points = checked_vectors(points, "The points")
     if ring is not None:
         ring = np.asarray(ring)
@@ -136,7 +136,7 @@ def checked_returns(points: Any, ring: Any) -> tuple[Array, Array | None]:
             )
     with np.errstate(all="ignore"):
         squared = np.einsum("in,in->n", points, points)
-    real = (squared > PLAUSIBLE_M[0] ** 2) & (squared < PLAUSIBLE_M[1] ** 2)
+    real = (squared > max(nearest_m, NEAREST_RETURN_M) ** 2) & (squared <= farthest_m**2)
     if not real.all():
         points, ring = points[:, real], None if ring is None else ring[real]
     return points, ring if ring is not None and np.all(np.abs(ring) < 2**31) else None

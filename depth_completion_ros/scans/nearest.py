@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import compiled
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import compiled
 
 
 @compiled

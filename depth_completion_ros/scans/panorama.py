@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import compiled
-from depth_completion_ros.inference.predictors.scan import SKY, UNSUPPORTED, Rays, Request
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import compiled
+from depth_completion_ros.scans.predictor import SKY, UNSUPPORTED, Rays, Request
 from depth_completion_ros.scans.rays import RayCaster
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.inference.predictors.scan import Rays, Request, ScanPredictor
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.scans.layout import RIM, Layout
+from depth_completion_ros.scans.predictor import Rays, Request, ScanPredictor
 from depth_completion_ros.settings import CompletionSettings
 
 # Sectors start and end on multiples of this, so that their sizes repeat.

@@ -3,10 +3,10 @@
 import numpy as np
 
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
-from depth_completion_ros.inference.predictors.scan import ScanPredictor
+from depth_completion_ros.geometry.spherical import cartesian, spherical
+from depth_completion_ros.scans.predictor import ScanPredictor
 from depth_completion_ros.scans.rings import by_order
 from depth_completion_ros.scans.scan import Scan
-from depth_completion_ros.scans.spherical import cartesian, spherical
 from depth_completion_ros.settings import CompletionSettings
 
 

@@ -5,14 +5,14 @@ import math
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import NAN, Array
-from depth_completion_ros.compiled import compiled
+from depth_completion_ros.base.arrays import NAN, Array
+from depth_completion_ros.base.compiled import compiled
+from depth_completion_ros.base.completion import UNKNOWN
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns
-from depth_completion_ros.inference.completion import UNKNOWN
-from depth_completion_ros.inference.predictors.scan import PUBLISHED, UNCERTAIN
 from depth_completion_ros.scans.contours import Surfaces, draw_contours, jump_lines, log_steps
 from depth_completion_ros.scans.panorama import Panorama
+from depth_completion_ros.scans.predictor import PUBLISHED, UNCERTAIN
 from depth_completion_ros.scans.shadows import filled_from_behind
 from depth_completion_ros.scans.splatting import Splatted
 

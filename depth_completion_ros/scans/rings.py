@@ -7,9 +7,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array, quantile
-from depth_completion_ros.compiled import clamped, compiled
-from depth_completion_ros.scans.spherical import Spherical, sampled, sampling_stride
+from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.geometry.spherical import Spherical, sampled, sampling_stride
 
 MOST_RINGS, FEWEST_RETURNS_A_RING = 256, 20
 # A ring's returns lie within this share of the scan's height from its elevation, or within this angle.

@@ -5,20 +5,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import NAN, Array, quantile
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import NAN, Array, quantile
+from depth_completion_ros.base.completion import UNKNOWN, Completion
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY, check_image_size
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns, project, transformed
+from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.geometry.transforms import is_rotation
-from depth_completion_ros.inference.completion import UNKNOWN, Completion
-from depth_completion_ros.inference.predictors.scan import PUBLISHED, UNSUPPORTED, ScanPredictor
-from depth_completion_ros.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY, check_image_size
 from depth_completion_ros.scans.dense_cloud import Filled, filled_points
 from depth_completion_ros.scans.layout import checked_returns, checked_vectors, lay_out
 from depth_completion_ros.scans.panorama import Panorama
+from depth_completion_ros.scans.predictor import PUBLISHED, UNSUPPORTED, ScanPredictor
 from depth_completion_ros.scans.rays import RayCaster
 from depth_completion_ros.scans.rendering import Rendering, working_factor
-from depth_completion_ros.scans.spherical import spherical
 from depth_completion_ros.scans.splatting import splat
 from depth_completion_ros.settings import CompletionSettings
 
@@ -58,7 +58,7 @@ class Scan:
     """The network runs when something is read, and only on the sectors that this needs."""
 
     def __init__(self, points: Any, ring: Any, predictor: ScanPredictor, settings: CompletionSettings) -> None:
-        returns, ring = checked_returns(points, ring)
+        returns, ring = checked_returns(points, ring, settings.min_range_m, settings.max_range_m)
         self._returns, self._settings = returns, settings
         self._caster = RayCaster(lay_out(returns, ring), predictor, settings) if returns.size else None
         self._panoramas: dict[tuple[int, int], Panorama] = {}

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import clamped, compiled
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import clamped, compiled
 from depth_completion_ros.scans.nearest import closest_held
 
 # Across a gap, inverse depth under this share is another surface, and not the same one sloping away.

@@ -7,13 +7,13 @@ import cv2
 import numpy as np
 from numpy import float32 as f32
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import clamped, compiled
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import clamped, compiled
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import NEAREST_Z_M
-from depth_completion_ros.inference.predictors.scan import PUBLISHED
 from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.scans.panorama import Panorama
+from depth_completion_ros.scans.predictor import PUBLISHED
 from depth_completion_ros.scans.zbuffer import Patches
 
 # The share by which nearness can change from one sample to the next on one surface; less if it is a guess.

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import compiled
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import compiled
 
 # A voxel's key packs this many bits an axis. It repeats only every 2 million voxels.
 AXIS_BITS = 21

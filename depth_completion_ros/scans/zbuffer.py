@@ -6,8 +6,8 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.compiled import clamped, compiled
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import clamped, compiled
 from depth_completion_ros.geometry.camera import Camera
 
 LARGEST_PATCH_PX = f32(256)

@@ -6,8 +6,8 @@ These work on images, so that each use of a rendered view, or of a real frame, g
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.holes import ragged_patches
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.simulation import unseen
 from depth_completion_ros.simulation.exposure import Exposure, grown, moved
 

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.solids import BALL, BOX, OBJECT, POST, Scene
 from depth_completion_ros.simulation.view import View

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 import torch
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.example import Example, ScanExample
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.recordings.datasets.example import Example, ScanExample
 from depth_completion_ros.simulation import colour, depth_camera, lidar, points
 from depth_completion_ros.simulation.camera_scenes import CameraView, with_near_things
 from depth_completion_ros.simulation.rng import Rng

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.holes import smooth_noise
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.recordings.datasets.holes import smooth_noise
 
 
 @dataclass

@@ -12,7 +12,7 @@ import torch
 from numba import float32 as f32
 from torch import Tensor
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation.solids import BOUND, FILL, GLASS, GRAIN, ROUNDING, TO_UNIT
 
 MISS_M = 1000.0

@@ -5,10 +5,10 @@ import math
 import numpy as np
 import torch
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.example import ScanExample
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.geometry.spherical import cartesian, spherical
+from depth_completion_ros.recordings.datasets.example import ScanExample
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-from depth_completion_ros.scans.spherical import cartesian, spherical
 from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.scan_patterns import random_pattern

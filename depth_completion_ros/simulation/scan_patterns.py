@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation.rng import Rng
 
 

@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation import places, rooms, streets
 from depth_completion_ros.simulation.rng import Rng
 

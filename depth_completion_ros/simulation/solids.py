@@ -9,7 +9,7 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation.rng import Rng
 
 Triple = tuple[float, float, float]

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.holes import smooth_noise
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.recordings.datasets.holes import smooth_noise
 from depth_completion_ros.simulation.rng import Rng
 
 SIDE = 256

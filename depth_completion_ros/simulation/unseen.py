@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from depth_completion_ros.arrays import Array
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation.exposure import Exposure, grown, moved
 
 # Their true depth is set to this share of the nearest surface's, by which the loss knows them.

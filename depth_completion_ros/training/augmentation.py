@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, from_numpy
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.example import Example
-from depth_completion_ros.datasets.holes import ragged_patches, smooth_noise
-from depth_completion_ros.datasets.nyu import sample_points
-from depth_completion_ros.inference.measurements import NO_COLOUR
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.measurements import NO_COLOUR
+from depth_completion_ros.recordings.datasets.example import Example
+from depth_completion_ros.recordings.datasets.holes import ragged_patches, smooth_noise
+from depth_completion_ros.recordings.datasets.nyu import sample_points
 from depth_completion_ros.simulation.camera_faults import add_faults
 from depth_completion_ros.simulation.exposure import Exposure
 from depth_completion_ros.training.config import Augmentation

@@ -9,8 +9,8 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.files import atomic_output
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.files import atomic_output
 from depth_completion_ros.training.config import Recipe
 
 CHECKPOINT_FORMAT_VERSION = "1"

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
 
-from depth_completion_ros.description import Anchored, Architecture, Siunet
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.validation import Strict, explain, read_yaml
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.validation import Strict, explain, read_yaml
+from depth_completion_ros.runtime.description import Anchored, Architecture, Siunet
 
 RECIPES_FOLDER = Path(__file__).resolve().parent / "recipes"
 

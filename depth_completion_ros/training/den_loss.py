@@ -5,9 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.func import functional_call
 
-from depth_completion_ros.networks.den import DEN, Code
-from depth_completion_ros.networks.depth_coefficients import bins_last
-from depth_completion_ros.networks.interpolation import Guesses
+from depth_completion_ros.networks.papers.den import DEN, Code
+from depth_completion_ros.networks.papers.depth_coefficients import bins_last
+from depth_completion_ros.networks.papers.interpolation import Guesses
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.means import masked_mean, mean_per_sample

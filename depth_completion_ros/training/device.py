@@ -4,8 +4,8 @@ import os
 
 import torch
 
-from depth_completion_ros.errors import BadInputError
-from depth_completion_ros.inference.backend import check_gpu
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.runtime.backend import check_gpu
 from depth_completion_ros.settings import CompletionSettings, make_settings
 
 

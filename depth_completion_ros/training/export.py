@@ -7,13 +7,14 @@ from pathlib import Path
 import onnx
 import torch
 
-from depth_completion_ros.description import Architecture, to_metadata
-from depth_completion_ros.errors import DepthCompletionError
-from depth_completion_ros.files import atomic_output
-from depth_completion_ros.inference.onnx_backend import OnnxBackend
-from depth_completion_ros.inference.probes import probe_inputs, relative_difference
-from depth_completion_ros.inference.torch_backend import TorchBackend
-from depth_completion_ros.networks.weights import load_network
+from depth_completion_ros.base.errors import DepthCompletionError
+from depth_completion_ros.base.files import atomic_output
+from depth_completion_ros.completer import probe_inputs
+from depth_completion_ros.runtime.description import Architecture, to_metadata
+from depth_completion_ros.runtime.onnx_backend import OnnxBackend
+from depth_completion_ros.runtime.probes import relative_difference
+from depth_completion_ros.runtime.torch_backend import TorchBackend
+from depth_completion_ros.runtime.weights import load_network
 
 # Rounding alone moves the steepest contour probabilities by nearly 1e-3.
 TOLERANCE = 3e-3

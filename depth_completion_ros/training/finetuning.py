@@ -14,16 +14,16 @@ from typing import Any
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.discovery import VALIDATION_SHARE
-from depth_completion_ros.datasets.example import Example, LazyExamples
-from depth_completion_ros.description import Architecture, Siunet
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.files import atomic_output, refuse_existing
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.metrics import accuracy
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.files import atomic_output, refuse_existing
-from depth_completion_ros.inference.completer import Completer
-from depth_completion_ros.inference.working_view import choose_view
+from depth_completion_ros.images.working_view import choose_view
+from depth_completion_ros.recordings.datasets.discovery import VALIDATION_SHARE
+from depth_completion_ros.recordings.datasets.example import Example, LazyExamples
+from depth_completion_ros.runtime.description import Architecture, Siunet
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.loop import CHECKPOINT_NAME
 from depth_completion_ros.training.scan_tuning import read_scan_example, scan_arrays, scan_error_m

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from depth_completion_ros.networks.anchored import box_mean
+from depth_completion_ros.networks.blocks import box_mean
 from depth_completion_ros.networks.guided import GuidedNet
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss

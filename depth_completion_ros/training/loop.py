@@ -12,12 +12,12 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
-from depth_completion_ros.catalogue import trainable_weights
-from depth_completion_ros.errors import BadInputError, DepthCompletionError
-from depth_completion_ros.files import refuse_existing
-from depth_completion_ros.interrupts import uninterrupted
-from depth_completion_ros.networks.siunet import SIUNet
-from depth_completion_ros.networks.weights import Network, build_network, load_network, save_network
+from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
+from depth_completion_ros.base.files import refuse_existing
+from depth_completion_ros.base.interrupts import uninterrupted
+from depth_completion_ros.networks.papers.siunet import SIUNet
+from depth_completion_ros.runtime.catalogue import trainable_weights
+from depth_completion_ros.runtime.weights import Network, build_network, load_network, save_network
 from depth_completion_ros.training.batches import load_batches
 from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint
 from depth_completion_ros.training.config import Recipe

@@ -7,14 +7,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from depth_completion_ros.datasets.example import LIDAR_REACH_M
-from depth_completion_ros.networks.anchored import AnchoredNet, box_mean
-from depth_completion_ros.networks.den import DEN
+from depth_completion_ros.networks.anchored import AnchoredNet
+from depth_completion_ros.networks.blocks import box_mean
 from depth_completion_ros.networks.guided import GuidedNet
+from depth_completion_ros.networks.papers.den import DEN
+from depth_completion_ros.networks.papers.siunet import SIUNet
 from depth_completion_ros.networks.points import PointNetwork
 from depth_completion_ros.networks.scan import ScanNetwork
-from depth_completion_ros.networks.siunet import SIUNet
-from depth_completion_ros.networks.weights import Network
+from depth_completion_ros.recordings.datasets.example import LIDAR_REACH_M
+from depth_completion_ros.runtime.weights import Network
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.den_loss import den_loss

@@ -8,8 +8,8 @@ import torch
 from torch.utils.tensorboard import SummaryWriter
 from tqdm import tqdm
 
-from depth_completion_ros.datasets.example import LIDAR_REACH_M
-from depth_completion_ros.pictures import depth_picture, depth_span, thickened
+from depth_completion_ros.base.pictures import depth_picture, depth_span, thickened
+from depth_completion_ros.recordings.datasets.example import LIDAR_REACH_M
 from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.samples import Samples
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, from_numpy
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.example import LIDAR_REACH_M
-from depth_completion_ros.inference.point_graph import PointGraph
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.point_graph import PointGraph
+from depth_completion_ros.recordings.datasets.example import LIDAR_REACH_M
 from depth_completion_ros.training.augmentation import Sample
 
 # Every sample has these sizes, so that they batch and compile.

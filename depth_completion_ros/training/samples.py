@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.example import Example
-from depth_completion_ros.inference.predictors.points import PointPredictor
-from depth_completion_ros.inference.torch_backend import TorchBackend
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.predictors.points import PointPredictor
+from depth_completion_ros.recordings.datasets.example import Example
+from depth_completion_ros.runtime.torch_backend import TorchBackend
 from depth_completion_ros.training.augmentation import Sample, make_sample
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.losses import Objective

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, from_numpy
 
-from depth_completion_ros.datasets.example import ScanExample
+from depth_completion_ros.recordings.datasets.example import ScanExample
 
 
 class ScanSample(NamedTuple):

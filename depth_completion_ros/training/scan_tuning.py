@@ -4,13 +4,13 @@ from pathlib import Path
 
 import numpy as np
 
-from depth_completion_ros.arrays import Array
-from depth_completion_ros.datasets.example import ScanExample
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.geometry.projection import transformed
-from depth_completion_ros.inference.completer import Completer
+from depth_completion_ros.geometry.spherical import spherical
+from depth_completion_ros.recordings.datasets.example import ScanExample
 from depth_completion_ros.scans.layout import lay_out
-from depth_completion_ros.scans.spherical import spherical
 
 
 def scan_arrays(trial: Trial) -> dict[str, Array | None]:

@@ -4,8 +4,8 @@ from typing import Any
 
 import torch
 
-from depth_completion_ros.datasets.discovery import open_dataset
-from depth_completion_ros.errors import BadInputError
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.recordings.datasets.discovery import open_dataset
 from depth_completion_ros.simulation.examples import ProceduralExamples, ProceduralScans, Scenery, Sensor
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.samples import Samples, samples_for

@@ -1,0 +1,108 @@
+"""Depth, error and uncertainty as RGB pictures."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array, is_measured, zero_holes
+from depth_completion_ros.base.completion import Completion
+
+Span = tuple[float, float]
+ERROR_SPAN: Span = (0.003, 0.3)
+
+
+def depth_span(depth_m: Array) -> Span:
+    """The depths that the two ends of the colour scale stand for."""
+    values = depth_m[is_measured(depth_m)]
+    if not len(values):
+        return 1.0, 10.0
+    near, far = np.percentile(values, [1, 99])
+    return float(near), float(max(far, near * 1.2))
+
+
+def on_log_scale(values: Array, span: Span, colour_map: int) -> Array:
+    """Black where there is no value."""
+    level = np.log(np.maximum(zero_holes(values), span[0]) / span[0]) / np.log(span[1] / span[0])
+    bgr = cv2.applyColorMap((8 + 239 * np.clip(level, 0, 1)).astype(np.uint8), colour_map)
+    rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
+    return np.asarray(cv2.bitwise_and(rgb, rgb, mask=is_measured(values).view(np.uint8)))
+
+
+def depth_picture(depth_m: Array, span: Span) -> Array:
+    """Near is red and far is blue."""
+    return on_log_scale(span[0] * span[1] / np.where(is_measured(depth_m), depth_m, np.nan), span, cv2.COLORMAP_TURBO)
+
+
+def error_picture(relative_error: Array) -> Array:
+    return on_log_scale(relative_error, ERROR_SPAN, cv2.COLORMAP_PLASMA)
+
+
+def thickened(sparse: Array) -> Array:
+    """Single pixels grown until they can be seen; an image that is mostly filled stays as it is."""
+    values = zero_holes(sparse)
+    if np.count_nonzero(values) > values.size / 4:
+        return values
+    size = max(2, max(values.shape) // 500)
+    return np.where(values > 0, values, cv2.dilate(values, np.ones((size, size), np.uint8)))
+
+
+def over_photograph(depth_m: Array, rgb: Array | None, span: Span, opacity: float = 0.5) -> Array:
+    """The photograph turns grey under the depth, so that its own colours are not read as distances."""
+    coloured = depth_picture(depth_m, span)
+    if rgb is None:
+        return coloured
+    grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    mixed = cv2.addWeighted(coloured, opacity, grey, 1 - opacity, 0)
+    return np.asarray(cv2.copyTo(mixed, is_measured(depth_m).view(np.uint8), rgb.copy()))
+
+
+def preview(depth_m: Array, contour_m: Array, rgb: Array | None, span: Span, longest_side_px: int) -> Array:
+    """Depth with white contours, over the photograph if there is one."""
+    on_contour = is_measured(contour_m).view(np.uint8) * np.uint8(255)
+    if (shrink := longest_side_px / max(depth_m.shape)) < 1:
+        size = [max(1, round(side * shrink)) for side in depth_m.shape[::-1]]
+        depth_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        on_contour = cv2.resize(on_contour, size, interpolation=cv2.INTER_AREA)
+        rgb = None if rgb is None else cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
+    return np.asarray(cv2.max(over_photograph(depth_m, rgb, span), cv2.cvtColor(on_contour, cv2.COLOR_GRAY2RGB)))
+
+
+def scale_text(span: Span) -> str:
+    return f"red {span[0]:.3g} m, blue {span[1]:.3g} m"
+
+
+def with_footnote(picture: Array, text: str) -> Array:
+    """In the lower left corner, drawn in place."""
+    (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    picture[-height - 10 :, : width + 10] //= 4
+    cv2.putText(picture, text, (5, len(picture) - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (235, 235, 235), 1, cv2.LINE_AA)
+    return picture
+
+
+def captioned(picture: Array, caption: str) -> Array:
+    bar = np.full((26, picture.shape[1], 3), 24, np.uint8)
+    cv2.putText(bar, caption, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (235, 235, 235), 1, cv2.LINE_AA)
+    return np.vstack([bar, picture])
+
+
+def panels(measured_m: Array, result: Completion, span: Span, rgb: Array | None = None) -> dict[str, Array]:
+    """Input, depth, contour and uncertainty, by caption. The depth lies over `rgb`."""
+    depth_caption = f"Depth: {scale_text(span)}" + ", black unknown" * (rgb is None)
+    return {
+        "Input": depth_picture(thickened(measured_m), span),
+        depth_caption: over_photograph(result.depth, rgb, span),
+        "Contour": depth_picture(result.contour, span),
+        "Uncertainty: dark 0.3 %, bright 30 %": error_picture(result.uncertainty),
+    }
+
+
+def tiled(pictures: dict[str, Array], columns: int) -> Array:
+    tiles = [
+        np.pad(captioned(picture, caption), ((0, 0), (1, 1), (0, 0)), constant_values=24)
+        for caption, picture in pictures.items()
+    ]
+    return np.vstack([np.hstack(tiles[first : first + columns]) for first in range(0, len(tiles), columns)])
+
+
+def encoded(picture: Array, suffix: str) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, 80] if suffix == ".jpg" else []
+    return cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1].tobytes()

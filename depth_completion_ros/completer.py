@@ -1,0 +1,134 @@
+"""The Python entry point: an image of measurements or a LiDAR's points in, dense depth out."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from depth_completion_ros.base.allocator import keep_freed_memory
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.names import Sensor
+from depth_completion_ros.images.measurements import checked_image
+from depth_completion_ros.images.predictors.image import ImagePredictor
+from depth_completion_ros.images.predictors.papers import PaperPredictor
+from depth_completion_ros.images.predictors.points import PointPredictor
+from depth_completion_ros.images.spacing import are_few_and_scattered
+from depth_completion_ros.images.stages import complete_image
+from depth_completion_ros.runtime.backend import open_backend
+from depth_completion_ros.runtime.catalogue import FAMILIES
+from depth_completion_ros.runtime.description import Architecture, Input
+from depth_completion_ros.runtime.predictor import Predictor
+from depth_completion_ros.settings import CAMERA_HOLE_FRACTION, CompletionSettings, ModelSettings, make_settings
+
+if TYPE_CHECKING:
+    from depth_completion_ros.scans.scan import Scan
+
+DEFAULT_MODELS = {"LiDAR": "lidar", "depth camera": "rgbd"}
+
+
+def predictor_class(architecture: Architecture) -> type[Predictor]:
+    if architecture.kind == "scan":
+        from depth_completion_ros.scans.predictor import ScanPredictor  # Numba takes half a second and 100 MB
+
+        return ScanPredictor
+    special = {"points": PointPredictor, "siunet": PaperPredictor, "den": PaperPredictor}
+    return special.get(architecture.kind, ImagePredictor)
+
+
+def probe_inputs(architecture: Architecture, down: int, across: int) -> dict[str, Array]:
+    return predictor_class(architecture).probe(architecture, down, across)
+
+
+class Completer:
+    """`model` is a shipped model's name or a path; `settings` are those of `CompletionSettings`."""
+
+    def __init__(self, model: str | Path = "lidar", device: str = "auto", **settings: Any) -> None:
+        self.settings = make_settings(CompletionSettings, {"model": str(model), "device": device, **settings})
+        name, family = self.settings.model, FAMILIES.get(self.settings.model, {})
+        # Of a family, only the first network is loaded before it is needed.
+        first = self._open(next(iter(family.values()), name), self.settings.device)
+        self.models: dict[Input, str] = family or {first.architecture.takes: name}
+        self._predictors: dict[Input, Any] = {first.architecture.takes: first}
+        self.backend = first.backend
+        self.sensor: Sensor = first.architecture.sensor
+        if self.sensor == "depth camera" and "max_hole_fraction" not in settings:
+            self.settings = self.settings.model_copy(update={"max_hole_fraction": CAMERA_HOLE_FRACTION})
+        if self.sensor == "LiDAR" and self.settings.smoothing:
+            raise BadInputError(f"smoothing is for a depth camera, and '{name}' is a LiDAR's model. Leave it out.")
+        self.takes_scans = "scan" in self.models
+        keep_freed_memory()
+
+    @classmethod
+    def from_settings(cls, settings: ModelSettings, sensor: Sensor | None = None) -> "Completer":
+        """Refuses a model that is not made for the data's `sensor`, whose rules would then be the wrong ones."""
+        # What the user left out takes the default of the model's sensor.
+        given = settings.model_dump(include=set(CompletionSettings.model_fields), exclude_unset=True)
+        completer = cls(**given | {"model": settings.model})
+        if sensor not in (None, completer.sensor):
+            raise BadInputError(
+                f"The model '{settings.model}' is for a {completer.sensor}, and the data are a {sensor}'s. "
+                f"Leave model out, or set it to {DEFAULT_MODELS[str(sensor)]}."
+            )
+        return completer
+
+    @property
+    def network_s(self) -> float:
+        """The time spent in the networks so far."""
+        return float(sum(predictor.network_s for predictor in self._predictors.values()))
+
+    def complete(self, depth_m: Array, rgb: Array | None = None) -> Completion:
+        """`depth_m` is float [H, W] with 0 or NaN where there is none; `rgb` is uint8 [H, W, 3]."""
+        given = checked_image(depth_m, rgb)
+        return complete_image(given, self._predictor(self._input_of(given.is_measured)), self.settings)
+
+    def complete_scan(self, points: Array, ring: Array | None = None) -> "Scan":
+        """`points` are float [N, 3], in metres in the LiDAR's frame. Without each point's `ring`, rings are found."""
+        if not self.takes_scans:
+            raise BadInputError(
+                f"The model '{self.settings.model}' completes images, not a LiDAR's points. "
+                "Use the model lidar, or project the points and call `complete`."
+            )
+        from depth_completion_ros.scans.scan import Scan
+
+        return Scan(points, ring, self._predictor("scan"), self.settings)
+
+    def warm_up(self) -> None:
+        """The first call is the slow one, most of all the first after installing, which compiles the scan's loops."""
+        if self.takes_scans:
+            from depth_completion_ros.scans.rehearsal import rehearse
+
+            rehearse(self._predictor("scan"))
+        else:
+            self.backend.run(probe_inputs(self.backend.architecture, 2, 2))
+
+    def prepare(self) -> None:
+        """For the pause between two frames: readies a GPU for more of the same size."""
+        for predictor in self._predictors.values():
+            predictor.backend.prepare()
+
+    def model_for(self, is_measured: Array) -> str:
+        """The model that completes an image with these measured pixels."""
+        return self.models[self._input_of(is_measured)]
+
+    def _input_of(self, is_measured: Array) -> Input:
+        if self.models.keys() == {"scan"}:
+            raise BadInputError(
+                f"The model '{self.settings.model}' completes a LiDAR's points, and this is an image. "
+                "Give it a cloud, or use the model lidar."
+            )
+        if "image" not in self.models:
+            return "points"
+        return "points" if "points" in self.models and are_few_and_scattered(is_measured.view(np.uint8)) else "image"
+
+    def _predictor(self, takes: Input) -> Any:
+        if takes not in self._predictors:
+            # The CPU finds the points' neighbours anyway, and a GPU would plan anew for each count of them.
+            device = "cpu" if takes == "points" else self.settings.device
+            self._predictors[takes] = self._open(self.models[takes], device)
+        return self._predictors[takes]
+
+    def _open(self, model: str, device: str) -> Any:
+        backend = open_backend(self.settings.model_copy(update={"model": model, "device": device}), probe_inputs)
+        return predictor_class(backend.architecture)(backend)

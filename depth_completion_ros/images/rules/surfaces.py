@@ -1,0 +1,41 @@
+"""Jumps from one surface to another, and the pixels that lie between the two."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+
+SQUARE_3 = np.ones((3, 3), np.uint8)
+
+
+def between_surfaces(depth_m: Array, cell_px: int, jump: float) -> Array:
+    """Cells that lie more than the share `jump` from both their nearest and their farthest neighbour."""
+    between = np.zeros(depth_m[::cell_px, ::cell_px].shape, bool)
+    # A ramp may begin inside a cell, so two opposite corners are judged.
+    for offset in {0, cell_px - 1}:
+        corners = np.ascontiguousarray(depth_m[offset::cell_px, offset::cell_px])
+        nearest, farthest = cv2.erode(corners, SQUARE_3), cv2.dilate(corners, SQUARE_3)
+        between |= (corners > nearest * (1 + jump)) & (corners * (1 + jump) < farthest)
+    return between
+
+
+def before_a_jump(depth_m: Array, jump: float) -> Array:
+    """Pixels with a direct neighbour that is farther by more than the share `jump`."""
+    return np.asarray(cv2.dilate(depth_m, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > depth_m * (1 + jump))
+
+
+def off_a_plane(depth_m: Array, reach: int, share: float) -> Array:
+    """Pixels that lie more than `share` off the line between those `reach` away on both sides, and their neighbours."""
+    inverse, taps = cv2.blur(1 / depth_m, (3, 3)), np.zeros((1, 2 * reach + 1), np.float32)
+    taps[0, [0, reach, -1]] = -0.5, 1, -0.5
+    across, along = (np.abs(cv2.filter2D(inverse, -1, kernel)) for kernel in (taps, taps.T))
+    return cv2.dilate((np.maximum(across, along) > share * inverse).view(np.uint8), SQUARE_3).view(bool)
+
+
+def without_flying_pixels(depth_m: Array) -> Array:
+    """A depth camera measures some pixels between two surfaces itself. Infinities become NaN too."""
+    finite = np.isfinite(depth_m)
+    nearest = cv2.erode(np.where(finite, depth_m, np.float32(np.inf)), SQUARE_3)
+    farthest = cv2.dilate(np.where(finite, depth_m, np.float32(0)), SQUARE_3)
+    flying = (depth_m * 0.96 > nearest) & (depth_m < farthest * 0.96)
+    return np.where(finite & ~flying, depth_m, np.float32(np.nan))

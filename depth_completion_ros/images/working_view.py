@@ -1,0 +1,115 @@
+"""The part, size and orientation of an image that the network is run on."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.spacing import lines_run_down, typical_gap_px
+from depth_completion_ros.runtime.description import Architecture
+
+# Wider gaps between scan lines than this are rare in training, so such an image is shrunk.
+WIDEST_GAP_PX = 40
+# Large images are shrunk as well, for speed, while their measurements stay this far apart.
+NARROWEST_GAP_PX = 3
+MOST_PIXELS = 2_400_000
+MARGIN_PX = 4
+
+
+@dataclass(frozen=True)
+class WorkingView:
+    """`rows` and `columns` of the image, shrunk by `factor`, then turned by `quarter_turns`."""
+
+    rows: slice
+    columns: slice
+    factor: int
+    quarter_turns: int
+    multiple: int
+    gap_px: float
+    judges_holes: bool = False
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        return self.rows, self.columns
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
+
+    def _padded(self, image: Array) -> Array:
+        """Mirrored, because an empty strip would look like a dark object. A mirror bends planes, though."""
+        below, right = (-side % (self.factor * self.multiple) for side in self.shape)
+        return cv2.copyMakeBorder(image[self.window], 0, below, 0, right, cv2.BORDER_REFLECT)
+
+    def shrink_depth(self, depth_m: Array) -> Array:
+        """The nearest measurement in each block stands for it."""
+        image, step = self._padded(depth_m), self.factor
+        if self.judges_holes:  # it knows empty margins
+            image[self.shape[0] :] = image[:, self.shape[1] :] = 0
+        if step > 1:
+            image[image == 0] = np.inf
+            image = cv2.erode(image, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+            image = np.where(image < 1e30, image, np.float32(0))
+        return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
+
+    def shrink_colour(self, rgb: Array) -> Array:
+        image = self._padded(rgb)
+        if self.factor > 1:
+            image = cv2.resize(image, None, fx=1 / self.factor, fy=1 / self.factor, interpolation=cv2.INTER_AREA)
+        return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
+
+    def enlarge(self, output: Array, smooth: bool) -> Array:
+        """An image of the working view, at any resolution, as one of the window."""
+        height, width = self.shape
+        padded = tuple(side + -side % (self.factor * self.multiple) for side in (width, height))
+        image = np.ascontiguousarray(np.rot90(output, -self.quarter_turns))
+        if image.shape[::-1] != padded:
+            image = cv2.resize(image, padded, interpolation=cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST)
+        return image[:height, :width]
+
+    def enlarge_depth(self, depth_m: Array) -> Array:
+        """Smooth on surfaces, and never between two."""
+        blocky = self.enlarge(depth_m, smooth=False)
+        if self.factor == 1:
+            return blocky
+        smooth = self.enlarge(depth_m, smooth=True)
+        return np.where(cv2.absdiff(smooth, blocky) < 0.03 * blocky, smooth, blocky)
+
+
+def span(start: int, length: int, limit: int, factor: int, multiple: int) -> slice:
+    """The data's extent with a margin, grown to what the network would be padded to anyway."""
+    wanted = length + 2 * MARGIN_PX * factor
+    wanted = min(wanted + -wanted % (factor * multiple), limit)
+    first = min(max(start - (wanted - length) // 2, 0), limit - wanted)
+    return slice(first, first + wanted)
+
+
+def upright_turns(depth_m: Array, mask: Array) -> int:
+    """Of a scan on its side: the quarter turns that bring the nearer side, taken for the ground, down."""
+    rows, columns = np.nonzero(mask)
+    nearer_on_the_left = np.mean((columns - columns.mean()) * np.log(depth_m[rows, columns])) > 0
+    return 1 if nearer_on_the_left else 3
+
+
+def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingView:
+    """`mask` is uint8, and marks at least one measurement."""
+    gap_px, multiple, from_lidar = typical_gap_px(mask), network.size_multiple, network.sensor == "LiDAR"
+    if from_lidar:
+        left, top, width, height = cv2.boundingRect(mask)
+    else:  # colour says something of the whole image
+        left, top, (height, width) = 0, 0, mask.shape
+    for_speed = math.ceil(math.sqrt(width * height / network.comfortable_pixels))
+    if from_lidar:
+        for_speed = min(for_speed, int(gap_px / NARROWEST_GAP_PX))
+    for_reach = min(math.ceil(gap_px / WIDEST_GAP_PX), max(width, height) // 128)
+    if network.takes == "points":  # its time and its reach do not depend on the image's size
+        for_speed = for_reach = 1
+    factor = max(1, for_speed, for_reach, math.ceil(math.sqrt(width * height / MOST_PIXELS)))
+    turns = upright_turns(depth_m, mask) if from_lidar and lines_run_down(mask, gap_px) else 0
+    rows, columns = (
+        span(top, height, mask.shape[0], factor, multiple),
+        span(left, width, mask.shape[1], factor, multiple),
+    )
+    return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.judges_holes)

@@ -1,1 +1,0 @@
-"""From an image of measurements to a result that is safe to use."""

@@ -1,0 +1,1 @@
+"""The two published networks, SIUNet and DEN."""

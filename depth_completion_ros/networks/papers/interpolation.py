@@ -1,0 +1,64 @@
+"""A classical fill in torch, from which DEN can start."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from depth_completion_ros.networks.blocks import NEARNESS_OF_ONE_METRE, box_mean, doubled
+from depth_completion_ros.networks.planes import fitted, places, plane_moments
+from depth_completion_ros.networks.rims import rims
+
+LEVELS = 5
+GUESSES, CUES = 6, 11
+PLANE_CELL_PX, PLANE_REACH = 4, 12
+
+
+class Guesses(NamedTuple):
+    depths: Tensor
+    """The interpolation, a local plane, and the four rims. A measured pixel has its own depth in all."""
+    cues: Tensor
+
+
+def opposite(sides: Tensor) -> Tensor:
+    left, right, up, down = sides.split(1, 1)
+    return torch.cat([right, left, down, up], 1)
+
+
+def local_planes(nearness: Tensor, measured: Tensor) -> Tensor:
+    """Fitted to the measurements nearby, of which closer ones count for far more."""
+    sums, unit_nearness = plane_moments(nearness, measured, PLANE_CELL_PX)
+    total = 1e-9 * sums.mean((2, 3), keepdim=True)
+    for _ in range(PLANE_REACH):
+        sums = 0.5 * box_mean(sums, 3)
+        total = total + sums
+    log_z, _ = fitted(total / (total[:, :1] + 1e-30), *places(sums[:, :1]))
+    return F.interpolate(log_z + unit_nearness, scale_factor=float(PLANE_CELL_PX), mode="bilinear")
+
+
+def interpolate(depth: Tensor) -> Guesses:
+    """Between opposite rims, from coarse to fine. `depth` is about 1, and 0 in holes."""
+    measured = (depth * 1e12).clamp(0, 1)
+    nearness = (NEARNESS_OF_ONE_METRE - depth.clamp(1e-6, 1e6).log()) * measured
+    sums = [torch.cat([nearness, measured], 1)]
+    while len(sums) < LEVELS:
+        sums.append(F.avg_pool2d(sums[-1], 2))
+    fill = torch.full_like(sums[-1][:, :1], NEARNESS_OF_ONE_METRE)
+    far_rims = torch.zeros_like(fill)
+    for index, level in enumerate(reversed(sums)):
+        if index:
+            fill, far_rims = F.interpolate(fill, scale_factor=2.0, mode="bilinear"), doubled(far_rims)
+        own, share = level[:, :1] / (level[:, 1:] + 1e-12), level[:, 1:]
+        values, distances = (torch.cat(sides, 1) for sides in zip(*rims(own), strict=True))
+        found = values.clamp(max=1)
+        # A narrow gap counts for more than a wide one, and either for more than a rim with none opposite.
+        weights = found / distances * (opposite(found) / (distances + opposite(distances)) + 0.02 / distances)
+        trust = 2e-4 if index else 1e-7
+        between = ((values * weights).sum(1, keepdim=True) + trust * fill) / (weights.sum(1, keepdim=True) + trust)
+        fill, far_rims = torch.lerp(between, own, share if index else share.sign()), values + far_rims * (1 - found)
+    offsets = torch.cat([local_planes(nearness, measured) - fill, (far_rims - fill) * far_rims.clamp(max=1)], 1)
+    offsets = offsets * (1 - measured)
+    depths = (NEARNESS_OF_ONE_METRE - torch.cat([fill, fill + offsets], 1)).exp()
+    seen = [(offsets * 10).tanh() * 2, (offsets[:, :1] * 30).abs().tanh(), found * distances.rsqrt(), measured]
+    return Guesses(depths, torch.cat(seen, 1))

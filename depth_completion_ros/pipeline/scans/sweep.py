@@ -1,0 +1,149 @@
+"""A cloud and TF into a sweep: the real returns, in metres from the sensor that measured them."""
+
+import logging
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
+from depth_completion_ros.geometry.frame_names import names_optical, names_world
+from depth_completion_ros.geometry.misses import range_of_misses, tolerance_m
+from depth_completion_ros.geometry.projection import transformed
+from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
+from depth_completion_ros.geometry.viewpoint import share_along
+from depth_completion_ros.pipeline.messages.clouds import Cloud
+from depth_completion_ros.pipeline.scans.sensor_place import FEWEST_POINTS, SensorFinder
+from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
+from depth_completion_ros.settings import LidarSettings
+
+X, _, Z = np.eye(3)
+# Slower than these, a sweep is smeared by less than a LiDAR's own noise.
+STILL_M_S, STILL_DEG_S = 0.2, 3.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """`cloud.points` are metres from the sensor, in its own axes; those of an optical frame are turned to z up.
+
+    `frame` is the sensor's frame in TF, which need not be `cloud.frame`, the message's. `frame_from_sensor` is the
+    identity but for such a turn and for a sensor that has no frame of its own.
+    """
+
+    cloud: Cloud
+    frame: str
+    frame_from_sensor: Array
+    is_deskewed: bool
+    """It came in a frame in which the sensor moves, so each point is already where it was measured."""
+    notes: tuple[str, ...]
+
+    def pose_in(self, tf: TransformBuffer, target: str, stamp: int, fixed_frame: str = "") -> Array:
+        """`target_from_sensor`. With a fixed frame, the target is taken where it is at `stamp`."""
+        if not fixed_frame:
+            return np.asarray(tf.lookup(target, self.frame, self.cloud.stamp) @ self.frame_from_sensor)
+        return np.asarray(tf.lookup(target, fixed_frame, stamp) @ self.pose_in(tf, fixed_frame, stamp))
+
+
+class SweepReader:
+    """One for each stream: what it has learnt of the sensor holds for later clouds, however few their points."""
+
+    def __init__(self, tf: TransformBuffer) -> None:
+        self._tf, self._finder = tf, SensorFinder(tf)
+        self._units = UnitCheck("The cloud", set_the_unit("cloud_unit_m"))
+        self._looks_along_z: dict[str, bool] = {}
+        self._miss_range_m: float | None = None
+        self._forward: tuple[object, Array] | None = None
+
+    def read(self, cloud: Cloud, settings: LidarSettings, patient: bool) -> Sweep:
+        if not cloud.frame:
+            raise BadInputError("The cloud has no frame_id. Set one in the driver.")
+        unit_m, points = settings.cloud_unit_m or 1.0, cloud.points
+        frame, xyz_m = self._finder.find(cloud, unit_m, settings, patient)
+        frame_from_sensor = np.eye(4)
+        frame_from_sensor[:3, 3] = xyz_m
+        if frame != cloud.frame or any(xyz_m) or unit_m != 1:
+            cloud_from_sensor = self._tf.lookup(cloud.frame, frame, cloud.stamp) @ frame_from_sensor
+            turn = np.eye(4)
+            turn[:3, :3] = cloud_from_sensor[:3, :3].T * unit_m
+            points = transformed(turn, cloud.points_from(cloud_from_sensor[:3, 3] / unit_m))
+
+        ranges = np.sqrt(np.einsum("in,in->n", points, points))
+        hit = self._hits(points, ranges)
+        if not settings.cloud_unit_m and not self._units.is_settled:
+            some = sample_of(np.flatnonzero(hit))
+            self._units.check(ranges[some], cloud.points[:, some])
+        returns = cloud.with_points(points, hit & (ranges > settings.min_range_m) & (ranges <= settings.max_range_m))
+        if self._is_optical(frame, returns.points):
+            returns = returns.with_points(transformed(BODY_FROM_OPTICAL, returns.points))
+            frame_from_sensor = frame_from_sensor @ BODY_FROM_OPTICAL.T
+
+        is_deskewed = frame != cloud.frame and self._tf.lookup_static(frame, cloud.frame) is None
+        notes = [] if settings.fixed_frame or is_deskewed else self._motion_notes(frame)
+        if hit.any() and not returns.points.size:
+            notes.append(
+                f"The cloud's returns lie {ranges[hit].min():.3g} to {ranges[hit].max():.3g} m from the sensor, "
+                "all outside min_range_m to max_range_m. Check those, and cloud_unit_m."
+            )
+        return Sweep(returns, frame, frame_from_sensor, is_deskewed, tuple(notes))
+
+    def _hits(self, points: Array, ranges: Array) -> Array:
+        known = self._miss_range_m
+        if known is not None and len(ranges) and ranges.max() > known + tolerance_m(known):
+            known = None
+        if known is None and (known := range_of_misses(points, ranges)) is not None:
+            log.info("Points at %.6g m, the sensor's maximum range, are taken as misses.", known)
+        self._miss_range_m = known
+        return np.asarray(ranges < (np.inf if known is None else known - tolerance_m(known)))
+
+    def _is_optical(self, frame: str, points: Array) -> bool:
+        """The points decide where they can, because simulators give x-forward clouds an optical frame's name."""
+        if frame not in self._looks_along_z:
+            if points.shape[1] < FEWEST_POINTS:
+                return names_optical(frame)
+            some = sample_of(points)
+            along_x, along_z = (share_along(some, axis, 70) > 0.98 for axis in (X, Z))
+            self._looks_along_z = {frame: along_z if along_x != along_z else names_optical(frame)}
+        return self._looks_along_z[frame]
+
+    def _motion_notes(self, frame: str) -> list[str]:
+        chain = self._tf.ancestry(frame)
+        # The nearest world frame is odom, which unlike map never jumps.
+        fixed = next((name for name in chain[1:] if names_world(name)), chain[-1])
+        for child in chain[: chain.index(fixed)]:
+            metres, radians = self._tf.speed(child)
+            if metres > STILL_M_S or math.degrees(radians) > STILL_DEG_S:
+                return [
+                    f"The LiDAR is moving in '{fixed}' ({metres:.1f} m/s, {math.degrees(radians):.0f} deg/s), and that "
+                    f"motion is not undone. Set fixed_frame (--fixed-frame) to {fixed}."
+                ]
+        return []
+
+    def sensor_from_robot(self, sweep: Sweep, settings: LidarSettings) -> Array:
+        """A rotation, as a pose: the robot's forward and up by `base_frame`, or else by the root of the mounts."""
+        base, pose = frame_name(settings.base_frame), np.eye(4)
+        frame_from_base = self._tf.lookup_static(sweep.frame, base)
+        if frame_from_base is not None and base != sweep.frame:
+            pose[:3, :3] = sweep.frame_from_sensor[:3, :3].T @ frame_from_base[:3, :3]
+        elif base and base != sweep.frame:
+            pose[:3, :3] = self._sensor_from_root(sweep)
+        return pose
+
+    def _sensor_from_root(self, sweep: Sweep) -> Array:
+        for root in reversed(self._tf.mounts_above(sweep.frame)[1:]):
+            frame_from_root = self._tf.lookup_static(sweep.frame, root)
+            assert frame_from_root is not None
+            turn: Array = sweep.frame_from_sensor[:3, :3].T @ frame_from_root[:3, :3]
+            # Calibration tools hang a LiDAR from a camera, whose y axis points down.
+            if names_world(root) or names_optical(root) or turn[2, 1] < -0.9:
+                continue
+            key, points = (sweep.frame, turn.tobytes()), sweep.cloud.points
+            if points.shape[1] >= FEWEST_POINTS and (self._forward is None or self._forward[0] != key):
+                # A sensor that scans only a sector may face away from the root's x.
+                by_root, own = (share_along(sample_of(points), axis, 45) for axis in (turn[:, 0], X))
+                self._forward = key, turn if by_root > own / 4 else np.eye(3)
+            return self._forward[1] if self._forward and self._forward[0] == key else turn
+        return np.eye(3)

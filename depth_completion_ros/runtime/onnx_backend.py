@@ -1,0 +1,96 @@
+"""ONNX Runtime, on the CPU or through its CUDA and TensorRT providers."""
+
+import hashlib
+import logging
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any
+
+import onnxruntime
+
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.runtime.description import from_metadata
+
+PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+
+log = logging.getLogger(__name__)
+
+
+def has_provider(device: str) -> bool:
+    return PROVIDERS[device.partition(":")[0]] in onnxruntime.get_available_providers()
+
+
+def engine_folder(model: Path) -> Path:
+    """TensorRT's provider knows an engine by the graph's names alone, so each content gets a folder of its own."""
+    digest = hashlib.sha256(model.read_bytes() + onnxruntime.__version__.encode()).hexdigest()
+    folder = Path.home() / ".cache" / "depth_completion_ros" / digest[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def providers_for(device: str, model: Path) -> list[tuple[str, dict[str, Any]]]:
+    """Best first: the operators that one provider lacks fall to the next."""
+    kind, _, index = device.partition(":")
+    chain: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cpu"], {})]
+    if kind != "cpu":
+        chain.insert(0, (PROVIDERS["cuda"], {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}))
+    if kind == "tensorrt":
+        cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engine_folder(model))}
+        chain.insert(0, (PROVIDERS["tensorrt"], cache))
+    return chain
+
+
+def open_session(path: Path, device: str, threads: int) -> Any:
+    options, providers = onnxruntime.SessionOptions(), providers_for(device, path)
+    options.intra_op_num_threads = threads
+    # A robot's cores are busy, and there a thread that spins while it waits keeps out the one that it waits for.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # The input's size follows the data, and a plan for each size would pile up.
+    options.enable_mem_pattern = False
+    try:
+        session = onnxruntime.InferenceSession(str(path), options, providers)
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise BadInputError(f"ONNX Runtime cannot load {path} ({error}). Export or copy it again.") from error
+    # Or a provider that fails would be dropped for the next, while `description` went on naming it.
+    session.disable_fallback()
+    if session.get_providers()[0] != providers[0][0]:
+        raise BadInputError(
+            f"{providers[0][0]} did not start; its libraries are missing. Install them, or set device to cpu."
+        )
+    return session
+
+
+class OnnxBackend:
+    def __init__(self, path: Path, device: str, threads: int) -> None:
+        self._path, session = path, open_session(path, device, threads)
+        self.architecture = from_metadata(session.get_modelmeta().custom_metadata_map, path)
+        self.description, self.is_gpu = f"{device} (ONNX Runtime)", device != "cpu"
+        self.parallel_runs = threads if self.architecture.takes == "scan" and not self.is_gpu else 1
+        # A session for each run, because in a shared one the cores pass buffers back and forth between their caches.
+        self._idle_sessions: LifoQueue[Any] = LifoQueue()
+        for _ in range(self.parallel_runs):
+            self._idle_sessions.put(session if self.parallel_runs == 1 else open_session(path, device, 1))
+
+    def build_engine(self, extremes: Iterable[Mapping[str, Array]]) -> None:
+        """The provider widens an engine's shape profile to each size that it meets, and builds it anew each time.
+
+        A profile given as an option fails wherever the provider splits the graph, so it meets the extremes now.
+        """
+        folder = engine_folder(self._path)
+        log.info("Preparing TensorRT's engine in %s. The first time, that takes minutes.", folder)
+        for inputs in extremes:
+            self.run(inputs)
+        if not any(folder.glob("*.engine")):
+            raise BadInputError("TensorRT took no part of this model. Set device to cuda.")
+
+    def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
+        session = self._idle_sessions.get()
+        try:
+            return dict(zip(self.architecture.output_names, session.run(None, inputs), strict=True))
+        finally:
+            self._idle_sessions.put(session)
+
+    def prepare(self) -> None:
+        """Nothing is put off here."""

@@ -1,0 +1,53 @@
+"""A spinning LiDAR and a stereo depth camera, looking at shapes."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.recordings.datasets.holes import ragged_patches
+from depth_completion_ros.simulation.demo.shapes import Shape, cast
+
+LIDAR_REACH_M = 100.0
+STEREO_BASELINE_M = 0.09
+
+
+def lidar_rays(beams: int, columns: int, top_deg: float = 12.0, bottom_deg: float = -18.0) -> Array:
+    """Unit rays [3, beams * columns] of one turn, beam by beam."""
+    elevation = np.radians(np.linspace(top_deg, bottom_deg, beams))[:, None]
+    azimuth = np.linspace(np.pi, -np.pi, columns, endpoint=False)
+    axes = np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation) + 0 * azimuth
+    return np.stack(axes).reshape(3, -1)
+
+
+def scan(shapes: Sequence[Shape], origins: Array, rays: Array) -> Array:
+    """float32 points relative to their origins, and NaN where nothing returns."""
+    distance, _ = cast(shapes, origins, rays)
+    return (rays * np.where(distance < LIDAR_REACH_M, distance, np.nan)).astype(np.float32)
+
+
+def render(shapes: Sequence[Shape], camera: Camera, world_from_camera: Array) -> tuple[Array, Array]:
+    """Exact depth, with 0 for the sky, and the index of the shape at each pixel."""
+    rays = world_from_camera[:3, :3] @ camera.back_project(np.ones(camera.shape)).reshape(3, -1)
+    depth, hit = cast(shapes, world_from_camera[:3, 3:], rays)
+    return np.nan_to_num(depth, posinf=0).astype(np.float32).reshape(camera.shape), hit.reshape(camera.shape)
+
+
+def photograph(
+    shapes: Sequence[Shape], camera: Camera, world_from_camera: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Depth with stereo shadows and patches missing, and a shaded colour image."""
+    depth, hit = render(shapes, camera, world_from_camera)
+    points = camera.back_project(depth)
+    normals = np.cross(np.gradient(points, axis=1), np.gradient(points, axis=2), axis=0)
+    light = np.tensordot([0.3, -0.7, -0.65], normals, 1) / (np.linalg.norm(normals, axis=0) + 1e-12)
+    shade = 0.75 + 0.25 * cv2.medianBlur(light.astype(np.float32), 5)
+    rgb = (np.array([shape.colour for shape in shapes])[hit] * shade[..., None]).astype(np.uint8)
+
+    # The second camera cannot see what a nearer surface further right covers in its own image.
+    in_second = np.arange(camera.width) - camera.fx * STEREO_BASELINE_M / np.maximum(depth, 0.1)
+    shadowed = in_second > np.minimum.accumulate(in_second[:, ::-1], axis=1)[:, ::-1] + 0.5
+    missing = shadowed | ragged_patches(camera.shape, 0.1, 22, rng)
+    return (depth * ~missing * (1 + 0.0005 * depth * rng.standard_normal(camera.shape))).astype(np.float32), rgb
