@@ -1,5 +1,6 @@
 """The Python entry point: an image of measurements or a LiDAR's points in, dense depth out."""
 
+from collections.abc import Hashable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,10 @@ from depth_completion_ros.base.allocator import keep_freed_memory
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.history import History, Past
 from depth_completion_ros.base.names import Sensor
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
 from depth_completion_ros.images.measurements import checked_image
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.predictors.papers import PaperPredictor
@@ -80,11 +84,18 @@ class Completer:
 
     def complete(self, depth_m: Array, rgb: Array | None = None) -> Completion:
         """`depth_m` is float [H, W] with 0 or NaN where there is none; `rgb` is uint8 [H, W, 3]."""
+        return self.complete_after(Past(), depth_m, rgb, None)
+
+    def complete_after(self, past: Past, depth_m: Array, rgb: Array | None, camera: Camera | None) -> Completion:
+        """As `complete`, for the pipeline and `Sequence`. `camera` is that of `depth_m` and of the earlier images."""
         given = checked_image(depth_m, rgb)
-        return complete_image(given, self._predictor(self._input_of(given.is_measured)), self.settings)
+        return complete_image(given, self._predictor(self._input_of(given.is_measured)), self.settings, past, camera)
 
     def complete_scan(self, points: Array, ring: Array | None = None) -> "Scan":
         """`points` are float [N, 3], in metres in the LiDAR's frame. Without each point's `ring`, rings are found."""
+        return self.complete_scan_after(Past(), points, ring)
+
+    def complete_scan_after(self, past: Past, points: Array, ring: Array | None) -> "Scan":
         if not self.takes_scans:
             raise BadInputError(
                 f"The model '{self.settings.model}' completes images, not a LiDAR's points. "
@@ -93,6 +104,10 @@ class Completer:
         from depth_completion_ros.scans.scan import Scan
 
         return Scan(points, ring, self._predictor("scan"), self.settings)
+
+    def sequence(self) -> "Sequence":
+        """For one sensor's frames, in their order. It remembers their measurements for `memory_s`."""
+        return Sequence(self)
 
     def warm_up(self) -> None:
         """The first call is the slow one, most of all the first after installing, which compiles the scan's loops."""
@@ -132,3 +147,42 @@ class Completer:
     def _open(self, model: str, device: str) -> Any:
         backend = open_backend(self.settings.model_copy(update={"model": model, "device": device}), probe_inputs)
         return predictor_class(backend.architecture)(backend)
+
+
+class Sequence:
+    """`time_s` counts seconds from any start. `pose` is the 4x4 world's from the sensor; without, it must be still."""
+
+    def __init__(self, completer: Completer) -> None:
+        self._completer, self._history = completer, History()
+
+    @property
+    def status(self) -> str:
+        """Whether the last frame used the memory, and if not, why."""
+        return self._history.status
+
+    def complete_scan(
+        self, points: Array, ring: Array | None = None, *, time_s: float, pose: Array | None = None
+    ) -> "Scan":
+        past = self._step(checked_vectors(points, "The points").copy(), time_s, pose, None)
+        return self._completer.complete_scan_after(past, points, ring)
+
+    def complete(
+        self,
+        depth_m: Array,
+        rgb: Array | None = None,
+        *,
+        time_s: float,
+        K: Array | None = None,
+        pose: Array | None = None,
+    ) -> Completion:
+        """`K` is the depth image's camera matrix, and `pose` is of its optical frame."""
+        measured = checked_image(depth_m, None).depth_m
+        if pose is not None and K is None:
+            raise BadInputError("A pose is of no use without the camera's matrix. Give K too.")
+        camera = None if K is None else checked_pinhole(K, measured.shape)
+        past = self._step(measured, time_s, pose, (camera, measured.shape))
+        return self._completer.complete_after(past, depth_m, rgb, camera)
+
+    def _step(self, measured: Array, time_s: float, pose: Array | None, calibration: Hashable) -> Past:
+        pose = None if pose is None else checked_pose(pose, "pose")
+        return self._history.step(measured, time_s, pose, self._completer.settings.memory_s, calibration)

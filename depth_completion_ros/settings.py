@@ -72,6 +72,9 @@ class ModelSettings(Strict):
     contour_threshold: float = Field(0.25, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
     min_range_m: float = Field(0.0, ge=0, le=1000, description="Nearer measurements and fills are left out.")
     max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="Farther ones are left out.")
+    memory_s: float = Field(
+        1.0, ge=0, le=10, description="How long earlier frames' measurements are kept. 0 turns memory off."
+    )
 
     @model_validator(mode="after")
     def _range_is_not_empty(self) -> "ModelSettings":
@@ -119,6 +122,11 @@ class PipelineSettings(ModelSettings):
     base_frame: str = Field(
         "base_link", description="The robot's frame, x forward and z up. The virtual camera looks along it."
     )
+    fixed_frame: str = Field(
+        "",
+        description="The frame in which the sensor's motion is followed. Left out, it is odom where TF links the "
+        "sensor to that; none turns that off.",
+    )
     max_wait_s: float = Field(0.3, ge=0, le=10, description="How long a frame waits for TF, calibration or colour.")
 
 
@@ -155,7 +163,6 @@ class LidarSettings(PipelineSettings):
     cloud_unit_m: float = Field(
         0.0, ge=0, le=1, description="Metres in one unit of the cloud. 0 is metres, and refuses what looks like mm."
     )
-    fixed_frame: str = Field("", description="A frame such as odom, through which the sensor's motion is undone.")
     deskew: bool = Field(True, description="With a fixed_frame, correct each point for its own time.")
     min_range_m: float = Field(0.05, ge=0, le=1000, description="Returns nearer to the LiDAR are dropped.")
     max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="Returns farther from it are dropped.")
@@ -198,6 +205,9 @@ class RgbdSettings(PipelineSettings, CompletionSettings):
     model: str = Field("rgbd", description=CompletionSettings.model_fields["model"].description)
     max_hole_fraction: float = Field(
         CAMERA_HOLE_FRACTION, ge=0, le=1, description="Holes wider than this share of the longer side stay NaN."
+    )
+    output_size: Literal["depth", "color"] = Field(
+        "depth", description="With color, the outputs have the size of a picture that is larger than the depth."
     )
     use_color: bool = Field(True, description="false works from depth alone.")
     depth_unit_m: float = Field(

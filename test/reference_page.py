@@ -20,7 +20,7 @@ INTRODUCTION = """\
 
 Each setting is a ROS parameter (`max_range_m`), a launch argument (`max_range_m:=80`) and an option of the bag
 commands (`--max-range-m`); `format_version` belongs in parameter files only. `Completer` takes those from
-`model` to `max_range_m`, and `smoothing`. Those marked * change only while the node is unconfigured; the others
+`model` to `memory_s`, and `smoothing`. Those marked * change only while the node is unconfigured; the others
 change at any time, with `ros2 param set`. The bag commands have no `autostart` or `input_reliability`, and
 take `--camera-info none` and `--color none` in place of `use_camera_info` and `use_color`.
 """

@@ -10,7 +10,8 @@ from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.evaluation.hiding import hide_pixels, hold_out, whole_cloud
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.pipeline.frame import Frame, ImageFrame, LidarFrame
+from depth_completion_ros.pipeline.frame import Frame, LidarFrame
+from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 from depth_completion_ros.pipeline.messages.images import decode_depth
 from depth_completion_ros.recordings.bags.reading import Bag

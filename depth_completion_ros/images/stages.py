@@ -4,7 +4,9 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import NAN
 from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.threads import side_by_side, thread_count
+from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.images.estimate import Estimate
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.predictors.image import ImagePredictor
@@ -15,7 +17,9 @@ from depth_completion_ros.settings import CompletionSettings
 RULES = {"LiDAR": lidar, "depth camera": depth_camera}
 
 
-def complete_image(given: Measurements, predictor: ImagePredictor, settings: CompletionSettings) -> Completion:
+def complete_image(
+    given: Measurements, predictor: ImagePredictor, settings: CompletionSettings, past: Past, camera: Camera | None
+) -> Completion:
     if not given.is_measured.any():
         return Completion(np.where(np.isinf(given.raw_m), given.raw_m, NAN), None)
     view, rules = choose_view(given.depth_m, given.mask, predictor.architecture), RULES[predictor.architecture.sensor]

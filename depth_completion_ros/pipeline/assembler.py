@@ -1,13 +1,16 @@
 """Holding the main input until its transforms, calibration and colour are there."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.history import History, Past
 from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
-from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
+from depth_completion_ros.base.names import NONE
+from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer, frame_name
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message, link_of, stamp_ns
@@ -21,6 +24,7 @@ MOST_MISSES_IN_STEP = 15
 SAME_EXPOSURE_NS = 5 * 10**6
 # For this long, frames wait for an input that has a publisher but has sent nothing yet.
 FIRST_MESSAGES_S = 3.0
+ODOM = "odom"
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 
@@ -102,7 +106,8 @@ class Assembler(Generic[Settings]):
         """While it is false, messages only serve other frames."""
         self._waiting: dict[str, deque[Waiting]] = {self.main_role: deque()}
         self._last_stamp: int | None = None
-        self._blocker = ""
+        self._blocker, self._poses_come = "", True
+        health.memory = History()
 
     def decode(self, message: Message) -> Any:
         raise NotImplementedError
@@ -116,6 +121,33 @@ class Assembler(Generic[Settings]):
     def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
         """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
         raise NotImplementedError
+
+    def fixed_frame(self, sensor_frame: str) -> str:
+        """The frame in which the sensor's motion is followed; empty for none."""
+        named = frame_name(self.settings.fixed_frame)
+        if named:
+            return "" if named == NONE else named
+        # Under a prefix too, as in robot_1/odom.
+        return next((name for name in self.tf.ancestry(sensor_frame)[1:] if name.rpartition("/")[2] == ODOM), "")
+
+    def pose_of(self, sensor_frame: str, stamp: int, patient: bool) -> Array | None:
+        """The fixed frame's from the sensor's. It is waited for while it has kept coming, and else done without."""
+        if not (fixed := self.fixed_frame(sensor_frame)):
+            return None
+        try:
+            pose = self.tf.lookup(fixed, sensor_frame, stamp)
+        except NotReadyError as error:
+            if patient and self._poses_come:
+                raise
+            self._poses_come = False
+            self.health.note(f"The sensor's motion is not followed. {error}")
+            return None
+        self._poses_come = True
+        return pose
+
+    def remember(self, measured: Array, stamp: int, pose: Array | None, calibration: Hashable) -> Past:
+        """Once for each frame. Gives those before it."""
+        return self.health.memory.step(measured, stamp / 1e9, pose, self.settings.memory_s, calibration)
 
     def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
         """What a live node can publish of a frame that must still wait."""

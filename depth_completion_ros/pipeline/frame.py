@@ -15,26 +15,11 @@ from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.occlusion import without_see_through
 from depth_completion_ros.geometry.projection import Returns, project, transformed
 from depth_completion_ros.geometry.transforms import Link, is_identity
+from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.scans.sweep import Sweep
 
 if TYPE_CHECKING:
     from depth_completion_ros.scans.scan import Scan
-
-
-@dataclass(frozen=True)
-class ImageFrame:
-    """A depth camera's image, or one of a LiDAR's returns. `measured` is float32 metres with 0 for none."""
-
-    stamp: int
-    frame_id: str
-    camera: Camera | None
-    measured: Array
-    links: tuple[Link, ...]
-    rgb: Array | None = None
-    name: str = ""
-
-    def complete(self, completer: Completer) -> Completion:
-        return completer.complete(self.measured, self.rgb)
 
 
 class ScanFrame:

@@ -6,6 +6,8 @@ import threading
 import time
 from collections.abc import Sequence
 
+from depth_completion_ros.base.history import History
+
 OK, WARN, ERROR = 0, 1, 2
 REPEAT_AFTER_S = 10.0
 MOST_REMEMBERED = 64
@@ -20,6 +22,7 @@ class Health:
         self.device = device
         self.completed = self.refused = self.skipped = self.lost = 0
         self.last_error = ""
+        self.memory = History()
         self._lock = threading.Lock()
         self._said_s: dict[str, float] = {}
         self._since_s: float | None = None
@@ -76,6 +79,7 @@ class Health:
                 "dropped_refused": str(self.refused),
                 "dropped_overtaken": str(self.skipped),
                 "dropped_in_transport": str(self.lost),
+                "memory": self.memory.status,
                 "device": self.device,
                 "last_error": self.last_error,
             }

@@ -11,8 +11,9 @@ from depth_completion_ros.geometry.projection import register
 from depth_completion_ros.geometry.transforms import is_identity
 from depth_completion_ros.pipeline.assembler import FIRST_MESSAGES_S, SAME_EXPOSURE_NS, Assembler, Recent, Waiting
 from depth_completion_ros.pipeline.cameras import LONGEST_BASELINE_M, CameraReader
-from depth_completion_ros.pipeline.frame import Bundle, ImageFrame, output_frames
+from depth_completion_ros.pipeline.frame import Bundle, output_frames
 from depth_completion_ros.pipeline.health import Health
+from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.calibration import Calibration, numbers
 from depth_completion_ros.pipeline.messages.headers import Message, frame_of, stamp_ns
 from depth_completion_ros.pipeline.messages.images import (
@@ -82,12 +83,17 @@ class RgbdAssembler(Assembler[RgbdSettings]):
                 f"No calibration has come on {self.topics['depth_camera_info']}, so there is no cloud. "
                 "Publish a CameraInfo there, or name its topic with depth_camera_info."
             )
+        camera = calibration.camera if calibration else None
+        pose = self.pose_of(parent, stamp, patient) if calibration and self.settings.memory_s else None
+        if calibration and pose is not None:
+            pose = pose @ calibration.frame_from_camera
+        past = self.remember(depth, stamp, pose, (camera, parent, depth.shape))
         for role, recent in self.recent.items():
             recent.note_frame(stamp, self._tolerance_ns(role))
         frame_id, links = output_frames(
             self.node_name, parent, calibration.frame_from_camera if calibration else np.eye(4)
         )
-        frame = ImageFrame(stamp, frame_id, calibration.camera if calibration else None, depth, links, rgb)
+        frame = ImageFrame(stamp, frame_id, camera, depth, links, rgb, past=past)
         return Bundle(stamp, (frame,), tuple(notes))
 
     def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.compiled import clamped, compiled
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.limits import MAX_POINTS
+from depth_completion_ros.geometry.checks import checked_vectors
 from depth_completion_ros.geometry.gaps import among_scatter
 from depth_completion_ros.geometry.spherical import sampled, spherical
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
@@ -108,20 +108,6 @@ def gather_evidence(range_m: Array, is_silent: Array, rows: Array, columns: Arra
                 beside = np.uint32(clamped(column + step, 0, width - 1))
                 nearest_m = min(nearest_m, min(range_m[row, beside], range_m[above, beside]))
         evidence[2, cell] = nearest_m * np.float32(1 + 2 * UPRIGHT)
-
-
-def checked_vectors(vectors: Any, what: str) -> Array:
-    """float32 [3, N], of a user's [N, 3]."""
-    vectors = np.asarray(vectors)
-    if vectors.ndim != 2 or vectors.shape[1] != 3 or vectors.dtype.kind not in "fi":
-        raise BadInputError(
-            f"{what} must be numbers of shape [N, 3], and are {vectors.dtype} {list(vectors.shape)}. "
-            "Pass x, y and z alone, as in array[:, :3]."
-        )
-    if len(vectors) > MAX_POINTS:
-        raise BadInputError(f"{what} number {len(vectors):,}, over the limit of {MAX_POINTS:,}. Crop or thin them.")
-    with np.errstate(over="ignore"):
-        return np.ascontiguousarray(vectors.T, np.float32)
 
 
 def checked_returns(points: Any, ring: Any, nearest_m: float, farthest_m: float) -> tuple[Array, Array | None]:

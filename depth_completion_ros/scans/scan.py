@@ -8,13 +8,13 @@ import numpy as np
 from depth_completion_ros.base.arrays import NAN, Array, quantile
 from depth_completion_ros.base.completion import UNKNOWN, Completion
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY, check_image_size
+from depth_completion_ros.base.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY
 from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
 from depth_completion_ros.geometry.projection import Returns, project, transformed
 from depth_completion_ros.geometry.spherical import spherical
-from depth_completion_ros.geometry.transforms import is_rotation
 from depth_completion_ros.scans.dense_cloud import Filled, filled_points
-from depth_completion_ros.scans.layout import checked_returns, checked_vectors, lay_out
+from depth_completion_ros.scans.layout import checked_returns, lay_out
 from depth_completion_ros.scans.panorama import Panorama
 from depth_completion_ros.scans.predictor import PUBLISHED, UNSUPPORTED, ScanPredictor
 from depth_completion_ros.scans.rays import RayCaster
@@ -33,25 +33,6 @@ class Ranges(NamedTuple):
     depth: Array
     dense: Array
     uncertainty: Array
-
-
-def checked_camera(intrinsics: Any, pose: Any, shape: tuple[int, int]) -> tuple[Camera, Array]:
-    intrinsics, pose = np.asarray(intrinsics, float), np.asarray(pose, float)
-    if intrinsics.shape != (3, 3) or not np.isfinite(intrinsics).all() or min(np.diag(intrinsics)[:2]) <= 0:
-        raise BadInputError(f"K must be 3x3 with positive focal lengths, and is {intrinsics.tolist()}.")
-    if intrinsics[[0, 1, 2, 2], [1, 0, 0, 1]].any():
-        raise BadInputError(f"K must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], and is {intrinsics.tolist()}.")
-    if pose.shape not in ((3, 4), (4, 4)) or not np.isfinite(pose).all():
-        raise BadInputError(f"camera_from_lidar must be a finite 4x4 matrix, and is {pose.tolist()}.")
-    if not is_rotation(pose[:3, :3]) or pose[3:, :3].any():
-        raise BadInputError(
-            f"camera_from_lidar must be a rotation with a translation to its right, and is {pose.tolist()}."
-        )
-    if len(shape) != 2:
-        raise BadInputError(f"The image's shape must be (height, width), and is {shape}.")
-    check_image_size(shape[1], shape[0], "The image")
-    (fx, _, cx), (_, fy, cy), _ = intrinsics.tolist()
-    return Camera(int(shape[1]), int(shape[0]), fx, fy, cx, cy), pose
 
 
 class Scan:
@@ -76,7 +57,7 @@ class Scan:
 
     def render(self, K: Array, camera_from_lidar: Array, shape: tuple[int, int]) -> Completion:
         """For a pinhole camera of (height, width), whose frame has x right, y down and z forward."""
-        return self.seen_by(*checked_camera(K, camera_from_lidar, shape))
+        return self.seen_by(checked_pinhole(K, shape), checked_pose(camera_from_lidar, "camera_from_lidar"))
 
     def cloud(self, density: int = 4, voxel_m: float = 0.0) -> Array:
         """float32 [M, 3]: the returns, and then the points between them. See `scan_density` and `scan_voxel_m`."""
