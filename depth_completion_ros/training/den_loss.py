@@ -81,11 +81,11 @@ def den_loss(network: DEN, batch: Sample, settings: Loss) -> tuple[Tensor, Tenso
     given, guesses = network.read(batch.measured / unit)
     of_depth, of_colour = network.encode(given, guesses, batch.rgb)
     logits = network.depth_logits(of_colour.content, of_depth.specific, guesses)
-    depth, truth = bins.decode(logits), batch.truth / unit
+    depth, truth = network.depth_of(logits), batch.truth / unit
     _, inferable = sound_and_inferable(batch.measured, batch.truth)
     valid = (inferable & (truth > bins.range_m[0]) & (truth < bins.range_m[1])).float()
     main = (
-        cross_entropy(logits, bins.encode(truth), valid)
+        (0 if network.regression else cross_entropy(logits, bins.encode(truth), valid))
         + settings.depth_weight * reconstruction_loss(depth, truth, valid)
         + settings.relative_weight * relative_error_loss(depth, truth, valid * (batch.measured == 0))
         + 0.2 * normal_loss(depth, truth, valid, batch.focal_px)

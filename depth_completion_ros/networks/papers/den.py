@@ -73,8 +73,9 @@ class Decoder(nn.Module):
 class DEN(nn.Module):
     """The colour decoder and the discriminator serve only in training.
 
-    Two options are not in the paper. With `relative`, the bins count in units of the input's mean. With
+    Three options are not in the paper. With `relative`, the bins count in units of the input's mean. With
     `interpolating`, the depth decoder mixes the coefficients of two classical fills and of the hole's four rims.
+    `regression` is what the paper argues against: the depth is the mean over all bins, trained by its error alone.
     """
 
     def __init__(
@@ -87,10 +88,12 @@ class DEN(nn.Module):
         discriminated: Sequence[int] = (DISCRIMINATOR_LEVEL,),
         relative: bool = False,
         interpolating: bool = False,
+        regression: bool = False,
     ) -> None:
         super().__init__()
         self.bins = DepthBins(bins, nearest_m, farthest_m)
         self.discriminated, self.relative, self.interpolating = discriminated, relative, interpolating
+        self.regression = regression
         read_bins = layer(bins + CUES * interpolating, widths[0], size=1)
         self.depth_encoder = Encoder(read_bins, widths, shared)
         self.colour_encoder = Encoder(layer(3, widths[0]), widths, shared)
@@ -133,6 +136,9 @@ class DEN(nn.Module):
             return decoded
         return (self.bins.encode(guesses.depths, decoded.float().contiguous().softmax(1)).clamp(min=0) + 1e-4).log()
 
+    def depth_of(self, logits: Tensor) -> Tensor:
+        return self.bins.mean(logits) if self.regression else self.bins.decode(logits)
+
     def discriminated_content(self, code: Code) -> Tensor:
         """The contents of the `discriminated` levels, sampled to one size. Unbounded, they and its answers run away."""
         levels = (F.interpolate(code.content[at], None, 2.0 ** (at - DISCRIMINATOR_LEVEL)) for at in self.discriminated)
@@ -142,4 +148,4 @@ class DEN(nn.Module):
         unit = self.unit(depth)
         given, guesses = self.read(depth / unit)
         of_depth, of_colour = self.encode(given, guesses, rgb)
-        return (self.bins.decode(self.depth_logits(of_colour.content, of_depth.specific, guesses)) * unit,)
+        return (self.depth_of(self.depth_logits(of_colour.content, of_depth.specific, guesses)) * unit,)

@@ -38,3 +38,7 @@ class DepthBins(BinSpacing):
         logits = bins_last(logits)
         bins = logits.argmax(-1, keepdim=True).clamp(1, self.count - 2) + torch.arange(-1, 2, device=logits.device)
         return (logits.gather(-1, bins).float().softmax(-1) * self.centre(bins.float())).sum(-1)[:, None]
+
+    def mean(self, logits: Tensor) -> Tensor:
+        centres = self.centre(torch.arange(self.count, dtype=torch.float32, device=logits.device))
+        return (bins_last(logits).float().softmax(-1) * centres).sum(-1)[:, None]
