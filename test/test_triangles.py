@@ -12,7 +12,9 @@ def test_the_linear_fills_are_scipys(seed, density):
     rng = np.random.default_rng(seed)
     measured = np.float32(rng.uniform(1, 9, (40, 50)) * (rng.random((40, 50)) < density))
     known, hole = measured > 0, measured == 0
-    for fill, form in zip(linear_fills(measured, nearest_fill(measured)), (np.positive, np.reciprocal), strict=True):
+    for fill, form in zip(
+        linear_fills(measured, nearest_fill(measured))[:2], (np.positive, np.reciprocal), strict=True
+    ):
         expected = form(LinearNDInterpolator(np.argwhere(known), form(measured[known]))(np.argwhere(hole)))
         assert fill[hole] == pytest.approx(
             np.where(np.isnan(expected), nearest_fill(measured)[hole], expected), rel=1e-5

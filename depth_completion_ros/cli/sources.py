@@ -18,6 +18,7 @@ from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_file_options, 
 from depth_completion_ros.completer import DEFAULT_MODELS
 from depth_completion_ros.evaluation import bag_trials
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
+from depth_completion_ros.evaluation.rgbd_pairs import rgbd_pairs, with_borrowed_holes, with_hidden_patches
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.messages.encoding import POINT_CLOUD
@@ -68,7 +69,9 @@ def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ..
     parser.add_argument("--truth", metavar="TOPIC", help="A bag's ground truth: a depth image in the output's camera.")
     parser.add_argument("--split", choices=["train", "val", "test"], help="Of a dataset.")
     parser.add_argument(
-        "--holes", choices=["patches", "borrowed"], help="What a depth camera's bag hides (default: patches)."
+        "--holes",
+        choices=["patches", "borrowed"],
+        help="What a depth camera's frames hide (default: patches).",
     )
     parser.add_argument(
         "--swap-color", action="store_true", help="With borrowed holes, take the other frame's colour too."
@@ -100,6 +103,17 @@ def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
     return Source(
         dataset_trials(kind, examples, options.seed), len(examples), settings, {}, None if kind == "nyu" else sensor
     )
+
+
+def pairs_source(pairs: dict[Path, Path], options: argparse.Namespace) -> Source:
+    if options.swap_color:
+        raise BadInputError("--swap-color is for bags. Leave it out.")
+    refuse(options, [*FILE_OPTIONS, "truth", "split"], "other inputs, and this is a folder of RGB-D pairs")
+    if options.holes == "borrowed":
+        trials = with_borrowed_holes(pairs, getattr(options, "more", None) or [options.path], options.seed)
+    else:
+        trials = with_hidden_patches(pairs, options.seed)
+    return Source(trials, len(pairs), completion_settings(options, "rgbd"), {}, "depth camera")
 
 
 def refuse_float_millimetres(bag: Bag, truth: str) -> None:
@@ -210,6 +224,8 @@ def open_source(options: argparse.Namespace, model: str | None, split: str | Non
     """`split` is taken if the dataset has it and the user names none."""
     if is_dataset(options.path):
         yield dataset_source(options, split)
+    elif not (options.color or options.calibration) and (pairs := rgbd_pairs(options.path)):
+        yield pairs_source(pairs, options)
     else:
         with open_recording(options.path, options) as recording:
             yield bag_source(recording, options, model)

@@ -1,6 +1,7 @@
 """Trials from a bag, one frame at a time."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain, islice
 
 import cv2
@@ -8,9 +9,9 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.evaluation.hiding import hide_pixels, hold_out, whole_cloud
+from depth_completion_ros.evaluation.hiding import BORROWED_HOLES, hide_holes_of, hold_out, whole_frame
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.pipeline.frame import Frame, LidarFrame
+from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 from depth_completion_ros.pipeline.messages.images import decode_depth
@@ -68,24 +69,20 @@ def against_truth(frames: Iterator[Frame], bag: Bag, truth_topic: str, recorded_
         # Every method is scored on the same frames, so those that the node dropped are left out.
         if recordings and recorded is None:
             continue
-        name, protocol = frame_name(frame), f"the truth on {truth_topic}"
-        if isinstance(frame, LidarFrame):
-            yield Trial(name, protocol, frame.network_input(), truth, recorded=recorded, cloud=whole_cloud(frame))
-        else:
-            measured = zero_holes(frame.measured)
-            yield Trial(name, protocol, measured, truth, frame.rgb, None, recorded, {"N: holes": measured == 0})
+        trial = whole_frame(frame_name(frame), f"the truth on {truth_topic}", frame)
+        regions = {} if trial.cloud else {"N: holes": trial.measured == 0}
+        yield replace(trial, truth=truth, recorded=recorded, regions=regions)
 
 
 def with_borrowed_holes(replay: Replay, other: Replay, swap_colour: bool) -> Iterator[Trial]:
     """Real holes: those of the frame half a bag away, turned by 180 degrees. `other` replays the same bag."""
     lenders = islice(chain(other.frames(None), other.frames(None)), replay.length // 2, None)
-    protocol = "another frame's holes, cut into the input" + ", with that frame's colour" * swap_colour
+    protocol = BORROWED_HOLES + ", with that frame's colour" * swap_colour
     for frame, lender in zip(replay.frames("Evaluating"), lenders, strict=False):
         assert isinstance(frame, ImageFrame) and isinstance(lender, ImageFrame)
         size = frame.measured.shape[::-1]
-        holes = cv2.resize(zero_holes(lender.measured), size, interpolation=cv2.INTER_NEAREST)[::-1, ::-1] == 0
         rgb = cv2.resize(lender.rgb, size) if swap_colour and lender.rgb is not None else frame.rgb
-        trial = hide_pixels(frame_name(frame), protocol, frame.measured, holes, rgb)
+        trial = hide_holes_of(lender.measured, frame_name(frame), replace(frame, rgb=rgb), protocol)
         if np.count_nonzero(trial.truth) >= FEWEST_BORROWED_PIXELS:
             yield trial
 

@@ -10,6 +10,8 @@ from scipy.spatial import Delaunay, QhullError
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.evaluation.triangles import rasterised
 
+# A triangle whose corners' depths differ by this ratio spans a jump.
+JUMP_RATIO = 1.5
 DIAMOND = (np.abs(np.mgrid[-2:3, -2:3]).sum(0) <= 2).astype(np.uint8)
 
 
@@ -19,22 +21,24 @@ def nearest_fill(measured_m: Array) -> Array:
     )
 
 
-def linear_fills(measured_m: Array, nearest_m: Array, wanted: Array | None = None) -> tuple[Array, Array]:
-    """Linear in depth and in inverse depth, which is exact on planes, over one Delaunay triangulation.
+def linear_fills(measured_m: Array, nearest_m: Array, wanted: Array | None = None) -> Array:
+    """[3, H, W]: linear in depth; in inverse depth, which is exact on planes; and the latter except across jumps.
 
-    Outside it, and where the mask `wanted` is false, they keep the nearest fill.
+    They share one Delaunay triangulation. Outside it and the mask `wanted`, they keep the nearest fill.
     """
-    hole, dense = measured_m == 0, np.stack([nearest_m] * 2)
+    hole, dense = measured_m == 0, np.stack([nearest_m] * 3)
     # Measurements inside a solid patch are no corner of any triangle that spans a hole.
     rim = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     try:
         corners = np.argwhere(rim)[Delaunay(np.argwhere(rim)).simplices]
     except (QhullError, ValueError):  # fewer than three points, or all on one line
-        return dense[0], dense[1]
+        return dense
     pixels, triangle, weights = rasterised(corners, hole if wanted is None else hole & wanted)
     values = measured_m[corners[..., 0], corners[..., 1]].T.take(triangle, axis=1)
     dense[0].flat[pixels], dense[1].flat[pixels] = (weights * values).sum(0), 1 / (weights / values).sum(0)
-    return dense[0], dense[1]
+    smooth = pixels[values.max(0) < JUMP_RATIO * values.min(0)]
+    dense[2].flat[smooth] = dense[1].flat[smooth]
+    return dense
 
 
 def morphological_fill(measured_m: Array) -> Array:
@@ -50,15 +54,14 @@ def morphological_fill(measured_m: Array) -> Array:
     return np.where(measured & (smooth > 0.9 * measured_m), measured_m, smooth)
 
 
-BASELINES = ("nearest fill", "linear", "inverse linear", "morphological")
+INVERSE_LINEAR, STOPS_AT_JUMPS = "inverse linear", "stops at jumps"
+BASELINES = ("nearest fill", "linear", INVERSE_LINEAR, STOPS_AT_JUMPS, "morphological")
 
 
 def classical_fills(measured_m: Array, wanted: Array | None = None) -> dict[str, tuple[Array, float]]:
     """Each of `BASELINES`, with the seconds that it would take alone. `wanted` is as in `linear_fills`."""
     began, nearest = time.perf_counter(), nearest_fill(measured_m)
-    after_nearest, (linear, inverse_linear) = time.perf_counter(), linear_fills(measured_m, nearest, wanted)
+    after_nearest, linear = time.perf_counter(), linear_fills(measured_m, nearest, wanted)
     after_linear, morphological = time.perf_counter(), morphological_fill(measured_m)
-    seconds = after_nearest - began, after_linear - began, after_linear - began, time.perf_counter() - after_linear
-    return dict(
-        zip(BASELINES, zip((nearest, linear, inverse_linear, morphological), seconds, strict=True), strict=True)
-    )
+    seconds = after_nearest - began, *[after_linear - began] * 3, time.perf_counter() - after_linear
+    return dict(zip(BASELINES, zip((nearest, *linear, morphological), seconds, strict=True), strict=True))

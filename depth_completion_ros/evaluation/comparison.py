@@ -7,12 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.threads import thread_count
 from depth_completion_ros.evaluation import metrics
-from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills
-from depth_completion_ros.evaluation.methods import RECORDED, Answer, Method, as_recorded, timed_answer
+from depth_completion_ros.evaluation.baselines import BASELINES
+from depth_completion_ros.evaluation.methods import (
+    RECORDED,
+    Answer,
+    Method,
+    as_recorded,
+    classical_answers,
+    timed_answer,
+)
+from depth_completion_ros.evaluation.obstacles import ObstacleMap
 from depth_completion_ros.evaluation.scorecard import Means, Scorecard
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.images.spacing import typical_gap_px
@@ -28,6 +36,13 @@ class Shown(NamedTuple):
     rel: float
     trial: Trial
     answer: Answer
+
+
+def with_ratios(cards: Mapping[str, Scorecard]) -> dict[str, dict[str, Any]]:
+    """Each method's figures, with its error over that of the best classical fill."""
+    scores = {name: card.result() for name, card in cards.items()}
+    best = max(min(scores[name]["log_error"] for name in BASELINES), 1e-9)
+    return {name: figures | {"error_ratio": figures["log_error"] / best} for name, figures in scores.items()}
 
 
 class Comparison:
@@ -52,7 +67,7 @@ class Comparison:
         self._protocols[trial.protocol] = None
         gap_px = typical_gap_px((trial.measured > 0).view(np.uint8))
         around = metrics.surfaces_around(trial.truth, trial.measured, int(np.clip(round(gap_px), 2, 32)))
-        answers = self._answers(trial)
+        answers, obstacles = self._answers(trial), trial.cloud and ObstacleMap(trial.cloud, trial.truth)
         for index, (name, (answer, seconds)) in enumerate(answers.items()):
             figures = self._cards[ALL][name].add(answer, trial.truth, scored, around, seconds)
             for region, mask in trial.regions.items():
@@ -60,11 +75,13 @@ class Comparison:
                     self._cards[region][name].add(answer, trial.truth, scored & mask, around, seconds)
             if trial.contour is not None:
                 self._cards[ALL][name].add_contours(answer.contour_mask() & scored, trial.contour & scored)
+            if obstacles and trial.cloud:
+                self._cards[ALL][name].add_counts(obstacles.counts(answer.depth, trial.cloud))
             if index == 0:
                 self.shown = sorted([*self.shown, Shown(figures["rel"], trial, answer)], key=lambda shown: shown.rel)
                 del self.shown[SHOWN_FRAMES:-SHOWN_FRAMES]
         if self.frames < self._sweep_frames:
-            self._sweep(trial, scored, {name: answers[name][0].dense for name in (*self._methods, *BASELINES)})
+            self._sweep(trial, obstacles, {name: answers[name][0] for name in (*self._methods, *BASELINES)})
         self.frames += 1
 
     def _answers(self, trial: Trial) -> Mapping[str, tuple[Answer, float | None]]:
@@ -73,13 +90,12 @@ class Comparison:
             for method in self._methods.values():
                 timed_answer(method, trial)
         models = {name: timed_answer(method, trial) for name, method in self._methods.items()}
-        fills = {
-            name: (Answer(dense, dense), seconds) for name, (dense, seconds) in classical_fills(trial.measured).items()
-        }
+        fills = classical_answers(trial.measured)
         return {**models, **fills, **({} if trial.recorded is None else {RECORDED: (as_recorded(trial), None)})}
 
-    def _sweep(self, trial: Trial, scored: Array, of_whole: Mapping[str, Array]) -> None:
+    def _sweep(self, trial: Trial, obstacles: ObstacleMap | None, of_whole: Mapping[str, Answer]) -> None:
         """`of_whole` is each method's result where nothing is left out."""
+        scored = trial.truth > 0
         # One seed for all shares, so that each input is a part of the last.
         inputs: dict[tuple[str, int], Trial | None] = {
             ("dropped_percent", percent): trial.thinned(
@@ -92,17 +108,19 @@ class Comparison:
         # The fills spend their time in libraries that let other threads run.
         with ThreadPoolExecutor(thread_count(0)) as pool:
             filled = {
-                key: pool.submit(classical_fills, thinner.measured, scored)
+                key: pool.submit(classical_answers, thinner.measured, scored)
                 for key, thinner in usable.items()
                 if thinner is not trial
             }
             for (sweep, level), thinner in usable.items():
-                results = of_whole
+                results: Mapping[str, Completion | Answer] = of_whole
                 if fills := filled.get((sweep, level)):
-                    results = {name: method(thinner).dense for name, method in self._methods.items()}
-                    results |= {name: dense for name, (dense, _) in fills.result().items()}
-                for name, dense in results.items():
-                    figures = metrics.accuracy(dense[scored].astype(np.float64), trial.truth[scored])
+                    models = {name: method(thinner) for name, method in self._methods.items()}
+                    results = {**models, **{name: answer for name, (answer, _) in fills.result().items()}}
+                for name, result in results.items():
+                    if obstacles and thinner.cloud and sweep == "rings":
+                        self._sweeps[sweep, name, level].add(obstacles.counts(result.depth, thinner.cloud))
+                    figures = metrics.accuracy(result.dense[scored].astype(np.float64), trial.truth[scored])
                     self._sweeps[sweep, name, level].add({key: figures[key] for key in ("mae_m", "rmse_m", "rel")})
 
     def result(self) -> dict[str, Any]:
@@ -121,8 +139,6 @@ class Comparison:
             "frames_without_data": self.unscored,
             "swept_frames": min(self._sweep_frames, self.frames),
             "uncertainty_dropped_shares": list(metrics.DROPPED_SHARES),
-            "scores": {
-                region: {name: card.result() for name, card in cards.items()} for region, cards in self._cards.items()
-            },
+            "scores": {region: with_ratios(cards) for region, cards in self._cards.items()},
             "sweeps": sweeps,
         }

@@ -1,11 +1,16 @@
 """Making a trial without ground truth, by hiding part of a frame."""
 
+from dataclasses import replace
+
+import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, zero_holes
+from depth_completion_ros.base.history import Past
 from depth_completion_ros.evaluation.trial import CloudInput, Trial
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
+from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.scans.rings import find_rings
@@ -13,6 +18,7 @@ from depth_completion_ros.scans.rings import find_rings
 HIDDEN_RING_STEP, FEWEST_RINGS = 4, 8
 HIDDEN_POINT_SHARE = 0.2
 HIDDEN_PATCH_SHARE = 0.1
+BORROWED_HOLES = "another frame's holes, cut into the input"
 RANDOM_RETURNS = "a random fifth of the returns, hidden from the input"
 
 
@@ -22,40 +28,51 @@ def ring_numbers(cloud: Cloud) -> Array | None:
     return rings.number if rings and len(rings.elevations) >= FEWEST_RINGS else None
 
 
-def whole_cloud(frame: LidarFrame) -> CloudInput:
-    return CloudInput(frame, np.ones(frame.scan.cloud.points.shape[1], bool), ring_numbers(frame.scan.cloud))
+def whole_frame(name: str, protocol: str, frame: Frame) -> Trial:
+    """With nothing hidden yet, and its own input for truth."""
+    if isinstance(frame, LidarFrame):
+        scan, measured = frame.scan, frame.network_input()
+        cloud = CloudInput(frame, np.ones(scan.cloud.points.shape[1], bool), ring_numbers(scan.cloud))
+        return Trial(name, protocol, measured, measured, cloud=cloud, make_past=lambda: getattr(scan, "past", Past()))
+    measured, past = zero_holes(frame.measured), frame.past
+    return Trial(name, protocol, measured, measured, frame.rgb, camera=frame.camera, make_past=lambda: past)
 
 
-def hide_pixels(name: str, protocol: str, depth_m: Array, hidden: Array, rgb: Array | None = None) -> Trial:
-    depth_m = zero_holes(depth_m)
-    return Trial(name, protocol, depth_m * ~hidden, depth_m * hidden, rgb)
+def hide_pixels(name: str, protocol: str, frame: ImageFrame, hidden: Array) -> Trial:
+    whole = whole_frame(name, protocol, frame)
+    return replace(whole.without_pixels(hidden), truth=whole.measured * hidden)
 
 
-def hide_patches(name: str, depth_m: Array, rgb: Array | None, rng: np.random.Generator) -> Trial:
-    hidden = ragged_patches(depth_m.shape, HIDDEN_PATCH_SHARE, max(depth_m.shape) / 14, rng)
-    return hide_pixels(name, "ragged patches over a tenth of the image, hidden from the input", depth_m, hidden, rgb)
+def hide_patches(name: str, frame: ImageFrame, rng: np.random.Generator) -> Trial:
+    hidden = ragged_patches(frame.measured.shape, HIDDEN_PATCH_SHARE, max(frame.measured.shape) / 14, rng)
+    return hide_pixels(name, "ragged patches over a tenth of the image, hidden from the input", frame, hidden)
+
+
+def hide_holes_of(lender_m: Array, name: str, frame: ImageFrame, protocol: str = BORROWED_HOLES) -> Trial:
+    """Real holes, turned by 180 degrees so that a like frame's do not fall on this one's own."""
+    holes = cv2.resize(zero_holes(lender_m), frame.measured.shape[::-1], interpolation=cv2.INTER_NEAREST) == 0
+    return hide_pixels(name, protocol, frame, holes[::-1, ::-1])
 
 
 def hide_rings(name: str, frame: LidarFrame, rng: np.random.Generator) -> Trial:
     """Whole rings, because a point hidden from a ring has neighbours on it that give it away."""
-    cloud = whole_cloud(frame)
-    if cloud.ring is None:
-        protocol, hidden = RANDOM_RETURNS, rng.random(len(cloud.kept)) < HIDDEN_POINT_SHARE
+    whole = whole_frame(name, "every fourth ring, hidden from the input", frame)
+    assert whole.cloud
+    if whole.cloud.ring is None:
+        trial = replace(whole.thinned(HIDDEN_POINT_SHARE, rng), protocol=RANDOM_RETURNS)
     else:
         # Odd rings, so that every thinner scan of the sweep lacks them too; never the outermost.
-        protocol = "every fourth ring, hidden from the input"
-        hidden = (cloud.ring % HIDDEN_RING_STEP == rng.choice([1, 3])) & (cloud.ring < cloud.ring.max())
-    cloud = cloud.only(~hidden)
-    measured = cloud.image()
+        phase, highest = rng.choice([1, 3]), whole.cloud.ring.max()
+        trial = whole.without_rings(lambda ring: (ring % HIDDEN_RING_STEP == phase) & (ring < highest))
+    assert trial.cloud
+    hidden = frame.returns.image(frame.measured.shape, ~trial.cloud.kept[frame.returns.point])
     # A return that the camera cannot see is no truth for its pixel.
-    visible = frame.network_input() == frame.measured
-    truth = frame.returns.image(measured.shape, hidden[frame.returns.point]) * (measured == 0) * visible
-    return Trial(name, protocol, measured, truth, cloud=cloud)
+    return replace(trial, truth=hidden * (trial.measured == 0) * (whole.measured == frame.measured))
 
 
 def hold_out(name: str, frame: Frame, from_lidar: bool, rng: np.random.Generator) -> Trial:
     if isinstance(frame, LidarFrame):
         return hide_rings(name, frame, rng)
     if from_lidar:  # a recorded image of its returns
-        return hide_pixels(name, RANDOM_RETURNS, frame.measured, rng.random(frame.measured.shape) < HIDDEN_POINT_SHARE)
-    return hide_patches(name, frame.measured, frame.rgb, rng)
+        return hide_pixels(name, RANDOM_RETURNS, frame, rng.random(frame.measured.shape) < HIDDEN_POINT_SHARE)
+    return hide_patches(name, frame, rng)

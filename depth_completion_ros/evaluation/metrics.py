@@ -30,9 +30,14 @@ def accuracy(predicted: Array, truth: Array) -> dict[str, float]:
         "imae_per_km": float(np.abs(inverse_error).mean()),
         "irmse_per_km": rms(inverse_error),
         "rel": float((np.abs(error) / truth).mean()),
+        "log_error": float(np.log(ratio).mean()),
         **{f"delta{power}": float((ratio < 1.25**power).mean()) for power in (1, 2, 3)},
         "too_far_share": float((predicted > truth * WRONG_RATIO).mean()),
     }
+
+
+def is_wrong(predicted: Array, truth: Array) -> Array:
+    return (predicted > truth * WRONG_RATIO) | (predicted * WRONG_RATIO < truth)
 
 
 def surfaces_around(truth: Array, measured: Array, reach_px: int) -> tuple[Array, Array]:
@@ -47,8 +52,7 @@ def at_edges(predicted: Array, truth: Array, nearest: Array, farthest: Array) ->
     if not edge.any():
         return {}
     predicted, truth, nearest, farthest = (values[edge] for values in (predicted, truth, nearest, farthest))
-    wrong = (predicted > truth * WRONG_RATIO) | (predicted * WRONG_RATIO < truth)
-    mixed = wrong & (predicted > nearest * WRONG_RATIO) & (predicted * WRONG_RATIO < farthest)
+    mixed = is_wrong(predicted, truth) & (predicted > nearest * WRONG_RATIO) & (predicted * WRONG_RATIO < farthest)
     return {"edge_mae_m": float(np.abs(predicted - truth).mean()), "mixed_share": float(mixed.mean())}
 
 

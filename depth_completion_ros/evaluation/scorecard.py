@@ -59,6 +59,7 @@ class Scorecard:
         figures |= {"coverage": published.mean(), "image_coverage": np.isfinite(answer.depth).mean()}
         if published.any():
             figures["published_mae_m"] = error[published].mean()
+            figures["published_wrong_share"] = metrics.is_wrong(predicted, truth)[published].mean()
         if seconds is not None:
             figures["time_ms"] = 1000 * seconds
         if answer.uncertainty is not None:
@@ -70,6 +71,9 @@ class Scorecard:
         band = np.searchsorted(metrics.RANGE_EDGES_M, truth, side="right") - 1
         self._by_range += [np.bincount(band, weights, len(metrics.RANGE_NAMES)) for weights in (error, None)]
         return figures
+
+    def add_counts(self, counts: Mapping[str, int]) -> None:
+        self._means.add(counts)
 
     def add_contours(self, found: Array, truth: Array) -> None:
         self._contour_counts += metrics.contour_counts(found, truth)

@@ -1,5 +1,6 @@
 """Results as tables, for the terminal and the report alike."""
 
+import statistics
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
@@ -8,7 +9,10 @@ from depth_completion_ros.evaluation.baselines import BASELINES
 from depth_completion_ros.evaluation.comparison import ALL
 
 # Key, heading, factor and decimals.
+RATIO = ("error_ratio", "error ratio", 1, 3)
+COVERAGE, WRONG = ("coverage", "coverage %", 100, 1), ("published_wrong_share", "wrong there %", 100, 1)
 ACCURACY = (
+    RATIO,
     ("mae_m", "MAE mm", 1000, 1),
     ("rmse_m", "RMSE mm", 1000, 1),
     ("median_error_m", "median mm", 1000, 1),
@@ -21,7 +25,8 @@ ACCURACY = (
     ("delta3", "d3 %", 100, 1),
 )
 ON_A_ROBOT = (
-    ("coverage", "coverage %", 100, 1),
+    COVERAGE,
+    WRONG,
     ("published_mae_m", "MAE there mm", 1000, 1),
     ("edge_mae_m", "edge MAE mm", 1000, 0),
     ("mixed_share", "mixed %", 100, 1),
@@ -30,6 +35,7 @@ ON_A_ROBOT = (
     ("contour_f_score", "contour F", 1, 2),
     ("time_ms", "ms a frame", 1, 0),
 )
+VOXELS = (("voxels_missing", "missing", 1, 0), ("voxels_found", "found", 1, 0), ("voxels_false", "false", 1, 0))
 SWEEP_TITLES = {"dropped_percent": "share of the input dropped, %", "rings": "rings of the scanner"}
 
 
@@ -69,6 +75,17 @@ def range_mae(results: dict[str, Any]) -> dict[str, dict[str, float]]:
     return {name: figures["mae_by_range_m"] for name, figures in results["scores"][ALL].items()}
 
 
+def voxel_table(results: dict[str, Any]) -> Table:
+    table = score_table("Obstacle voxels of 10 cm, in a frame", results["scores"][ALL], VOXELS)
+    if sweep := results["sweeps"].get("rings"):
+        table.headings.extend(f"{count} rings: found, false" for count in sweep[BASELINES[0]])
+        for row in table.rows:
+            levels = sweep.get(row[0], {}).values()
+            cells = [f"{level['voxels_found']:.0f}, {level['voxels_false']:.0f}" for level in levels]
+            row.extend(cells or ["-"] * len(sweep[BASELINES[0]]))
+    return table
+
+
 def tables(results: dict[str, Any]) -> list[Table]:
     made = [
         score_table(
@@ -80,6 +97,8 @@ def tables(results: dict[str, Any]) -> list[Table]:
         score_table("On a robot", results["scores"][ALL], ON_A_ROBOT),
         mae_table("MAE in mm by range", range_mae(results)),
     ]
+    if "voxels_found" in results["scores"][ALL][BASELINES[0]]:
+        made.append(voxel_table(results))
     for name, sweep in results["sweeps"].items():
         made.append(
             mae_table(f"MAE in mm by {SWEEP_TITLES[name]} (first {results['swept_frames']} frames)", sweep_mae(sweep))
@@ -94,12 +113,36 @@ def as_text(table: Table) -> str:
 
 def verdict(results: dict[str, Any], models: list[str]) -> str:
     """Each model against the best of the fills."""
-    mae = {name: figures["mae_m"] for name, figures in results["scores"][ALL].items()}
+    mae, ratio = ({name: row[key] for name, row in results["scores"][ALL].items()} for key in ("mae_m", "error_ratio"))
     best = min(BASELINES, key=mae.__getitem__)
 
     def one(model: str) -> str:
         change = mae[model] / max(mae[best], 1e-9) - 1
         side = "below" if change < 0 else "above"
-        return f"{model}: MAE {100 * abs(change):.0f} % {side} the best classical fill's ({best})."
+        return (
+            f"{model}: error ratio {ratio[model]:.2f} over the best classical fill "
+            f"({min(BASELINES, key=ratio.__getitem__)}), and MAE {100 * abs(change):.0f} % {side} the best ({best})."
+        )
 
     return " ".join(map(one, models))
+
+
+def summary(sources: list[dict[str, Any]], model: str) -> dict[str, float]:
+    """Of one model's results on several sources, each of which counts the same."""
+    scores = [results["scores"][ALL][model] for results in sources if model in results["scores"][ALL]]
+    ratios = [max(figures["error_ratio"], 1e-9) for figures in scores]
+    shares = {key: [figures[key] for figures in scores if key in figures] for key in (COVERAGE[0], WRONG[0])}
+    return {"error_ratio": statistics.geometric_mean(ratios)} | {
+        key: statistics.fmean(values) for key, values in shares.items() if values
+    }
+
+
+def summary_table(sources: list[dict[str, Any]], model: str) -> Table:
+    """With a mean for each way of scoring, since LiDARs with rings and without are scored differently."""
+    sources = [results for results in sources if model in results["scores"][ALL]]
+    rows = {results["source"]: results["scores"][ALL][model] for results in sources}
+    protocols = dict.fromkeys(results["scored_on"] for results in sources)
+    for protocol in protocols if len(protocols) > 1 else ():
+        alike = [results for results in sources if results["scored_on"] == protocol]
+        rows[f"{len(alike)} on {protocol}"] = summary(alike, model)
+    return score_table(model, rows | {f"all {len(sources)}": summary(sources, model)}, (RATIO, COVERAGE, WRONG))

@@ -1,0 +1,51 @@
+"""A folder of unrelated RGB-D frames: NAME_color.jpg, each with NAME_depth.png or NAME_truth.png in millimetres."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.evaluation.hiding import hide_holes_of, hide_patches
+from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.geometry.camera import same_aspect
+from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.recordings.datasets.example import read_colour, read_depth, visible
+
+# Fewer holes say little, and more leave too little to fill them from.
+LENDERS_HOLE_SHARES = 0.04, 0.3
+
+
+def rgbd_pairs(folder: Path) -> dict[Path, Path]:
+    """Each picture with the best depth that it has."""
+    return {
+        picture: depth
+        for picture in visible(folder, "*_color.*")
+        for kind in ("depth", "truth")
+        if (depth := picture.with_name(f"{picture.stem.removesuffix('color')}{kind}.png")).is_file()
+    }
+
+
+def read_frame(picture: Path, depth: Path) -> ImageFrame:
+    depth_m, rgb = read_depth(depth, 1000), read_colour(picture)
+    if not same_aspect(depth_m.shape, rgb.shape):
+        raise BadInputError(f"{picture} has another shape than {depth.name}. Register the depth to its picture.")
+    return ImageFrame(0, "", None, depth_m, (), cv2.resize(rgb, depth_m.shape[::-1], interpolation=cv2.INTER_AREA))
+
+
+def with_hidden_patches(pairs: dict[Path, Path], seed: int) -> Iterator[Trial]:
+    for index, (picture, depth) in enumerate(pairs.items()):
+        yield hide_patches(depth.stem, read_frame(picture, depth), np.random.default_rng([seed, index]))
+
+
+def with_borrowed_holes(pairs: dict[Path, Path], folders: list[Path], seed: int) -> Iterator[Trial]:
+    """Each frame gets the holes of one of all these folders' frames, in turn."""
+    depths = [depth for folder in folders for depth in rgbd_pairs(folder).values()]
+    least, most = LENDERS_HOLE_SHARES
+    lenders = [depth for depth in depths if least < np.mean(read_depth(depth, 1000) == 0) < most]
+    if not lenders:
+        raise BadInputError(f"No frame has from {least:.0%} to {most:.0%} of holes to lend. Leave out --holes.")
+    for picture, depth in pairs.items():
+        lender = lenders[(depths.index(depth) + seed) % len(lenders)]
+        yield hide_holes_of(read_depth(lender, 1000), depth.stem, read_frame(picture, depth))
