@@ -22,23 +22,37 @@ from making import (
     write_bag,
 )
 
+from depth_completion_ros.base.history import Earlier, Past
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills, nearest_fill
 from depth_completion_ros.evaluation.comparison import Comparison
-from depth_completion_ros.evaluation.hiding import hide_rings, ring_numbers
-from depth_completion_ros.evaluation.methods import Answer
+from depth_completion_ros.evaluation.hiding import hide_patches, hide_rings, ring_numbers
+from depth_completion_ros.evaluation.methods import Answer, classical_answers
+from depth_completion_ros.evaluation.obstacles import ObstacleMap
+from depth_completion_ros.evaluation.tables import summary
 from depth_completion_ros.evaluation.trial import Trial
+from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.recordings.bags.types import bag_encoder
 from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import rgbd_messages
+from depth_completion_ros.simulation.demo.shapes import Shape
 
 
 def test_accuracy_by_hand():
     figures = metrics.accuracy(np.array([1.0, 5, 4, 20]), np.array([1.0, 4, 5, 10]))
     expected = {"mae_m": 3, "rmse_m": 25.5**0.5, "imae_per_km": 37.5, "irmse_per_km": 1875**0.5, "rel": 1.45 / 4}
-    assert figures == pytest.approx(expected | {"delta1": 0.25, "delta2": 0.75, "delta3": 0.75, "too_far_share": 0.5})
+    assert figures == pytest.approx(
+        expected
+        | {
+            "log_error": np.log(1.25 * 1.25 * 2) / 4,
+            "delta1": 0.25,
+            "delta2": 0.75,
+            "delta3": 0.75,
+            "too_far_share": 0.5,
+        }
+    )
 
 
 def test_edges_by_hand():
@@ -72,6 +86,60 @@ def test_frames_are_averaged_as_kitti_does_and_withholding_does_not_flatter():
     assert scores["mae_by_range_m"] == {"2-5 m": 2.25, "20-40 m": 1} and scores["median_error_m"] == pytest.approx(
         3, rel=0.005
     )
+
+
+def test_the_error_ratio_is_over_the_best_fill_and_sources_count_the_same():
+    def scored(model_m):
+        answer = Answer(*[np.full((1, 2), model_m)] * 2)
+        comparison = Comparison({"model": lambda _: answer})
+        comparison.add(Trial("", "", np.float32([[2, 0]]), np.float32([[0, 1]])))  # every fill says 2 m
+        return comparison.result()
+
+    sources = [scored(4.0), scored(2 ** (1 / 8))]
+    assert [one["scores"]["all"]["model"]["error_ratio"] for one in sources] == pytest.approx([2, 1 / 8], rel=1e-4)
+    expected = {"error_ratio": 0.5, "coverage": 1, "published_wrong_share": 0.5}
+    assert summary(sources, "model") == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_fill_that_stops_at_jumps_withholds_between_two_surfaces():
+    measured = np.zeros((5, 13), np.float32)
+    measured[::4, ::4] = [2, 2.4, 8, 8]
+    answer, _ = classical_answers(measured)["stops at jumps"]
+    assert answer.depth[2, 2] == pytest.approx(1 / np.mean([1 / 2, 1 / 2.4])) and np.isnan(answer.depth[:, 5:8]).all()
+    assert answer.dense[0, [5, 7]] == pytest.approx([2.4, 8])
+
+
+def test_obstacle_voxels_are_found_on_a_wall_and_false_before_it():
+    frame = assemble(lidar_assembler(), ("points", cloud(scan([GROUND, Shape((10.55, 0, 5), (1, 30, 10))], beams=16))))
+    trial = hide_rings("", frame, np.random.default_rng(0))
+    obstacles = ObstacleMap(trial.cloud, trial.truth)
+    exact, too_near, nothing = (obstacles.counts(trial.truth * factor, trial.cloud) for factor in (1, 0.7, np.nan))
+    assert exact["voxels_found"] == exact["voxels_missing"] > 50 and exact["voxels_false"] == 0
+    assert too_near["voxels_found"] == 0 and too_near["voxels_false"] > 50
+    assert nothing == exact | {"voxels_found": 0}
+    floor = hide_rings("", assemble(lidar_assembler(), ("points", cloud(scan([GROUND])))), np.random.default_rng(0))
+    assert not any(ObstacleMap(floor.cloud, floor.truth).counts(floor.truth, floor.cloud).values())
+
+
+def test_what_is_hidden_of_an_image_is_hidden_of_the_earlier_ones():
+    depth = np.full((60, 80), 2, np.float32)
+    frame = ImageFrame(0, "", None, depth, (), past=Past((Earlier(depth, None, 0.1),)))
+    trial = hide_patches("", frame, np.random.default_rng(0))
+    for one in (trial, trial.thinned(0.5, np.random.default_rng(0))):
+        assert not one.measured.all() and np.array_equal(one.past.frames[0].measured, one.measured)
+
+
+def test_hidden_rings_are_hidden_of_earlier_sweeps_though_the_beams_start_off_the_axis():
+    rays, ring = sensors.lidar_rays(32, 720), np.repeat(np.arange(32, dtype="u2"), 720)
+    points = np.float32(rays * (12 + 8 * np.sign(rays[1])) + [[0], [0], [0.05]])
+    frame = assemble(lidar_assembler(), ("points", cloud(points, ring=ring)))
+    frame.scan.past = Past((Earlier(points[:, ::-1], None, 0.1),))
+    trial = hide_rings("", frame, np.random.default_rng(0))
+    for one in (trial, trial.with_rings(8)):
+        assert not one.cloud.kept.all()
+        assert np.array_equal(one.past.frames[0].measured[:, ::-1], one.cloud.returns()[0].T)
+    halved = trial.thinned(0.5, np.random.default_rng(0)).past.frames[0].measured
+    assert halved.shape[1] == pytest.approx(trial.cloud.kept.sum() / 2, rel=0.05)
 
 
 def test_the_fills():
@@ -171,6 +239,24 @@ def test_a_depth_cameras_bag_with_two_models(cli, tmp_path, holes, protocol):
     bag = write_bag(tmp_path / "in", rgbd_messages(bag_encoder(), 2, CAMERA))
     results = evaluated(cli, tmp_path, bag, "--holes", holes, "--model", "rgbd", "--model", copy, "--sweep-frames", 0)
     assert protocol in results["scored_on"] and list(results["scores"]["all"])[:2] == ["rgbd", str(copy)]
+
+
+@pytest.mark.parametrize("holes", ["patches", "borrowed"])
+def test_folders_of_pairs_get_a_row_each_and_a_bad_one_costs_no_other(cli, tmp_path, holes):
+    slope = np.linspace(1000, 2000, 96)[:, None].repeat(128, 1).astype(np.uint16)
+    holey = slope.copy()
+    holey[10:40, 10:50] = 0
+    for folder, kind, depth in (("a", "depth", holey), ("b", "truth", slope), ("bad", "depth", slope.T)):
+        (tmp_path / folder).mkdir()
+        cv2.imwrite(str(tmp_path / folder / f"0_{kind}.png"), depth)
+        cv2.imwrite(str(tmp_path / folder / "0_color.jpg"), np.full((192, 256, 3), 99, np.uint8))
+    folders = (tmp_path / name for name in ("a", "bad", "b"))
+    said = cli("evaluate", *folders, "--holes", holes, "--json", tmp_path / "all.json", status=1)
+    results = json.loads((tmp_path / "all.json").read_text())
+    assert "all 2" in said and "Register the depth" in said and list(results["failed"]) == [str(tmp_path / "bad")]
+    a, b = (one["scores"]["all"]["rgbd"] for one in results["sources"])
+    assert results["summary"]["rgbd"]["error_ratio"] == pytest.approx((a["error_ratio"] * b["error_ratio"]) ** 0.5)
+    assert b["rel"] < 0.02 and (holes == "patches" or b["pixels"] == 30 * 40)
 
 
 def test_ten_times_the_length_takes_the_same_memory(cli, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 import onnx
+from making import BOX, GROUND, WALL, scan
 from safetensors.torch import load_file, save_file
 
 from depth_completion_ros import Completer, DepthCompletionError
@@ -64,6 +65,12 @@ def test_two_peaks_decode_to_one_surface():
     assert bins.decode((0.6 * near + 0.4 * far + 1e-9).log()).item() == pytest.approx(2, rel=1e-3)
 
 
+def test_a_regression_lands_between_two_surfaces():
+    bins = DepthBins(48, 0.2, 16.0)
+    near, far = (bins.encode(torch.full((1, 1, 1, 1), depth)) for depth in (2.0, 10.0))
+    assert bins.mean((0.6 * near + 0.4 * far + 1e-9).log()).item() == pytest.approx(5.2, rel=1e-3)
+
+
 def test_doubling_is_exact_on_a_plane_and_keeps_a_step():
     plane = torch.arange(6.0) * 2 + torch.arange(5.0)[:, None] * 6
     expected = torch.arange(12.0) + torch.arange(10.0)[:, None] * 3 - 2
@@ -71,7 +78,7 @@ def test_doubling_is_exact_on_a_plane_and_keeps_a_step():
     assert doubled_along_slopes(torch.tensor([[[[1.0, 1, 5, 5]]]])).unique().tolist() == [1, 5]
 
 
-@pytest.mark.parametrize("name", ["lidar", "lidar_scan", "lidar_points", "rgbd"])
+@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS_FOLDER.glob("*.onnx")))
 def test_the_shipped_onnx_equals_the_shipped_weights(name):
     assert disagreement(MODELS_FOLDER / f"{name}.safetensors", MODELS_FOLDER / f"{name}.onnx") < TOLERANCE
 
@@ -125,6 +132,16 @@ def test_cuda_agrees_with_the_cpu(name):
             / on_cpu.complete(depth * np.float32(scale), rgb).dense
         )
         assert np.quantile(np.abs(ratio - 1), 0.99) < 5e-3
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
+def test_cuda_agrees_with_the_cpu_on_scans():
+    on_cpu, on_cuda = Completer("lidar_scan", "cpu"), Completer("lidar_scan", "cuda")
+    for beams in (16, 64, 16):  # the last replays a graph
+        points = scan([GROUND, WALL, BOX], beams=beams).T
+        between = points + np.array([0, 0, 0.05])
+        found, expected = (one.complete_scan(points).along(between).dense for one in (on_cuda, on_cpu))
+        assert np.quantile(np.abs(found / expected - 1), 0.99) < 5e-3
 
 
 @pytest.mark.parametrize(

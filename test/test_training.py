@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import numpy as np
 import pytest
@@ -256,6 +257,35 @@ def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_owns_up_to_no_
     assert "after step 1" in said and not (tmp_path / "tuned.unfinished").exists()
     assert "Trained on 4 frames. MAE on 1 others" in said and "no better" in said
     assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "scan"
+
+
+def test_finetuning_teaches_what_the_truth_shows(cli, tmp_path):
+    """This sensor reads 10 % short, which only the dataset's truth can tell."""
+    for number in range(5):
+        wall = np.linspace(8 + number, 6, 128)[:, None].repeat(256, 1) * 256
+        sparse = 0.9 * wall * (np.random.default_rng(number).random(wall.shape) < 0.06)
+        for kind, depth in (("velodyne_raw", sparse), ("groundtruth_depth", wall)):
+            (tmp_path / "kitti" / kind).mkdir(parents=True, exist_ok=True)
+            cv2.imwrite(str(tmp_path / "kitti" / kind / f"{number}.png"), depth.astype(np.uint16))
+    options = "--model", "siunet", "--steps", 12, "--learning-rate", 3e-4, "-o", tmp_path / "tuned"
+    assert "% better. Use it with model:=" in cli("finetune", tmp_path / "kitti", *options)
+    new_wall = np.float32(6.3 * (np.random.default_rng(9).random((128, 256)) < 0.06))
+    before, after = (
+        Completer(model, "cpu").complete(new_wall).dense for model in ("siunet", tmp_path / "tuned/weights.onnx")
+    )
+    assert np.abs(after - 7).mean() < 0.6 * np.abs(before - 7).mean()
+
+
+def test_a_compiled_run_gives_the_same_weights(cli, tmp_path, monkeypatch):
+    """Traced, but without generating C++, which takes minutes."""
+    graphs = []
+    backend = lambda graph, _: graphs.append(graph) or graph  # noqa: E731
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    for compiled in ("true", "false"):
+        settings = overrides("steps=2", "network.widths=[4,4,4]", "optimiser=adam", f"compile={compiled}")
+        cli("train", "siunet", "--device", "cpu", "-o", tmp_path / compiled, *settings)
+    traced, eager = (load_file(tmp_path / run / "weights.safetensors") for run in ("true", "false"))
+    assert graphs and all(torch.allclose(traced[name], eager[name], atol=1e-3) for name in eager)
 
 
 def test_each_view_goes_to_one_loader_process_and_the_batches_stay_the_same():

@@ -33,7 +33,7 @@ def data_url(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def plot(curves_m: Mapping[str, Mapping[str, float]], x_label: str, y_label: str) -> str:
+def plot_png(curves_m: Mapping[str, Mapping[str, float]], x_label: str, y_label: str) -> bytes:
     figure = Figure(figsize=(5.6, 3.6), dpi=130, layout="constrained")
     axes = figure.subplots()
     lines = [
@@ -47,11 +47,11 @@ def plot(curves_m: Mapping[str, Mapping[str, float]], x_label: str, y_label: str
     # A model's path is the user's text, which matplotlib would otherwise read as mathematics.
     axes.legend(lines, [name.replace("$", r"\$") for name in curves_m], fontsize=8)
     figure.savefig(buffer := io.BytesIO(), format="png")
-    return data_url(buffer.getvalue(), "png")
+    return buffer.getvalue()
 
 
 def plots(results: dict[str, Any]) -> dict[str, str]:
-    made = {"Error by range": plot(range_mae(results), "true depth", "MAE, mm")}
+    made = {"Error by range": plot_png(range_mae(results), "true depth", "MAE, mm")}
     percents = [f"{100 * share:.0f}" for share in results["uncertainty_dropped_shares"]]
     curves = {
         f"{name}, {order}": dict(zip(percents, figures[key], strict=True))
@@ -62,12 +62,12 @@ def plots(results: dict[str, Any]) -> dict[str, str]:
         )
         if key in figures
     }
-    made["Does the uncertainty rank the errors?"] = plot(
+    made["Does the uncertainty rank the errors?"] = plot_png(
         curves, "share of the pixels dropped, %", "RMSE of the rest, mm"
     )
     for name, sweep in results["sweeps"].items():
-        made[f"Error by {SWEEP_TITLES[name]}"] = plot(sweep_mae(sweep), SWEEP_TITLES[name], "MAE, mm")
-    return made
+        made[f"Error by {SWEEP_TITLES[name]}"] = plot_png(sweep_mae(sweep), SWEEP_TITLES[name], "MAE, mm")
+    return {title: data_url(content, "png") for title, content in made.items()}
 
 
 def frame_pictures(shown: Shown) -> dict[str, str]:

@@ -16,8 +16,10 @@ from depth_completion_ros.runtime.probes import Probe, extreme_inputs, relative_
 from depth_completion_ros.settings import ModelSettings
 
 INSTALL_TORCH = "pip install '.[torch]' in the clone"
-# Of depth, on 99 % of a frame. Half-precision features stay within it.
+# Of a network's first output, on 99 % of a frame. Half-precision features stay within it.
 GPU_TOLERANCE = 0.005
+# In a smaller frame, the error of TF32's matrix products stays within that too.
+CHECKED_SIZE = 8, 12
 
 log = logging.getLogger(__name__)
 
@@ -76,13 +78,14 @@ def open_on(device: str, files: Mapping[str, Path], settings: ModelSettings, pro
 
 
 def verified(open_gpu: Callable[[], Backend], on_cpu: Backend, probe: Probe) -> Backend:
-    """The GPU's backend, once it has given the CPU's depth on built-in inputs."""
+    """The GPU's backend, once it has given the CPU's answer on built-in inputs."""
     try:
         on_gpu = open_gpu()
-        inputs, depth = probe(on_cpu.architecture, 4, 6), on_cpu.architecture.output_names[0]
-        expected, worst = on_cpu.run(inputs)[depth], 0.0
+        inputs, name = probe(on_cpu.architecture, *CHECKED_SIZE), on_cpu.architecture.output_names[0]
+        expected, worst = on_cpu.run(inputs)[name], 0.0
+        floor = 0.1 * float(abs(expected).mean()) + 1e-12  # features have no unit, and many are 0
         for _ in range(2):  # the second run is a replay of a CUDA graph
-            worst = max(worst, relative_difference(on_gpu.run(inputs)[depth], expected, 0.99))
+            worst = max(worst, relative_difference(on_gpu.run(inputs)[name], expected, 0.99, floor))
             on_gpu.prepare()
     except DepthCompletionError:
         raise

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from queue import LifoQueue
@@ -31,11 +32,19 @@ def engine_folder(model: Path) -> Path:
 
 
 def providers_for(device: str, model: Path) -> list[tuple[str, dict[str, Any]]]:
-    """Best first: the operators that one provider lacks fall to the next."""
+    """Best first: the operators that one provider lacks fall to the next.
+
+    Both GPU providers round float32 to TF32 by default, which bends the planes in large holes. TensorRT's has no option
+    against that, nor has CUDA's before 1.18: they heed only NVIDIA's variable, which is set here for the process.
+    """
     kind, _, index = device.partition(":")
     chain: list[tuple[str, dict[str, Any]]] = [(PROVIDERS["cpu"], {})]
     if kind != "cpu":
-        chain.insert(0, (PROVIDERS["cuda"], {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}))
+        os.environ["NVIDIA_TF32_OVERRIDE"] = "0"
+        cuda = {"device_id": int(index or 0), "cudnn_conv_algo_search": "HEURISTIC"}
+        if tuple(map(int, onnxruntime.__version__.split(".")[:2])) >= (1, 18):
+            cuda["use_tf32"] = 0  # the variable comes too late if the program has used CUDA already
+        chain.insert(0, (PROVIDERS["cuda"], cuda))
     if kind == "tensorrt":
         cache = {"trt_engine_cache_enable": True, "trt_engine_cache_path": str(engine_folder(model))}
         chain.insert(0, (PROVIDERS["tensorrt"], cache))
