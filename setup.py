@@ -9,12 +9,16 @@ from setuptools import find_packages, setup
 NAME = "depth_completion_ros"
 
 
-def onnx_runtime() -> str:
-    """The CPU's package would overwrite the GPU's files, and pip does not know that they conflict."""
+def installed_versions(name: str) -> list[str]:
     # Not sys.path, from which pip hides the environment while it builds.
     folders = site.getsitepackages() + [site.getusersitepackages()] * bool(site.ENABLE_USER_SITE)
-    return "onnxruntime-gpu" if list(distributions(name="onnxruntime-gpu", path=folders)) else "onnxruntime"
+    return [found.version for found in distributions(name=name, path=folders)]
 
+
+# The CPU's package would overwrite the GPU's files, and pip does not know that they conflict.
+ONNX_RUNTIME = "onnxruntime-gpu" if installed_versions("onnxruntime-gpu") else "onnxruntime"
+# Ubuntu's and ROS's modules that were built against NumPy 1 fail under NumPy 2, and their metadata do not say so.
+NUMPY_LIMIT = ",<2" if any(version.startswith("1.") for version in installed_versions("numpy")) else ""
 
 setup(
     name=NAME,
@@ -47,8 +51,9 @@ setup(
         "matplotlib>=3.5",
         "mcap>=1.1",
         "numba>=0.59",
-        "numpy>=1.22",
-        f"{onnx_runtime()}>=1.17",
+        f"numpy>=1.22{NUMPY_LIMIT}",
+        "onnx>=1.15",
+        f"{ONNX_RUNTIME}>=1.17",
         "opencv-python-headless>=4.6",  # 4.5.5 crashes in connectedComponents
         "pillow>=9",
         "pydantic>=2.6",
@@ -62,7 +67,7 @@ setup(
         "zstandard>=0.20",
     ],
     extras_require={
-        "torch": ["torch>=2.5", "safetensors>=0.4", "onnx>=1.15", "tensorboard>=2.14"],
+        "torch": ["torch>=2.5", "safetensors>=0.4", "tensorboard>=2.14"],
         "gpu-rendering": ["numba-cuda[cu12]"],
         "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy", "import-linter"],
     },

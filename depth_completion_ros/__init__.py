@@ -1,5 +1,6 @@
 """Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +10,9 @@ if TYPE_CHECKING:
     from depth_completion_ros.base.completion import Completion
     from depth_completion_ros.completer import Completer
     from depth_completion_ros.scans.scan import Scan
+
+# ONNX Runtime stores a device ID and uploads events unless this is set before it loads. Every entry point passes here.
+os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
 __version__ = "0.3.0"
 __all__ = ["Completer", "Completion", "DepthCompletionError", "Scan"]

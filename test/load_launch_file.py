@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 MODULES = {
+    "ament_index_python": ("", ".packages"),
     "launch": ("", ".actions", ".event_handlers", ".events", ".events.process", ".logging", ".utilities"),
     "launch_ros": ("", ".actions", ".parameter_descriptions"),
 }
@@ -32,13 +33,16 @@ def main(node, *words):
     sys.modules.update({top + rest: Recorders(top + rest) for top, rests in MODULES.items() for rest in rests})
     launch_file = runpy.run_path(str(Path(__file__).parents[1] / f"launch/{node}.launch.py"))
     declarations, opaque = launch_file["generate_launch_description"]().positional[0]
-    context = SimpleNamespace(argv=words, launch_configurations=dict(word.split(":=") for word in words))
+    configurations = dict(word.split(":=") for word in words if ":=" in word)
+    local_names = {"current_launch_file_path": ""} if "--included" in words else {}
+    context = SimpleNamespace(argv=words, launch_configurations=configurations, get_locals_as_dict=lambda: local_names)
     actions = opaque.named["function"](context, *opaque.named["args"])
     nodes = [action.named for action in actions if type(action).__name__ == "Node"]
     loaded = {
         "declared": [declaration.positional[0] for declaration in declarations.positional[0]],
         "executables": [one["executable"] for one in nodes],
-        "settings": {name: value.positional[0] for name, value in nodes[0]["parameters"][-1].items()},
+        "files": nodes[0]["parameters"][:-1],
+        "parameters": {name: value.positional[0] for name, value in nodes[0]["parameters"][-1].items()},
     }
     print(json.dumps(loaded))
 

@@ -27,9 +27,9 @@ def plan(node="siunet", **passed):
     return make_plan(node, passed, passed, passed)
 
 
-def bare_python(*arguments, path=ROOT):
+def bare_python(*arguments, **variables):
     """Runs a Python that has the standard library and this repository, and nothing that pip installed."""
-    environment = {"PYTHONPATH": str(path), "PYTHONDONTWRITEBYTECODE": "1"}
+    environment = {"PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": "1", **variables}
     return subprocess.run([sys.executable, "-S", *map(str, arguments)], env=environment, capture_output=True, text=True)
 
 
@@ -40,7 +40,26 @@ def test_a_launch_file_loads_in_a_python_without_our_libraries(node):
     assert result.returncode == 0, result.stderr
     loaded = json.loads(result.stdout)
     assert loaded["declared"] == list(arguments_of(node))
-    assert loaded["executables"] == [f"{node}_node", "rviz2"] and loaded["settings"] == {"max_uncertainty": "0.5"}
+    assert loaded["executables"] == [f"{node}_node", "rviz2"]
+    assert loaded["parameters"] == {"launch_arguments": '{"max_uncertainty": "0.5"}'}
+    assert not loaded["files"], "a file of defaults would win over a parent's SetParameter"
+
+
+def test_an_include_whose_arguments_cannot_be_found_is_refused():
+    result = bare_python(ROOT / "test/load_launch_file.py", "den", "--included")
+    assert "does not show which arguments were passed to den.launch.py" in result.stderr
+
+
+@pytest.mark.parametrize(("given", "seen"), [({}, "1"), ({"ORT_DISABLE_TELEMETRY": "0"}, "0")])
+@pytest.mark.parametrize("module", ["completer", "cli.run", "nodes.siunet", "runtime.onnx_backend"])
+def test_telemetry_is_off_before_any_library_loads_unless_the_owner_says_otherwise(module, given, seen):
+    # In this Python ONNX Runtime cannot load, so nothing is ever sent.
+    program = f"""import os
+try:
+    import depth_completion_ros.{module}
+except ImportError:
+    print(os.environ["ORT_DISABLE_TELEMETRY"])"""
+    assert bare_python("-c", program, **given).stdout.strip() == seen
 
 
 @pytest.mark.parametrize("node", NODES)
@@ -54,8 +73,9 @@ def test_every_setting_is_an_argument_whose_text_the_node_understands(node):
 def test_topics_are_remapped_and_imply_their_settings():
     lidar = plan(points="/ouster/points", camera_info="/cam/camera_info", model="")
     assert lidar.remappings == [("points", "/ouster/points"), ("camera_info", "/cam/camera_info")]
-    assert lidar.settings == {"use_camera_info": "true"} and not lidar.warnings
-    assert plan(camera_info="none").settings == {"use_camera_info": "false"}
+    assert lidar.settings == {"use_camera_info": "true", "camera_info_topics": ""} and not lidar.warnings
+    assert plan(camera_info="none").settings["use_camera_info"] == "false"
+    assert plan("den", color="/rgb").settings == {"use_color": "true"}
     depth_alone = plan("den", color="none")
     assert depth_alone.settings == {"use_color": "false"} and not depth_alone.remappings
 
@@ -168,13 +188,16 @@ def test_the_manual_gives_the_commands_that_the_node_does():
     assert INSTALL_COMMANDS in (ROOT / "docs/nodes.md").read_text()
 
 
-@pytest.mark.parametrize("installed", ["onnxruntime", "onnxruntime-gpu"])
-def test_reinstalling_asks_for_the_onnx_runtime_that_is_there(installed, tmp_path):
+@pytest.mark.parametrize(("runtime", "numpy"), [("onnxruntime", "2.1.0"), ("onnxruntime-gpu", "1.21.5")])
+def test_installing_keeps_the_onnx_runtime_and_the_major_numpy_that_are_there(runtime, numpy, tmp_path):
     venv.create(tmp_path, symlinks=True)
-    (metadata := next(tmp_path.glob("lib/*/site-packages")) / f"{installed.replace('-', '_')}-1.20.dist-info").mkdir()
-    (metadata / "METADATA").write_text(f"Name: {installed}\nVersion: 1.20\n")
+    for name, version in ((runtime, "1.20"), ("numpy", numpy)):
+        metadata = next(tmp_path.glob("lib/*/site-packages")) / f"{name.replace('-', '_')}-{version}.dist-info"
+        metadata.mkdir()
+        (metadata / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
     build_tools = {"PYTHONPATH": str(Path(pytest.importorskip("setuptools").__file__).parents[1])}
     command = [tmp_path / "bin/python3", "setup.py", "--quiet", "egg_info", "--egg-base", tmp_path]
     subprocess.run(command, cwd=ROOT, env=build_tools, check=True)
     required = (tmp_path / "depth_completion_ros.egg-info/requires.txt").read_text().split()
-    assert [line.partition(">")[0] for line in required if line.startswith("onnxruntime")] == [installed]
+    assert [line.partition(">")[0] for line in required if line.startswith("onnxruntime")] == [runtime]
+    assert ["<2" in line for line in required if line.startswith("numpy")] == [numpy < "2"]

@@ -7,7 +7,8 @@
     device: auto
     max_uncertainty: 0.1  # depth is NaN where the expected relative error is higher
     depth_encoding: 32FC1  # or 16UC1, in millimetres
-    fixed_frame: ""  # odom, say, to undo the sensor's motion
+    fixed_frame: ""  # where the sensor's motion is followed: odom if TF has that; none turns it off
+    memory_s: 1.0  # how long earlier measurements are kept; 0 turns memory off
 
     use_camera_info: false  # the launch argument camera_info turns this on
     image_geometry: auto  # raw, to overlay an image that is not rectified

@@ -29,6 +29,9 @@ OPTIONS = {
     "bag": "A bag to play in a loop.",
     "rviz": "true opens RViz on the outputs.",
 }
+# The parameter that takes the settings to the node, as JSON. Under their own names they could lose to a parameter
+# file: where two sources give one parameter values of different types, rcl keeps both, and the type decides.
+SETTINGS_PARAMETER = "launch_arguments"
 READ_BY_LAUNCH = ("launch-prefix", "launch-prefix-filter", "sigterm_timeout", "sigkill_timeout", "emulate_tty")
 
 

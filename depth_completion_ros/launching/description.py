@@ -1,10 +1,12 @@
 """A plan as launch's actions: the only module that imports launch and launch_ros."""
 
 import inspect
+import json
 import tempfile
 from pathlib import Path
 from typing import Any
 
+from ament_index_python.packages import PackageNotFoundError, get_package_prefix
 from launch import LaunchContext, LaunchDescription
 from launch.actions import (
     DeclareLaunchArgument,
@@ -23,8 +25,9 @@ from launch.utilities import normalize_to_list_of_substitutions, perform_substit
 from launch_ros.actions import Node
 from launch_ros.parameter_descriptions import ParameterValue
 
+from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.base.names import PACKAGE
-from depth_completion_ros.launching.arguments import arguments_of
+from depth_completion_ros.launching.arguments import SETTINGS_PARAMETER, arguments_of
 from depth_completion_ros.launching.plan import Plan, make_plan
 
 
@@ -43,11 +46,23 @@ def passed_arguments(context: LaunchContext, node: str) -> dict[str, str]:
                     for name, _ in value.launch_arguments
                 ]
                 return {name: configurations[name] for name in names}
+    if "current_launch_file_path" in context.get_locals_as_dict():
+        raise DepthCompletionError(
+            f"This version of launch does not show which arguments were passed to {node}.launch.py, and another "
+            f"file's could be taken for its own. Start {node}_node as a Node of your launch file, or with ros2 run."
+        )
     # A program that runs our description without including it can only set configurations.
     return {name: configurations[name] for name in arguments_of(node) if name in configurations}
 
 
 def rviz_and_cleanup(node: str, config_text: str, use_sim_time: bool) -> tuple[Any, Any]:
+    # If launch found this out itself, it would exit and leave the node that it has just started.
+    try:
+        get_package_prefix("rviz2")
+    except PackageNotFoundError:
+        raise BadInputError(
+            "rviz:=true needs rviz2. Run `sudo apt install ros-$ROS_DISTRO-rviz2`, or leave rviz out."
+        ) from None
     folder = tempfile.TemporaryDirectory(prefix=f"{PACKAGE}-")
     config = Path(folder.name) / f"{node}.rviz"
     config.write_text(config_text)
@@ -58,7 +73,7 @@ def rviz_and_cleanup(node: str, config_text: str, use_sim_time: bool) -> tuple[A
 
 
 def node_action(node: str, plan: Plan, companions: list[Any]) -> Any:
-    overrides: dict[str, Any] = {name: ParameterValue(text, value_type=str) for name, text in plan.settings.items()}
+    overrides: dict[str, Any] = {SETTINGS_PARAMETER: ParameterValue(json.dumps(plan.settings), value_type=str)}
     if plan.use_sim_time is not None:
         overrides["use_sim_time"] = plan.use_sim_time
     # Not Shutdown, which would also end the robot that included us.
@@ -67,9 +82,9 @@ def node_action(node: str, plan: Plan, companions: list[Any]) -> Any:
         package=PACKAGE,
         executable=f"{node}_node",
         name=node,
-        # Spelt out in full, or a file that names the node would win over the launch arguments.
+        # Spelt out in full, or a file that names the node would win over use_sim_time.
         namespace=plan.namespace,
-        parameters=[*plan.parameter_files, *([overrides] if overrides else [])],
+        parameters=[*plan.parameter_files, overrides],
         remappings=plan.remappings,
         output="screen",
         on_exit=stops or None,  # launch fails on an empty list

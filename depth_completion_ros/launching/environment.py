@@ -8,11 +8,10 @@ from pathlib import Path
 
 from depth_completion_ros.base.names import PACKAGE
 
-# NumPy's major version stays the system's, against which the distribution's own modules were built.
+# Ubuntu 22.04's own pip builds with the system's setuptools, and fails.
 INSTALL_COMMANDS = f"""\
 python3 -m venv --system-site-packages venv && touch venv/COLCON_IGNORE && source venv/bin/activate
-pip install "$(colcon list --paths-only --packages-select {PACKAGE})" \\
-    "numpy==$(python3 -c 'import numpy; print(numpy.__version__[0])').*"
+pip install --upgrade pip && pip install "$(colcon list --paths-only --packages-select {PACKAGE})"
 """
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, CONFIG, camera_of_role, camera_roles, listed
+from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, camera_of_role, camera_roles, listed
 from depth_completion_ros.launching.arguments import TOPICS, arguments_of, settings_of, unknown_names
 from depth_completion_ros.launching.rviz import publishes_millimetres, rviz_config
 
@@ -42,15 +42,17 @@ def absolute_namespace(own: str, pushed: str) -> str:
 
 
 def settings_implied_by_topics(node: str, given: Mapping[str, str]) -> dict[str, str]:
+    """They are given even at their defaults, so that a parameter file cannot choose other topics."""
     implied = {}
     if "camera_info" in given:
         implied["use_camera_info"] = "false" if given["camera_info"] == "none" else "true"
-    if len(listed(given.get("camera_info", ""))) > 1:
-        implied["camera_info_topics"] = given["camera_info"]
+        implied["camera_info_topics"] = given["camera_info"] if len(listed(given["camera_info"])) > 1 else ""
+    if given.get("camera_info") == "none":
+        implied["color_topics"] = ""
     if node == "siunet" and COLOR_ROLE in given:
         implied["color_topics"] = given[COLOR_ROLE]
-    elif given.get(COLOR_ROLE) == "none":
-        implied["use_color"] = "false"
+    elif COLOR_ROLE in given:
+        implied["use_color"] = "false" if given[COLOR_ROLE] == "none" else "true"
     return implied
 
 
@@ -92,7 +94,7 @@ def make_plan(
     # An empty argument overrides nothing, so that a parent can pass on one of its own that was left out.
     given = {name: value for name, value in passed.items() if value and name in known}
     namespace = absolute_namespace(given.get("namespace", ""), inherited.get("ros_namespace", ""))
-    files = [str(CONFIG / f"{node}.yaml")]
+    files = []
     if "params_file" in given:
         if not Path(file := existing("params_file", given["params_file"])).is_file():
             raise BadInputError(f"params_file:={given['params_file']} must be a YAML file, not a folder.")

@@ -1,6 +1,7 @@
 """A settings class as described, range-checked ROS parameters."""
 
 import difflib
+import json
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, get_args
 
@@ -9,6 +10,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 
 from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.launching.arguments import SETTINGS_PARAMETER
 from depth_completion_ros.settings import (
     FIXED_ONCE_CONFIGURED,
     PipelineSettings,
@@ -43,6 +45,7 @@ class Parameters(Generic[Settings]):
     def __init__(self, node: Node, kind: type[Settings], is_configured: Callable[[], bool]) -> None:
         self._is_configured = is_configured
         given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
+        given |= json.loads(given.pop(SETTINGS_PARAMETER, "{}"))
         self.settings = make_settings(kind, {name: value for name, value in given.items() if name in kind.model_fields})
         for name, field in kind.model_fields.items():
             node.declare_parameter(name, getattr(self.settings, name), describe(name, field), ignore_override=True)
