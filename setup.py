@@ -58,6 +58,7 @@ setup(
         "pillow>=9",
         "pydantic>=2.6",
         "pypcd4>=1.5",
+        "python-neo-lzf>=0.3.5",
         "rosbags>=0.11",
         "ruamel.yaml>=0.17",
         "scipy>=1.8",

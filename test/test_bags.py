@@ -155,7 +155,18 @@ def test_messages_still_in_the_write_ahead_log_are_read(tmp_path):
             assert len(list(bag.records(["/points"]))) == 6
 
 
-@pytest.mark.parametrize(("name", "codec"), [("video.mp4", b"vp09"), ("video.webm", b"V_VP8")])
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="an .mp4 needs the system's ffmpeg")
+
+
+def test_without_ffmpeg_an_mp4_is_refused_with_what_to_install(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    bag = write_bag(tmp_path / "in", lidar_recording(1))
+    assert "apt install ffmpeg" in cli("run", bag, "--video", tmp_path / "a.mp4", status=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec"), [pytest.param("video.mp4", b"avc1", marks=needs_ffmpeg), ("video.webm", b"V_VP8")]
+)
 def test_run_writes_every_output_with_the_tf_to_view_it_and_a_video(cli, tmp_path, name, codec):
     bag = write_bag(tmp_path / "in", lidar_recording(camera=False))
     cli("run", bag, "-o", tmp_path / "out", "--video", tmp_path / name, "--virtual-width", 320)

@@ -77,7 +77,7 @@ def saved(path, content):
 
 
 def as_cloud(path):
-    return Cloud(bag_encoder().table(bag_encoder().header(0, "lidar"), read_cloud(path)))
+    return Cloud(bag_encoder().table(bag_encoder().header(0, "lidar"), read_cloud(path).table))
 
 
 @pytest.mark.parametrize("name", CLOUDS)
@@ -94,8 +94,8 @@ def test_an_organised_cloud_keeps_its_rows(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
-        ("cut.pcd", pcd(len(FEW), "binary", FEW.tobytes()[:-160]), "cut.pcd is cut off"),
-        ("cut.ply", ply("ascii", TEXT[: len(TEXT) // 2]), "cut.ply is cut off"),
+        ("cut.pcd", pcd(len(FEW), "binary", FEW.tobytes()[:-160]), "cut.pcd: It is cut off"),
+        ("cut.ply", ply("ascii", TEXT[: len(TEXT) // 2]), "cut.ply: It is cut off"),
         ("huge.pcd", pcd(10**10, "binary_compressed", b""), "over the limit"),
         ("five.bin", np.insert(XYZI, 4, 3, axis=1)[:4000].tobytes(), "It is not 4 float32 a point"),
         ("objects.npy", np.array([{}]), "objects.npy is cut off, damaged or no .npy"),

@@ -6,34 +6,51 @@ from pathlib import Path
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, NONE
-from depth_completion_ros.cli.options import FIELDS, from_file, given, open_replay, user_path
+from depth_completion_ros.cli.options import FIELDS, MODEL_INPUTS, from_file, given, open_replay, user_path
 from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, option
 from depth_completion_ros.recordings.bags.reading import Bag, is_bag
 from depth_completion_ros.recordings.bags.replay import Replay
-from depth_completion_ros.recordings.loose_files.file_bag import CameraOptions, FileBag
+from depth_completion_ros.recordings.loose_files.file_bag import FileBag, FileOptions
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
-FILE_OPTIONS = ("calibration", "camera_pose", "kitti_camera")
+FILE_OPTIONS = ("calibration", "camera_pose", "kitti_camera", "bin_fields", "color_in_order")
 
 log = logging.getLogger(__name__)
 
 
+def bin_fields(text: str) -> tuple[str, ...]:
+    names = tuple(text.lower().replace(",", " ").split())
+    if any(names.count(axis) != 1 for axis in "xyz"):
+        raise argparse.ArgumentTypeError(f"'{text}' must name each column, as in 'x y z intensity _ _'")
+    return names
+
+
 def add_file_options(parser: argparse.ArgumentParser) -> None:
-    group = parser.add_argument_group("files", "For .pcd, .ply, .bin, .npy and 16-bit .png files. Also see --color.")
+    group = parser.add_argument_group("files", "For clouds and depth images in loose files. Also see --color.")
     group.add_argument(
-        "--calibration", type=user_path, metavar="FILE", help="KITTI's text or its folder, or ROS's camera YAML."
+        "--calibration", type=user_path, metavar="FILE", help="From KITTI, ROS, OpenCV or Open3D, or a 3x3 matrix."
     )
     group.add_argument(
-        "--camera-pose", metavar="'X Y Z QX QY QZ QW'", help="The camera's optical frame in the LiDAR's, for a YAML."
+        "--camera-pose", metavar="'X Y Z QX QY QZ QW'", help="The camera's optical frame in the LiDAR's."
     )
     group.add_argument(
         "--kitti-camera", type=int, choices=range(10), metavar="N", help="(default: 2, the left colour one)"
+    )
+    group.add_argument(
+        "--bin-fields", type=bin_fields, metavar="'X Y Z ...'", help="A .bin's float32 columns, with _ for one to skip."
+    )
+    group.add_argument(
+        "--color-in-order", action="store_true", default=None, help="Pair pictures by order, whatever their names."
     )
 
 
 def refuse(options: argparse.Namespace, names: list[str] | tuple[str, ...], what_for: str) -> None:
     if misplaced := given(options, names):
         raise BadInputError(f"{', '.join(map(option, misplaced))} is for {what_for}. Leave it out.")
+
+
+def takes_a_lidar(model: str) -> bool:
+    return MODEL_INPUTS.get(model) == "points"
 
 
 def open_recording(path: Path, options: argparse.Namespace) -> Bag:
@@ -44,13 +61,18 @@ def open_recording(path: Path, options: argparse.Namespace) -> Bag:
     colors = [color for color in options.color or () if color != NONE]
     if len(colors) > 1:
         raise BadInputError("--color is given twice. Files have one camera: run once for each.")
-    camera = CameraOptions(
-        user_path(colors[0]) if colors else None,
-        options.calibration,
-        options.camera_pose,
-        **given(options, ["kitti_camera"]),
+    if not colors:
+        refuse(options, ["color_in_order"], "the pictures that --color names")
+    models = getattr(options, "model", None) or []
+    files = FileBag(
+        path,
+        FileOptions(
+            pictures=user_path(colors[0]) if colors else None,
+            own_color=not options.color,
+            as_lidar=any(map(takes_a_lidar, [models] if isinstance(models, str) else models)),
+            **given(options, FILE_OPTIONS),
+        ),
     )
-    files = FileBag(path, camera)
     refuse(options, [*(role for role in ROLE_TYPES if role != COLOR_ROLE), "tf_namespace", "truth"], "a bag's topics")
     return files
 
@@ -60,8 +82,17 @@ def file_settings(files: FileBag, options: argparse.Namespace) -> LidarSettings 
     if "points" in files.roles:
         camera = {"use_camera_info": CAMERA_ROLE in files.roles}
         return make_settings(LidarSettings, from_file(options, "siunet") | values | camera)
-    if not files.holds_projected_scans:
+    if files.cloud_camera:
+        unit = {"float_depth_unit_m": values.pop("cloud_unit_m")} if "cloud_unit_m" in values else {}
+        values = from_file(options, "den") | {"check_principal_point": False} | unit | values
+    elif not files.holds_projected_scans:
         values = from_file(options, "den") | values
+        if "depth_unit_m" not in values and files.holds_whole_numbers and files.median_depth_m:
+            log.info(
+                "Depth is taken as millimetres, which puts its median at %.3g m. For another unit, add --depth-unit-m: "
+                "0.0002 for TUM, 0.000125 for SUN RGB-D, 0.00390625 for KITTI.",
+                files.median_depth_m,
+            )
     elif files.holds_whole_numbers and "depth_unit_m" not in values:
         raise BadInputError(
             f"{files.path} holds a LiDAR's returns, and such images have no usual unit. Add --depth-unit-m: "
@@ -81,6 +112,9 @@ def replay_of(recording: Bag, options: argparse.Namespace, model: str | None) ->
     if not isinstance(recording, FileBag):
         return open_replay(recording, options, model)
     settings = file_settings(recording, options)
+    # A frame whose picture is missing must not get its neighbour's.
+    if COLOR_ROLE in recording.roles and recording.period_s / 2 < settings.sync_tolerance_s:
+        settings = settings.model_copy(update={"sync_tolerance_s": recording.period_s / 2})
     sensor = "LiDAR" if recording.holds_projected_scans else settings.sensor
     count = len(recording.frame_names)
     log.info("Reading %d file%s of a %s from %s.", count, "s" * (count != 1), sensor, recording.path)

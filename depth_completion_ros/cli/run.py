@@ -11,7 +11,7 @@ import numpy as np
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import atomic_output, refuse_existing
-from depth_completion_ros.base.names import COLOR_ROLE
+from depth_completion_ros.base.names import COLOR_ROLE, listed
 from depth_completion_ros.cli.options import add_bag_options, user_path
 from depth_completion_ros.cli.recordings import add_file_options, open_recording, refuse, replay_of
 from depth_completion_ros.completer import Completer
@@ -21,19 +21,33 @@ from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.bags.writing import new_bag
 from depth_completion_ros.recordings.exports.cloud_files import CloudExport
 from depth_completion_ros.recordings.exports.folder import FolderExport
-from depth_completion_ros.recordings.exports.png_files import PngExport
+from depth_completion_ros.recordings.exports.nerfstudio import training_command
+from depth_completion_ros.recordings.exports.png_files import LAYERS, PngExport
 from depth_completion_ros.recordings.video import new_video
 
 CLOUD_FORMATS = ("ply", "pcd")
 FORMATS = ("bag", "png", *CLOUD_FORMATS)
 # The formats that each option goes with.
-FORMAT_OPTIONS = {"storage": ("bag",), "with_color": ("bag",), "png_unit_m": ("png",), "world_frame": FORMATS[1:]}
+FORMAT_OPTIONS = {
+    "storage": ("bag",),
+    "with_color": ("bag",),
+    "png_unit_m": ("png",),
+    "layers": ("png",),
+    "world_frame": FORMATS[1:],
+}
 
 
 def unit(text: str) -> float:
     if not (math.isfinite(float(text)) and 1e-6 <= float(text) <= 1):
         raise argparse.ArgumentTypeError(f"{text} is not metres in one unit, such as 0.001")
     return float(text)
+
+
+def layers(text: str) -> tuple[str, ...]:
+    names = listed(text.lower())
+    if not names or not set(names) <= {*LAYERS, "all"}:
+        raise argparse.ArgumentTypeError(f"'{text}' must be all, or some of {','.join(LAYERS)}")
+    return tuple(layer for layer in LAYERS if layer in names or "all" in names)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,13 +65,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--with-color", action="store_true", default=None, help="Put the pictures into the bag too, for an RGB-D SLAM."
     )
+    parser.add_argument(
+        "--layers", type=layers, metavar="NAME,...", help=f"The PNGs: {', '.join(LAYERS)}, or all (default: depth)."
+    )
     parser.add_argument("--png-unit-m", type=unit, metavar="METRES", help="(default: one that holds the range)")
     parser.add_argument("--world-frame", metavar="FRAME", help="Of the poses (default: map, or else the root of TF).")
     parser.add_argument(
         "--video",
         type=user_path,
         metavar="FILE.mp4",
-        help="Also, or instead, write a video: .mp4, or .webm, which is faster.",
+        help="Also, or instead, write a video: .mp4, which needs ffmpeg, or .webm.",
     )
     add_file_options(parser)
     add_bag_options(parser)
@@ -96,7 +113,7 @@ def exported(
     is_one_file, world = suffix_of(draft) in CLOUD_FORMATS, options.world_frame or ""
     root = draft.with_name("frames") if is_one_file else draft
     export: FolderExport = (
-        PngExport(root, replay, world, options.png_unit_m)
+        PngExport(root, replay, world, options.png_unit_m, options.layers or ("depth",))
         if kind == "png"
         else CloudExport(root, replay, world, f".{kind}")
     )
@@ -111,6 +128,8 @@ def exported(
         export.first_file.rename(draft)
     else:
         export.finish()
+    if isinstance(export, PngExport) and export.is_for_nerfstudio:
+        print(f"To train Nerfstudio on it: {training_command(options.output, export.unit_m)}")
 
 
 def written(

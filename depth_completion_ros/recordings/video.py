@@ -1,8 +1,12 @@
 """A side-by-side video of input and result."""
 
+import shutil
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -14,8 +18,36 @@ from depth_completion_ros.base.pictures import Span, depth_span, panels, tiled
 from depth_completion_ros.pipeline.outputs import Outputs
 
 WIDEST_PX = 1280
-# Of the codecs that browsers play, OpenCV's wheels write only these. VP8 is the faster, and has no place in an MP4.
-CODECS = {".mp4": "vp09", ".webm": "VP80"}
+FFMPEG_FAILED = "Cannot write the video: the disk is full, or ffmpeg has no H.264 encoder. A .webm needs none."
+
+
+class FfmpegWriter:
+    """H.264, through the system's ffmpeg: OpenCV's wheels have no such encoder, and those that do carry GPL code."""
+
+    def __init__(self, path: Path, rate_hz: float, size: tuple[int, int]) -> None:
+        source = f"-f rawvideo -pix_fmt bgr24 -s {size[0]}x{size[1]} -r {rate_hz} -i pipe:"
+        encoding = "-c:v h264 -preset veryfast -pix_fmt yuv420p -movflags +faststart"
+        command = ["ffmpeg", "-loglevel", "error", *source.split(), *encoding.split(), f"file:{path}"]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE)
+
+    def write(self, bgr: Array) -> None:
+        assert self._process.stdin
+        try:
+            self._process.stdin.write(bgr.data)
+        except BrokenPipeError as error:
+            raise OSError(FFMPEG_FAILED) from error
+
+    def release(self) -> None:
+        self._process.communicate()
+        if self._process.returncode and sys.exc_info()[0] is None:
+            raise OSError(FFMPEG_FAILED)
+
+
+def vp8_writer(path: Path, rate_hz: float, size: tuple[int, int]) -> Any:
+    return cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"VP80"), rate_hz, size)
+
+
+WRITERS = {".mp4": FfmpegWriter, ".webm": vp8_writer}
 
 
 class Video:
@@ -23,7 +55,7 @@ class Video:
 
     def __init__(self, path: Path, rate_hz: float) -> None:
         self._path, self._rate_hz = path, rate_hz
-        self._writer: cv2.VideoWriter | None = None
+        self._writer: Any = None
         self._size, self._span = (0, 0), np.zeros(2)
         self._camera: str | None = None
         self.frames = 0
@@ -40,8 +72,7 @@ class Video:
         if self._writer is None:
             shrink = min(1, WIDEST_PX / picture.shape[1])
             self._size = int(picture.shape[1] * shrink) // 2 * 2, int(picture.shape[0] * shrink) // 2 * 2
-            codec = cv2.VideoWriter.fourcc(*CODECS[self._path.suffix.lower()])
-            self._writer = cv2.VideoWriter(str(self._path), codec, self._rate_hz, self._size)
+            self._writer = WRITERS[self._path.suffix.lower()](self._path, self._rate_hz, self._size)
         self._writer.write(
             cv2.resize(np.ascontiguousarray(picture[..., ::-1]), self._size, interpolation=cv2.INTER_AREA)
         )
@@ -54,14 +85,24 @@ class Video:
 
 @contextmanager
 def new_video(path: Path, rate_hz: float) -> Iterator[Callable[[Outputs], None]]:
-    if path.suffix.lower() not in CODECS:
+    if (writer := WRITERS.get(path.suffix.lower())) is None:
         raise BadInputError(f"{path} must end in .mp4 or .webm.")
+    if writer is FfmpegWriter and not shutil.which("ffmpeg"):
+        raise BadInputError(f"{path} needs ffmpeg. Run `sudo apt install ffmpeg`, or name a .webm file.")
     with atomic_output(path) as draft:
         video = Video(draft, rate_hz)
         try:
             yield video.add
         finally:
             video.close()
+        if not video.frames:
+            raise BadInputError(
+                f"No camera gave a frame for {path}. Mend what the log says of it, or leave --video out."
+            )
         # OpenCV's writer reports no errors, so the video is read back.
         if cv2.VideoCapture(str(draft)).get(cv2.CAP_PROP_FRAME_COUNT) != video.frames:
-            raise OSError(f"Cannot write {path}: the disk is full, or OpenCV has no libvpx.")
+            raise OSError(
+                FFMPEG_FAILED
+                if writer is FfmpegWriter
+                else f"Cannot write {path}: the disk is full, or OpenCV has no libvpx."
+            )

@@ -14,6 +14,12 @@ FIELD_TYPES = {1: "i1", 2: "u1", 3: "i2", 4: "u2", 5: "i4", 6: "u4", 7: "f4", 8:
 TIME_FIELDS = ("t", "time", "timestamp", "time_stamp", "offset_time", "time_offset", "point_time")
 RING_FIELDS = ("ring", "channel", "laser_id", "line")
 LONGEST_SWEEP_S = 1.0
+VIEWPOINT_FIELDS = ("vp_x", "vp_y", "vp_z")
+
+
+def check_point_count(count: int) -> None:
+    if count > MAX_POINTS:
+        raise BadInputError(f"The cloud has {count:,} points, over the limit of {MAX_POINTS:,}. Crop or thin it.")
 
 
 class Cloud:
@@ -57,10 +63,7 @@ class Cloud:
 
     def _check_layout(self) -> None:
         height, width = self.shape
-        if height * width > MAX_POINTS:
-            raise BadInputError(
-                f"The cloud has {height * width:,} points, over the limit of {MAX_POINTS:,}. Crop or thin it."
-            )
+        check_point_count(height * width)
         if not {"x", "y", "z"} <= self._fields.keys():
             raise BadInputError(
                 f"The cloud needs fields x, y and z, and has: {', '.join(self._fields) or 'none'}. "
@@ -78,6 +81,8 @@ class Cloud:
     def _column(self, name: str) -> Array:
         field = self._fields[name]
         kind = FIELD_TYPES.get(field.datatype)
+        if name in TIME_FIELDS and (kind, field.count) == ("u4", 2):  # Isaac Sim's 64-bit nanoseconds
+            kind = "u8"
         if kind is None or field.offset + int(kind[1]) > self._point_step:
             raise BadInputError(
                 f"The cloud's field '{name}' (datatype {field.datatype}, offset {field.offset}) does not fit "
@@ -89,6 +94,13 @@ class Cloud:
         """The first of these fields that the cloud has, for each of `points`."""
         name = next((name for name in names if name in self._fields), None)
         return None if name is None or not len(self.kept) else self._column(name).ravel()[self.kept]
+
+    def viewpoint(self) -> Array | None:
+        """The sensor's place, if PCL's fields give the same one for every point, and it is not the origin."""
+        if not self._fields.keys() >= set(VIEWPOINT_FIELDS) or not len(self.kept):
+            return None
+        places = np.array([self.field(name) for name in VIEWPOINT_FIELDS], float)
+        return places[:, 0] if places.any() and np.isfinite(places).all() and not np.ptp(places, 1).any() else None
 
     def beam_labels(self) -> Array | None:
         """What the driver says of each point's beam: a field, or its place along an organised cloud's shorter side."""

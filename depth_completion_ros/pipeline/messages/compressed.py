@@ -32,13 +32,13 @@ def file_header(data: Array, what: str = "The compressed image") -> Image.Image:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            header = Image.open(io.BytesIO(data.tobytes()), formats=["PNG", "JPEG", "TIFF"])
+            header = Image.open(io.BytesIO(data.tobytes()), formats=["PNG", "JPEG", "TIFF", "PPM", "BMP"])
     except Image.DecompressionBombError as error:
         raise BadInputError(
             f"{what} claims more than the limit of {MAX_PIXELS:,} pixels. Lower the resolution."
         ) from error
     except (OSError, ValueError) as error:
-        raise BadInputError(f"{what} is no readable PNG, JPEG or TIFF. Use the raw image, or one of these.") from error
+        raise BadInputError(f"{what} is cut off, or no readable PNG, JPEG or TIFF. Check its source.") from error
     check_image_size(*header.size, what)
     return header
 
@@ -72,7 +72,7 @@ def decompress_zstd(data: Array) -> Message:
         else:
             raw = zlib.decompressobj(zlib.MAX_WBITS + 32).decompress(packed.data, most_bytes)
     except (struct.error, zlib.error, zstandard.ZstdError) as error:
-        raise BadInputError(f"The zstd image is damaged ({error}). Check its publisher, or use the raw one.") from error
+        raise BadInputError("The zstd image is damaged. Check its publisher, or use the raw one.") from error
     name = encoding.tobytes().decode(errors="replace")
     return SimpleNamespace(height=height, width=width, is_bigendian=is_bigendian, step=step, encoding=name, data=raw)
 

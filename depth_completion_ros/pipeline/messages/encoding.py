@@ -1,5 +1,6 @@
 """Arrays to messages."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -98,9 +99,11 @@ class Encoder:
             height=points.shape[0],
             width=points.shape[1],
             fields=[
-                describe(name=name.lower(), offset=offset, datatype=numbers[kind.str[1:]], count=1)
+                describe(
+                    name=name.lower(), offset=offset, datatype=numbers[kind.base.str[1:]], count=math.prod(kind.shape)
+                )
                 for name, (kind, offset, *_) in (points.dtype.fields or {}).items()
-                if kind.str[1:] in numbers
+                if kind.base.str[1:] in numbers
             ],
             is_bigendian=False,
             point_step=points.itemsize,

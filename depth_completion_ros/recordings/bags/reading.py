@@ -101,7 +101,7 @@ class Bag:
                 return decode_ros1(record.data, topic.type)
             return ros2_types().deserialize_cdr(uncompressed(record.data), topic.type)
         except (SerdeError, AssertionError, IndexError, *DAMAGE) as error:
-            raise BadInputError(f"A message on {record.topic} is damaged and is left out ({error}).") from error
+            raise BadInputError(f"A message on {record.topic} is damaged and is left out.") from error
 
     def first(self, topic: str) -> Message | None:
         """The first message that decodes."""

@@ -1,6 +1,7 @@
 """Nerfstudio's `transforms.json`, and the cloud that its Gaussian splats start from."""
 
 import logging
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -23,6 +24,12 @@ LENSES = {"plumb_bob": ("k1", "k2", "p1", "p2", "k3"), "equidistant": ("k1", "k2
 SEED_NAME, SEED_POINTS, SEED_VIEWS = "seed.ply", 200_000, 50
 
 log = logging.getLogger(__name__)
+
+
+def training_command(folder: Path, unit_m: float) -> str:
+    """It takes depth for millimetres unless it is told the unit."""
+    data = shlex.quote(str(folder))
+    return f"ns-train depth-nerfacto --data {data} nerfstudio-data --depth-unit-scale-factor {unit_m:.8g}"
 
 
 def camera_entry(camera: Camera) -> dict[str, float]:

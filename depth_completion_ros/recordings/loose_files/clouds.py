@@ -1,8 +1,6 @@
-"""A cloud's file as a structured array: [N], or [H, W] if it is organised."""
+"""A cloud's file as a structured array."""
 
-import io
-import re
-import struct
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,75 +8,17 @@ from numpy.lib.recfunctions import unstructured_to_structured
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.limits import MAX_POINTS
+from depth_completion_ros.geometry.projection import transformed
+from depth_completion_ros.geometry.viewpoint import disorder
+from depth_completion_ros.pipeline.messages.clouds import VIEWPOINT_FIELDS, check_point_count
+from depth_completion_ros.pipeline.units import FEWEST_VALUES, sample_of
+from depth_completion_ros.recordings.loose_files.bins import KITTI_FIELDS, read_bin
+from depth_completion_ros.recordings.loose_files.tables import CloudFile, read_pcd, read_ply
 
-CLOUD_SUFFIXES = (".pcd", ".ply", ".bin")
-COLUMNS = ("x", "y", "z", "intensity", "ring")
+CLOUD_SUFFIXES = (".pcd", ".ply", ".bin", ".npz")
 # An array with more columns than this is an image.
 MOST_COLUMNS = 9
-COUNT_IN_HEADER = re.compile(rb"^(?:POINTS|element vertex)\s+(\d+)", re.MULTILINE)
-TEXT_PCD = re.compile(rb"^DATA\s+ascii", re.MULTILINE)
-HEADER_BYTES = 2**16
-# What the readers raise at the point where a file stops making sense.
-DAMAGE = (ValueError, KeyError, IndexError, TypeError, RuntimeError, EOFError, struct.error)
-
-
-def check_count(count: int) -> None:
-    if count > MAX_POINTS:
-        raise BadInputError(f"It has {count:,} points, over the limit of {MAX_POINTS:,}. Crop or thin it.")
-
-
-def count_in_header(path: Path) -> int:
-    with path.open("rb") as file:
-        found = COUNT_IN_HEADER.search(file.read(HEADER_BYTES))
-    if not found:
-        raise ValueError("no header gives the number of points")
-    check_count(int(found[1]))
-    return int(found[1])
-
-
-def read_pcd(path: Path) -> Array:
-    from pypcd4 import PointCloud
-
-    count, content = count_in_header(path), path.read_bytes()
-    if TEXT_PCD.search(content, endpos=HEADER_BYTES):  # pypcd4 takes exactly one space between values
-        content = b"\n".join(b" ".join(line.split()) for line in content.splitlines())
-    cloud = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(content)))
-    table, shape = cloud.pc_data.reshape(count), (cloud.metadata.height, cloud.metadata.width)
-    return table.reshape(shape) if shape[0] * shape[1] == count else table
-
-
-def read_ply(path: Path) -> Array:
-    from trimesh.exchange.ply import load_ply
-
-    if not (count := count_in_header(path)):
-        return named_columns(np.zeros((0, 3), np.float32), 3)
-    with path.open("rb") as file:
-        vertices = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
-    columns = [vertices["data"][name].reshape(count) for name in vertices["properties"]]
-    # CloudCompare writes `intensity` as `scalar_Intensity`.
-    layout = [(name.removeprefix("scalar_"), kind) for name, kind in vertices["properties"].items()]
-    return np.asarray(np.rec.fromarrays(columns, layout))
-
-
-def named_columns(values: Array, count: int) -> Array:
-    return np.asarray(
-        unstructured_to_structured(np.array(values[..., :count], np.result_type(values, "f4")), names=COLUMNS[:count])
-    )
-
-
-def read_bin(path: Path) -> Array:
-    """KITTI's four float32 a point, or nuScenes' five in a `.pcd.bin`."""
-    columns, size = 5 if path.name.lower().endswith(".pcd.bin") else 4, path.stat().st_size
-    check_count(size // (4 * columns))
-    values = np.fromfile(path, "<f4")
-    # With another number of columns, coordinates fall into that of the intensity, which is never negative.
-    if size % (4 * columns) or (values[3::columns] < 0).sum() > len(values) / 100:
-        raise BadInputError(
-            f"It is not {columns} float32 a point, {', '.join(COLUMNS[:columns])}. A .bin file has KITTI's four, and a "
-            ".pcd.bin file nuScenes' five. Save any other layout as .npy."
-        )
-    return named_columns(values.reshape(-1, columns), columns)
+POINTS_COMPARED, CLEARLY_BETTER = 4000, 0.05
 
 
 def open_array(path: Path) -> Array:
@@ -90,10 +30,14 @@ def is_depth_image(array: Array) -> bool:
     return array.dtype.names is None and array.ndim == 2 and min(array.shape) > MOST_COLUMNS
 
 
-def read_npy(path: Path) -> Array:
-    array = open_array(path)
+def holds_cloud(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in CLOUD_SUFFIXES or (suffix == ".npy" and not is_depth_image(open_array(path)))
+
+
+def table_of(array: Array) -> Array:
     if array.dtype.names:
-        check_count(array.size)
+        check_point_count(array.size)
         return array
     if array.ndim == 2 and array.shape[1] > MOST_COLUMNS:
         array = array.T
@@ -101,11 +45,67 @@ def read_npy(path: Path) -> Array:
         raise BadInputError(
             f"It holds {array.dtype} {list(array.shape)}. A cloud is numbers [N, 3] or [N, 4], and depth [H, W]."
         )
-    check_count(array[..., 0].size)
+    check_point_count(array[..., 0].size)
     # Columns after the fourth mean something else in every dataset, and a fourth of six is a colour or a normal.
-    return named_columns(array, 4 if array.shape[-1] in (4, 5) else 3)
+    names = KITTI_FIELDS[: 4 if array.shape[-1] in (4, 5) else 3]
+    columns = np.array(array[..., : len(names)], np.result_type(array, "f4"))
+    return np.asarray(unstructured_to_structured(columns, names=names))
 
 
-def read_cloud(path: Path) -> Array:
-    readers = {".pcd": read_pcd, ".ply": read_ply, ".bin": read_bin, ".npy": read_npy}
-    return readers[path.suffix.lower()](path)
+def read_npz(path: Path) -> Array:
+    with np.load(path) as arrays:  # never unpickles
+        if "points" not in arrays:
+            raise BadInputError(f"It needs an array named points, and has: {', '.join(arrays)[:200] or 'none'}.")
+        # By their unpacked size, at the most bytes that a point can take.
+        sizes = [member.file_size for member in arrays.zip.infolist() if member.filename in ("points.npy", "ring.npy")]
+        check_point_count(max(sizes) // (8 * MOST_COLUMNS))
+        table = table_of(arrays["points"])
+        if "ring" not in arrays:
+            return table
+        if (ring := arrays["ring"]).size != table.size:
+            raise BadInputError(f"It has {table.size:,} points, and {ring.size:,} values of ring. Give one for each.")
+        return with_fields(table, {"ring": ring.reshape(table.shape)})
+
+
+def with_fields(table: Array, fields: Mapping[str, Array]) -> Array:
+    own = [name for name in table.dtype.names or () if name not in fields]
+    kinds = [(name, table.dtype[name]) for name in own] + [(name, values.dtype) for name, values in fields.items()]
+    wider = np.empty(table.shape, kinds)
+    for name in own + list(fields):
+        wider[name] = fields[name] if name in fields else table[name]
+    return wider
+
+
+def coordinates(table: Array) -> Array | None:
+    """float64 [3, ...]; None if the table has none."""
+    names = {name.lower(): name for name in table.dtype.names or () if not table.dtype[name].shape}
+    return np.array([table[names[axis]] for axis in "xyz"], float) if set("xyz") <= names.keys() else None
+
+
+def is_seen_from(viewpoint: Array, table: Array) -> bool:
+    """Some writers move the points by the viewpoint. Others leave them around the sensor, and only note its pose."""
+    if (points := coordinates(sample_of(table.ravel(), POINTS_COMPARED))) is None:
+        return False
+    points = points[:, np.isfinite(points).all(0) & points.any(0)]
+    if points.shape[1] < FEWEST_VALUES:
+        return True
+    views = transformed(np.linalg.inv(viewpoint), points), points - viewpoint[:3, 3:]
+    return min(map(disorder, views)) < disorder(points) + CLEARLY_BETTER
+
+
+def read_cloud(path: Path, bin_fields: Sequence[str] = ()) -> CloudFile:
+    """Its viewpoint is None if the sensor is at the points' origin."""
+    suffix = path.suffix.lower()
+    if suffix == ".bin":
+        return CloudFile(read_bin(path, bin_fields))
+    if suffix in (".npy", ".npz"):
+        return CloudFile(read_npz(path) if suffix == ".npz" else table_of(open_array(path)))
+    table, viewpoint = (read_pcd if suffix == ".pcd" else read_ply)(path)
+    return CloudFile(table, viewpoint if viewpoint is not None and is_seen_from(viewpoint, table) else None)
+
+
+def with_viewpoint(cloud: CloudFile) -> Array:
+    """The table, with the sensor's place in the fields that a PointCloud2 has for that."""
+    if cloud.viewpoint is None:
+        return cloud.table
+    return with_fields(cloud.table, dict(zip(VIEWPOINT_FIELDS, cloud.viewpoint[:3, 3], strict=True)))

@@ -1,22 +1,21 @@
 """Files as the messages that a driver would have sent, so that they meet the same checks as a bag's."""
 
 import logging
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from depth_completion_ros.base.arrays import Array, is_measured
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.limits import check_image_size
 from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.transforms import Link
-from depth_completion_ros.pipeline.messages.compressed import decompress_depth, file_header
 from depth_completion_ros.pipeline.messages.encoding import (
     CAMERA_INFO,
     COMPRESSED_IMAGE,
@@ -29,161 +28,219 @@ from depth_completion_ros.pipeline.messages.images import decode_depth, encoding
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.storage import Record, Topic
 from depth_completion_ros.recordings.bags.types import bag_encoder
-from depth_completion_ros.recordings.loose_files.calibration import (
-    CameraFile,
-    calibration_files,
-    read_calibration,
-    read_pose,
-)
-from depth_completion_ros.recordings.loose_files.clouds import CLOUD_SUFFIXES, is_depth_image, open_array, read_cloud
-from depth_completion_ros.recordings.loose_files.listing import (
-    frame_files,
-    frame_name,
-    frames_by_stamp,
-    pictures_by_stamp,
-    reading,
-)
+from depth_completion_ros.recordings.loose_files import kitti
+from depth_completion_ros.recordings.loose_files.calibration import calibration_files, read_calibration, read_pose
+from depth_completion_ros.recordings.loose_files.camera_files import CameraFile
+from depth_completion_ros.recordings.loose_files.clouds import holds_cloud, read_cloud, with_viewpoint
+from depth_completion_ros.recordings.loose_files.depth_images import image_bytes, image_size, read_depth
+from depth_completion_ros.recordings.loose_files.listing import frame_files, picture_files, reading
+from depth_completion_ros.recordings.loose_files.organised import CloudCamera, camera_of, picture_of
+from depth_completion_ros.recordings.loose_files.pairing import by_stamp, frame_name, pictures_by_stamp
 
 LIDAR_FRAME, CAMERA_FRAME, TF_TOPIC = "lidar", "camera_optical_frame", "/tf_static"
-KITTI_SIZE = 1242, 375
+# What a folder holds is told from the first of this many files that can be read.
+FILES_TRIED = 5
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class CameraOptions:
+class FileOptions:
     pictures: Path | None = None
+    color_in_order: bool = False
+    own_color: bool = True
+    """Whether a depth camera's cloud is completed with the colours that it holds."""
     calibration: Path | None = None
-    pose: str | None = None
+    camera_pose: str | None = None
     kitti_camera: int = 2
+    bin_fields: tuple[str, ...] = ()
+    as_lidar: bool = False
+    """Whether a depth camera's cloud stays a cloud."""
 
 
 class FileBag(Bag):
     """`roles` are its topics by role. They are named after the files, so that an error names those."""
 
-    def __init__(self, path: Path, camera: CameraOptions) -> None:
+    def __init__(self, path: Path, options: FileOptions) -> None:
         super().__init__(path)
-        self._camera, self._encoder = camera, bag_encoder()
-        self._read_calibration = cache(partial(read_calibration, kitti_camera=camera.kitti_camera))
-        self._frames = frames_by_stamp(frame_files(path))
-        if not self._frames:
+        self._options, self._encoder = options, bag_encoder()
+        self._read_calibration = cache(partial(read_calibration, kitti_camera=options.kitti_camera))
+        self._read_cloud = lru_cache(1)(partial(read_cloud, bin_fields=options.bin_fields))
+        self._frames = by_stamp(frame_files(path))
+        if not (files := list(self._frames.values())):
             raise BadInputError(
                 f"{path} is no bag, and neither is nor holds a cloud or a depth image. Give a rosbag2 folder; a .mcap, "
-                ".db3 or .bag file; or a .pcd, .ply, .bin, .npy or 16-bit .png file, or the folder that they lie in."
+                ".db3 or .bag file; or a .pcd, .ply, .bin, .npy, .npz, 16-bit .png, .tiff or .pgm file, or a folder."
             )
-        self._first_stamp, first = next(iter(self._frames.items()))
-        with reading(first):
-            suffix = first.suffix.lower()
-            self._has_clouds = suffix in CLOUD_SUFFIXES or (suffix == ".npy" and not is_depth_image(open_array(first)))
-        self._pictures = pictures_by_stamp(camera.pictures, self._frames) if camera.pictures else {}
+        if options.bin_fields and files[0].suffix.lower() != ".bin":
+            raise BadInputError("--bin-fields is for .bin files. Leave it out.")
         self.frame_names = {stamp: frame_name(file) for stamp, file in self._frames.items()}
+        self._calibrations = calibration_files(options.calibration, files) if options.calibration else {}
+        self._pictures: dict[int, Path] = {}
+        if options.pictures:
+            self._pictures = pictures_by_stamp(picture_files(options.pictures), self._frames, options.color_in_order)
+        with reading(files[0]):
+            has_clouds = holds_cloud(files[0])
+        self.cloud_camera = self._find_cloud_camera() if has_clouds else None
+        self._is_lidar = has_clouds and not self.cloud_camera
+        self._readers: dict[str, Callable[[int], Message]] = {}
+
+    def _find_cloud_camera(self) -> CloudCamera | None:
+        options, first = self._options, next(iter(self._frames))
+        places_a_camera = self._calibrations and self._calibration(first).camera_from_lidar is not None
+        if options.as_lidar or options.camera_pose or places_a_camera:
+            return None
+        for file in list(self._frames.values())[:FILES_TRIED]:
+            with suppress(BadInputError), reading(file):  # it is reported as its frame is read
+                if (cloud := self._read_cloud(file)).table.ndim < 2:
+                    return None
+                if found := camera_of(cloud):
+                    if options.own_color and picture_of(cloud.table) is not None:
+                        self._pictures = self._frames
+                    log.info("%s is a depth camera's cloud, and is completed as its depth image.", file.name)
+                    return found
+        return None
 
     def __enter__(self) -> "FileBag":
-        camera, count = self._camera, len(self._frames)
-        main, pictures, info = str(self.path), f"the pictures at {camera.pictures}", str(camera.calibration or "")
-        self.roles = (
-            {"points": main} if self._has_clouds else {"depth": main, "depth_camera_info": info or "--calibration"}
-        )
-        if camera.pose and not (self._has_clouds and info):
+        options, first = self._options, next(iter(self._frames))
+        main, info = str(self.path), str(options.calibration or "")
+        if options.camera_pose and not (self._is_lidar and info):
             raise BadInputError("--camera-pose places a LiDAR's camera. It needs clouds, and --calibration.")
+        if self._pictures and self._is_lidar and not info:
+            raise BadInputError("--color needs the camera's --calibration, to know where the points fall.")
+        if self._is_lidar:
+            self.roles = {"points": main} | ({CAMERA_ROLE: info} if info else {})
+        else:
+            info = info or (f"the camera of {main}" if self.cloud_camera else "")
+            self.roles = {"depth": main, "depth_camera_info": info or "--calibration"}
         if info:
-            self.roles[CAMERA_ROLE if self._has_clouds else "depth_camera_info"] = info
-            self.topics[info] = Topic(CAMERA_INFO, False, count)
-            if not (self._calibration(self._first_stamp).size or self._pictures) and self._has_clouds:
-                log.info("%s gives no image size, so KITTI's %dx%d is taken. --color gives another.", info, *KITTI_SIZE)
-        if info and self._has_clouds:
-            self.topics[TF_TOPIC] = Topic(TRANSFORMS, False, count)
-            self._transforms(self._first_stamp)
+            self._offer(info, CAMERA_INFO, self._info)
+        if self._calibrations and not (camera := self._calibration(first)).size:
+            self._check_size(camera, first)
+        if info and self._is_lidar:
+            self._offer(TF_TOPIC, TRANSFORMS, self._transforms)
+            self._lidar_from_camera(first)
         if self._pictures:
-            if self._has_clouds and not info:
-                raise BadInputError("--color needs the camera's --calibration, to know where the points fall.")
-            self.roles[COLOR_ROLE] = pictures
-            self.roles |= {} if self._has_clouds else {"color_camera_info": self.roles["depth_camera_info"]}
-            self.topics[pictures] = Topic(COMPRESSED_IMAGE, False, len(self._pictures))
+            self.roles[COLOR_ROLE] = f"the pictures at {options.pictures or main}"
+            self.roles |= {} if self._is_lidar else {"color_camera_info": self.roles["depth_camera_info"]}
+            self._offer(self.roles[COLOR_ROLE], COMPRESSED_IMAGE if options.pictures else IMAGE, self._picture)
         # Last, so that all that a frame needs has come before it.
-        self.topics[main] = Topic(POINT_CLOUD if self._has_clouds else IMAGE, False, count)
+        self._offer(main, POINT_CLOUD if self._is_lidar else IMAGE, self._frame)
         return self
+
+    def _offer(self, topic: str, kind: str, read: Callable[[int], Message]) -> None:
+        self.topics[topic], self._readers[topic] = Topic(kind, False, len(self._files_of(topic))), read
+
+    def _files_of(self, topic: str) -> dict[int, Path]:
+        return self._pictures if topic == self.roles.get(COLOR_ROLE) else self._frames
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         wanted = [topic for topic in self.topics if topic in topics]
         for stamp in sorted({*self._frames, *self._pictures}):
-            for topic in wanted:
-                if stamp in (self._pictures if topic == self.roles.get(COLOR_ROLE) else self._frames):
-                    yield Record(topic, stamp, b"")
+            yield from (Record(topic, stamp, b"") for topic in wanted if stamp in self._files_of(topic))
 
     def decode(self, record: Record) -> Message:
-        kind, stamp = self.topics[record.topic].type, record.time_ns
-        if kind in (CAMERA_INFO, TRANSFORMS):
-            return self._info(stamp) if kind == CAMERA_INFO else self._transforms(stamp)
-        path = (self._pictures if kind == COMPRESSED_IMAGE else self._frames)[stamp]
-        header = self._encoder.header(stamp, LIDAR_FRAME if kind == POINT_CLOUD else CAMERA_FRAME)
-        with reading(path):
-            if kind == POINT_CLOUD:
-                return self._encoder.table(header, read_cloud(path))
-            if path.suffix.lower() == ".npy":
-                return self._encoder.image(header, depth_array(path))
-            content = path.read_bytes()
-            if kind == IMAGE:
-                return self._encoder.image(header, decompress_depth("png", np.frombuffer(content, np.uint8)))
-            file_header(np.frombuffer(content, np.uint8), "It")
-            return self._encoder.compressed(header, path.suffix[1:].lower(), content)
+        return self._readers[record.topic](record.time_ns)
+
+    @property
+    def period_s(self) -> float:
+        """The usual time between two frames."""
+        steps = sorted(np.diff(list(self._frames)).tolist() or np.diff(list(self._pictures)).tolist())
+        return steps[(len(steps) - 1) // 2] / 1e9 if steps else math.inf
+
+    @cached_property
+    def _first_depth(self) -> Message | None:
+        return None if self._is_lidar or self.cloud_camera else self.first(self.roles["depth"])
 
     @cached_property
     def holds_projected_scans(self) -> bool:
         """Whether the images are a LiDAR's, whose pixels lie apart, where a depth camera's form areas."""
-        if self._has_clouds or (message := self.first(self.roles["depth"])) is None:
+        if self._first_depth is None:
             return False
-        mask = is_measured(decode_depth(message)).view(np.uint8)
+        mask = is_measured(decode_depth(self._first_depth)).view(np.uint8)
         return bool(np.count_nonzero(cv2.erode(mask, np.ones((3, 3), np.uint8))) < 0.1 * np.count_nonzero(mask))
 
     @property
     def holds_whole_numbers(self) -> bool:
-        return encoding_of(self.first(self.roles["depth"])) != "32FC1"
+        return self._first_depth is not None and encoding_of(self._first_depth) != "32FC1"
+
+    @cached_property
+    def median_depth_m(self) -> float:
+        """Of the first image, if whole numbers are millimetres; 0 if it is empty."""
+        depth_m = decode_depth(self._first_depth)
+        return float(np.median(depth_m[depth_m > 0])) if depth_m.any() else 0.0
+
+    def _frame(self, stamp: int) -> Message:
+        with reading(path := self._frames[stamp]):
+            if self._is_lidar:
+                table = with_viewpoint(self._read_cloud(path))
+                return self._encoder.table(self._encoder.header(stamp, LIDAR_FRAME), table)
+            depth = self.cloud_camera.depth(self._read_cloud(path)) if self.cloud_camera else read_depth(path)
+            if depth is None:
+                raise BadInputError("It is not from the same depth camera as the first cloud. Run it by itself.")
+            return self._encoder.image(self._encoder.header(stamp, CAMERA_FRAME), depth)
+
+    def _picture(self, stamp: int) -> Message:
+        header = self._encoder.header(stamp, CAMERA_FRAME)
+        with reading(path := self._pictures[stamp]):
+            if self._options.pictures:
+                return self._encoder.compressed(header, path.suffix[1:].lower(), image_bytes(path))
+            if (rgb := picture_of(self._read_cloud(path).table)) is None or rgb.ndim != 3:
+                raise BadInputError("It holds no picture.")
+            return self._encoder.image(header, rgb)
 
     def _calibration(self, stamp: int) -> CameraFile:
-        assert self._camera.calibration
-        return self._read_calibration(tuple(calibration_files(self._camera.calibration, self.frame_names[stamp])))
+        return self._read_calibration(self._calibrations[self._frames[stamp]])
 
-    def _size(self, stamp: int) -> tuple[int, int]:
+    def _size(self, camera: CameraFile, stamp: int) -> tuple[int, int]:
         """For a calibration that gives none."""
-        image = self._pictures.get(stamp) if self._has_clouds else self._frames[stamp]
-        if (image := image or next(iter(self._pictures.values()), None)) is None:
-            return KITTI_SIZE
-        with reading(image):
-            if image.suffix.lower() == ".npy":
-                return depth_array(image).shape[::-1]  # type: ignore[return-value]
-            with Image.open(image) as opened:
-                return opened.size
+        if self.cloud_camera:
+            return self.cloud_camera.camera.width, self.cloud_camera.camera.height
+        if self._is_lidar and not self._pictures:
+            width, height = (2 * np.ceil(camera.k[:2, 2])).clip(1, 2**31).astype(int).tolist()
+            return kitti.USUAL_SIZE if camera.camera_from_lidar is not None else (width, height)
+        files = self._pictures if self._is_lidar else self._frames
+        with reading(image := files.get(stamp) or next(iter(files.values()))):
+            return image_size(image)
+
+    def _check_size(self, camera: CameraFile, stamp: int) -> None:
+        try:
+            size = self._size(camera, stamp)
+        except BadInputError:  # it is reported as its frame is read
+            return
+        kitti.check_is_whole(camera, size, self._options.calibration)
+        if self._is_lidar and not self._pictures:
+            log.info(
+                "%s gives no image size, so %dx%d is taken. --color gives another.", self._options.calibration, *size
+            )
 
     def _info(self, stamp: int) -> Message:
+        header = self._encoder.header(stamp, CAMERA_FRAME)
+        if self.cloud_camera and not self._calibrations:
+            info = self._encoder.camera_info(header, self.cloud_camera.camera)
+            info.p = np.zeros(12)  # its pixels are never rectified
+            return info
         file = self._calibration(stamp)
-        width, height = file.size or self._size(stamp)
-        info = self._encoder.camera_info(self._encoder.header(stamp, CAMERA_FRAME), Camera(width, height, 0, 0, 0, 0))
+        info = self._encoder.camera_info(header, Camera(*(file.size or self._size(file, stamp)), 0, 0, 0, 0))
         info.k, info.r, info.p = file.k.ravel(), file.r.ravel(), file.p.ravel()
         info.distortion_model, info.d = file.distortion_model, np.array(file.d, float)
         return info
 
-    def _transforms(self, stamp: int) -> Message:
-        given = self._calibration(stamp).camera_from_lidar
-        if (given is None) == (self._camera.pose is None):
+    def _lidar_from_camera(self, stamp: int) -> Array:
+        options, given = self._options, self._calibration(stamp).camera_from_lidar
+        if (given is None) == (options.camera_pose is None):
             raise BadInputError(
-                f"{self._camera.calibration} does not say where the camera is. Add --camera-pose 'x y z qx qy qz qw', "
+                f"{options.calibration} does not say where the camera is. Add --camera-pose 'x y z qx qy qz qw', "
                 "its optical frame in the LiDAR's; or put KITTI's calib_velo_to_cam.txt beside calib_cam_to_cam.txt."
                 if given is None
-                else f"{self._camera.calibration} already says where the camera is. Leave out --camera-pose."
+                else f"{options.calibration} already says where the camera is. Leave out --camera-pose."
             )
-        lidar_from_camera = read_pose(self._camera.pose or "") if given is None else np.linalg.inv(given)
-        return self._encoder.transforms([(stamp, Link.from_pose(LIDAR_FRAME, CAMERA_FRAME, lidar_from_camera))])
+        return read_pose(options.camera_pose or "") if given is None else np.linalg.inv(given)
 
-
-def depth_array(path: Path) -> Array:
-    """Whole numbers count as a 16-bit image's do."""
-    array = open_array(path)
-    if not is_depth_image(array) or array.dtype.kind not in "fiu":
-        raise BadInputError(f"It holds {array.dtype} {list(array.shape)}, and depth is numbers [H, W].")
-    check_image_size(array.shape[1], array.shape[0], "The image")
-    return (
-        array.astype(np.float32)
-        if array.dtype.kind == "f"
-        else np.clip(array.astype(np.int64), 0, 65535).astype(np.uint16)
-    )
+    def _transforms(self, stamp: int) -> Message:
+        pose = self._lidar_from_camera(stamp)
+        if (path := self._frames[stamp]).suffix.lower() in (".pcd", ".ply"):
+            with suppress(BadInputError), reading(path):  # it is reported as its frame is read
+                viewpoint = self._read_cloud(path).viewpoint
+                pose = pose if viewpoint is None else viewpoint @ pose
+        return self._encoder.transforms([(stamp, Link.from_pose(LIDAR_FRAME, CAMERA_FRAME, pose))])
