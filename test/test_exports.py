@@ -63,7 +63,8 @@ def read_binary(path):
 
 
 def test_pngs_with_their_intrinsics_unit_and_poses_put_the_wall_where_it_is(cli, tmp_path):
-    out, index, _ = exported(cli, tmp_path, drive(), "--format", "png")
+    out, index, said = exported(cli, tmp_path, drive(), "--format", "png")
+    assert "--depth-unit-scale-factor 0.00390625" in said
     assert (index["format_version"], index["depth_unit_m"], index["world_frame"]) == (1, 1 / 256, "odom")
     trajectory, nerf = np.loadtxt(out / "trajectory.txt"), json.loads((out / "transforms.json").read_text())
     assert trajectory[:, 0] == pytest.approx(T0 / 1e9 + np.arange(3) / 10, abs=1e-6)
@@ -98,6 +99,40 @@ def test_the_unit_grows_to_hold_a_later_frame_s_range(cli, tmp_path):
     assert read == pytest.approx([2, 100], abs=0.004)
     said = cli("run", tmp_path / "in", "-o", tmp_path / "mm", "--format", "png", "--png-unit-m", 0.001)
     assert "3072 pixels lie beyond 65.5 m" in said and not cv2.imread(str(tmp_path / "mm/depth/000001.png"), -1).any()
+
+
+def test_layers_tell_measurements_from_fills_and_guesses(cli, tmp_path):
+    def recording():
+        for step, wall_m in enumerate((4.0, 80.0)):  # the second frame changes the unit of every layer
+            depth, stamp = np.full((120, 160), wall_m, "f4"), T0 + step * SECOND
+            depth[30:90, 20:60], depth[50:54, 80:84], depth[:, 110:] = 2, 0, 0
+            yield "/depth", stamp, image(depth, "32FC1", stamp=stamp)
+
+    out, index, _ = exported(cli, tmp_path, recording(), "--format", "png", "--layers", "all")
+    depth, dense, contour, measured, uncertainty = (
+        cv2.imread(str(out / index["frames"][0][layer]), -1) * index[unit]
+        for layer, unit in (
+            *((name, "depth_unit_m") for name in ("depth", "dense", "contour", "measured")),
+            ("uncertainty", "uncertainty_unit"),
+        )
+    )
+    assert [measured[52, 82], depth[52, 82], measured[60, 40], depth[60, 155]] == pytest.approx([0, 4, 2, 0], abs=0.05)
+    assert dense.min() > 1.5 and 0 < uncertainty[52, 82] < min(0.1, uncertainty[60, 155])
+    assert contour[60, 17:23].max() > 1.9 and not contour[60, 30:50].any()
+    cli("run", tmp_path / "in", "-o", tmp_path / "some", "--format", "png", "--layers", "contour,uncertainty")
+    assert {path.name for path in (tmp_path / "some").iterdir()} == {"contour", "uncertainty", "frames.json"}
+
+
+def test_nerfstudio_is_told_a_depth_camera_s_own_unit(cli, tmp_path):
+    recording = [
+        ("/tf", T0, transform("odom", "camera_optical", optical_at(0, 0, 1), T0)),
+        ("/color/camera_info", T0, info()),
+        ("/depth/camera_info", T0, info()),
+        ("/color/image_raw", T0, image(RED, "rgb8")),
+        ("/depth/image_raw", T0, image(np.full((240, 320), 2000, "u2"), "16UC1")),
+    ]
+    out, _, said = exported(cli, tmp_path, recording, "--format", "png")
+    assert f"--data {out} nerfstudio-data --depth-unit-scale-factor 0.001\n" in said
 
 
 @pytest.mark.parametrize("kind", ["ply", "pcd"])

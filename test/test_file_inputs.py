@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from making import BOX, GROUND, WALL, floats, read_bag, scan
 
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.recordings.bags.types import bag_encoder
 from depth_completion_ros.recordings.loose_files.clouds import read_cloud
@@ -41,14 +42,17 @@ def pcd(count, data, body, fields="x y z intensity", size="4 4 4 4", kind="F F F
     return header.encode() + body
 
 
-def ply(layout, body):
+def ply(layout, body, more=""):
     fields = "".join(f"property float {name}\n" for name in ("x", "y", "z", "scalar_Intensity"))
-    return f"ply\nformat {layout} 1.0\nelement vertex {len(FEW)}\n{fields}end_header\n".encode() + body
+    header = f"ply\nformat {layout} 1.0\ncomment Küche\nelement vertex {len(FEW)}\n{fields}{more}end_header\n"
+    return header.encode("latin-1") + body
 
 
 TEXT = "".join(" ".join(map(repr, row)) + "\n" for row in FEW.tolist()).encode()
 PACKED = lzf.compress(FEW.T.tobytes(), 2 * FEW.nbytes)
 PADDED = np.insert(FEW, [3, 4, 4, 4], 7, axis=1).tobytes()
+PCL_ELEMENTS = "element face 0\nelement camera 1\nproperty float view_px\nproperty int viewportx\n"
+PCL_PADDING = "property list uint uchar _\n"
 CLOUDS = {
     "text.pcd": pcd(len(FEW), "ascii", TEXT),
     "windows.pcd": pcd(len(FEW), "ascii", TEXT).replace(b"\n", b"\r\n"),
@@ -59,6 +63,13 @@ CLOUDS = {
     "compressed.pcd": pcd(len(FEW), "binary_compressed", struct.pack("<II", len(PACKED), FEW.nbytes) + PACKED),
     "text.ply": ply("ascii", TEXT),
     "big.ply": ply("binary_big_endian", FEW.astype(">f4").tobytes()),
+    "old.pcd": b"# K\xfcche\nVERSION .5\nCOLUMNS x y z intensity\nPOINTS %d\nDATA ascii\n" % len(FEW) + TEXT,
+    "no_count.pcd": pcd(len(FEW), "binary", FEW.tobytes()).replace(b"COUNT 1 1 1 1\n", b""),
+    "pcl.ply": ply("binary_little_endian", FEW.tobytes() + bytes(8), PCL_ELEMENTS),
+    "pcl_text.ply": ply("ascii", TEXT.replace(b"\n", b" 2 0 0\n") + b"0 0\n", PCL_PADDING + PCL_ELEMENTS),
+    "mesh.ply": ply(
+        "ascii", TEXT + b"3 0 1 2\n4 0 1 2 3\n", "element face 2\nproperty list uchar int vertex_indices\n"
+    ),
     "kitti.bin": FEW.tobytes(),
     "nuscenes.pcd.bin": np.insert(FEW, 4, 3, axis=1).tobytes(),
     "rows.npy": FEW.astype(float),
@@ -76,8 +87,8 @@ def saved(path, content):
     return path
 
 
-def as_cloud(path):
-    return Cloud(bag_encoder().table(bag_encoder().header(0, "lidar"), read_cloud(path).table))
+def as_cloud(path, stamp=0):
+    return Cloud(bag_encoder().table(bag_encoder().header(stamp, "lidar"), read_cloud(path).table))
 
 
 @pytest.mark.parametrize("name", CLOUDS)
@@ -91,11 +102,61 @@ def test_an_organised_cloud_keeps_its_rows(tmp_path):
     assert as_cloud(saved(tmp_path / "rows.pcd", content)).shape == (32, 720)
 
 
+def test_an_archive_gives_its_points_and_rings(tmp_path):
+    np.savez(tmp_path / "a.npz", points=FEW[:, :3], ring=np.arange(len(FEW)) % 4, K=K)
+    cloud = as_cloud(tmp_path / "a.npz")
+    assert np.array_equal(cloud.points, FEW[:, :3].T) and cloud.beam_labels()[:5].tolist() == [0, 1, 2, 3, 0]
+
+
+def test_two_32_bit_words_are_one_time(tmp_path):
+    """As Isaac Sim writes it. The low word overflows within this sweep."""
+    rows = np.zeros(2, [("xyz", "<f4", 3), ("timestamp", "<u8")])
+    rows["xyz"], rows["timestamp"] = 1, [5 * 2**32 - 10**7, 5 * 2**32 + 10**7]
+    content = pcd(2, "binary", rows.tobytes(), "x y z timestamp", "4 4 4 4", "F F F U", "1 1 1 2")
+    cloud = as_cloud(saved(tmp_path / "a.pcd", content), stamp=5 * 2**32)
+    assert cloud.time_offsets_s() == pytest.approx([-0.01, 0.01])
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.parametrize("columns", [3, 5, 6, 8])
+def test_a_bin_of_another_width_is_refused_with_the_option_that_reads_it(tmp_path, columns, shuffled):
+    rng = np.random.default_rng(0)
+    left = np.ascontiguousarray(XYZ[XYZ[:, 1] > 0][:4000])  # y is never negative, so it can pass for an intensity
+    left = rng.permutation(left) if shuffled else left
+    file = saved(tmp_path / "a.bin", np.hstack([left, rng.random((4000, columns - 3), "f4")]).tobytes())
+    with pytest.raises(BadInputError, match=f"seems to have {columns}") as refusal:
+        read_cloud(file)
+    assert np.array_equal(read_cloud(file, str(refusal.value).split("'")[1].split()).table["z"], left[:, 2])
+    with pytest.raises(BadInputError, match="It is not 10 float32"):
+        read_cloud(saved(file, file.read_bytes() + bytes(4)), [*"xyz", *"_" * 7])
+
+
+def test_a_bin_whose_beams_fire_in_turn_is_read_and_one_of_float64_is_not(tmp_path):
+    by_firing = ORGANISED.reshape(2, 16, 720, 3).transpose(2, 1, 0, 3).reshape(-1, 3)
+    rows = np.insert(np.nan_to_num(by_firing, posinf=0, neginf=0), 3, 1, axis=1)
+    assert np.array_equal(read_cloud(saved(tmp_path / "a.bin", rows.tobytes())).table["x"], rows[:, 0])
+    with pytest.raises(BadInputError, match="It is not 4 float32"):
+        read_cloud(saved(tmp_path / "a.bin", np.abs(rows).astype("f8").tobytes()))
+
+
+def test_bin_fields_name_the_columns(cli, tmp_path):
+    file = saved(tmp_path / "a.bin", np.column_stack([XYZI[:, 3], XYZI]).tobytes())
+    cli("run", file, "-o", tmp_path / "a.pcd", "--bin-fields", "_ x y z intensity", "--scan-density", 1)
+    assert np.array_equal(as_cloud(tmp_path / "a.pcd").points[:, : len(XYZ)], XYZ.T)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "words"),
     [
         ("cut.pcd", pcd(len(FEW), "binary", FEW.tobytes()[:-160]), "cut.pcd: It is cut off"),
         ("cut.ply", ply("ascii", TEXT[: len(TEXT) // 2]), "cut.ply: It is cut off"),
+        ("half.pcd", pcd(40, "binary", FEW.tobytes()), f"counts 40 rows, and there are data for {len(FEW)}"),
+        ("half_text.pcd", pcd(40, "ascii", TEXT), "counts 40 rows"),
+        ("half_packed.pcd", pcd(40, "binary_compressed", struct.pack("<II", 0, FEW.nbytes)), "counts 40 rows"),
+        ("half.ply", ply("binary_little_endian", FEW.tobytes() * 2), f"counts {len(FEW)} rows"),
+        ("commas.pcd", pcd(len(FEW), "ascii", TEXT.replace(b".", b",")), "numbers such as 1.25"),
+        ("types.pcd", pcd(len(FEW), "binary", FEW.tobytes(), kind="F F"), "no .pcd file. Save it again."),
+        ("junk.npz", b"PK\x03\x04 and no more", "no .npz file. Save it again."),
         ("huge.pcd", pcd(10**10, "binary_compressed", b""), "over the limit"),
         ("five.bin", np.insert(XYZI, 4, 3, axis=1)[:4000].tobytes(), "It is not 4 float32 a point"),
         ("objects.npy", np.array([{}]), "objects.npy is cut off, damaged or no .npy"),

@@ -13,11 +13,11 @@ from depth_completion_ros.recordings.loose_files.tables import row_type
 KITTI_FIELDS = ("x", "y", "z", "intensity")
 NUSCENES_FIELDS = (*KITTI_FIELDS, "ring")
 MOST_FIELDS, FEWEST_ROWS, MOST_ROWS = 16, 50, 12_000
-# Under a wrong width, the file's columns come round again after a number of rows that one of these divides.
-CYCLES = (2, 3, 5, 7, 11, 13)
+# Under a wrong width, the file's columns come round again after this many rows.
+CYCLES = range(2, MOST_FIELDS + 1)
 BINS = 12
-# In a scan's own order, one row's azimuth lies nearer than this to the next's.
-SCAN_STEP_RAD = 0.2
+# Rows whose azimuths lie nearer than the first are surely a scan's points. Beyond the second they are in no order.
+SAME_FIRING_RAD, SCAN_STEP_RAD = 0.02, 0.2
 
 
 def differ_by_turn(values: Array) -> bool:
@@ -45,7 +45,7 @@ def rows_take_turns(x: Array, y: Array) -> bool:
         return float(np.nanquantile(steps, 0.75)) if np.isfinite(steps).any() else np.inf
 
     next_row, least = typical_step(1), min(map(typical_step, range(1, MOST_FIELDS + 1)))
-    if next_row < min(SCAN_STEP_RAD, 3 * least + 0.01):
+    if next_row < SAME_FIRING_RAD:
         return False
     if max(SCAN_STEP_RAD, 10 * least) < next_row < np.inf:
         return True

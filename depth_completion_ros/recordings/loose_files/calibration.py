@@ -63,7 +63,7 @@ def read_entries(path: Path) -> Any:
         if suffix == ".json":
             return json.loads(content)
         if suffix == ".xml" or b"%YAML:" in content or b"!!opencv" in content:
-            storage = cv2.FileStorage(content.decode("utf-8-sig", "replace"), cv2.FILE_STORAGE_MEMORY)
+            storage = cv2.FileStorage(path.read_text("utf-8-sig", "replace"), cv2.FILE_STORAGE_MEMORY)
             return plain(storage.root())
     except json.JSONDecodeError as error:
         raise BadInputError(

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.geometry.transforms import poses
+from depth_completion_ros.geometry.transforms import is_rotation, poses
 from depth_completion_ros.pipeline.messages.clouds import check_point_count
 
 HEADER_BYTES = 2**16
@@ -108,7 +108,7 @@ def read_pcd(path: Path) -> CloudFile:
     )
     kind = row_type(
         [
-            (name, f"<{letter.lower()}{size}", () if int(count) == 1 else (int(count),))
+            (name, f"<{letter.lower()}{size}", () if int(count) <= 1 else (int(count),))
             for name, letter, size, count in zip(names, kinds, sizes, counts, strict=True)
         ]
     )
@@ -177,10 +177,11 @@ def read_ply(path: Path) -> CloudFile:
     else:
         if not is_text and body[at:].strip(b"\0\r\n"):
             check_length(count, count + (len(body) - at) // tables["vertex"].itemsize)
-    # PCL keeps a cloud's shape and its sensor's place in an element of its own.
+    # PCL keeps a cloud's shape and its sensor's pose in an element of its own.
     camera = (
         dict(zip(tables["camera"].dtype.names or (), tables["camera"][0], strict=True)) if "camera" in tables else {}
     )
     xyz = np.array([camera.get(f"view_p{axis}", 0) for axis in "xyz"], float)
     table = organised(tables["vertex"], int(camera.get("viewporty", 0)), int(camera.get("viewportx", 0)))
-    return CloudFile(table, viewpoint_of(xyz, Rotation.identity(1)))
+    turn = np.array([[camera.get(f"{row}_axis{column}", 0) for column in "xyz"] for row in "xyz"], float)
+    return CloudFile(table, viewpoint_of(xyz, Rotation.from_matrix([turn if is_rotation(turn) else np.eye(3)])))
