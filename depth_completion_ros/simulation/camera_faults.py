@@ -39,6 +39,23 @@ def reshape(frame: Exposure) -> None:
         depth *= uneven / (1 + flattening * depth)
 
 
+def roughen(frame: Exposure) -> None:
+    """Near the end of its range, a camera sees blotches in place of planes. A hole's truth is then its blotch's."""
+    remoteness = (frame.truth / typical_m(frame)).clip(0, 3)
+    blotches = np.exp(frame.log_uniform(0.004, 0.04) * remoteness * frame.noise(frame.log_uniform(5, 30)))
+    for depth in (frame.truth, frame.measured):
+        depth *= blotches
+
+
+def add_flying_pixels(frame: Exposure) -> None:
+    """A time-of-flight pixel on an edge averages both surfaces, each by the light that it returns."""
+    measured, known, blur_px = frame.measured, frame.measured > 0, frame.log_uniform(0.4, 1.3)
+    light = known * (measured + 1e-3) ** -frame.rng.uniform(0, 2) * np.exp(frame.rng.uniform(0, 1) * frame.noise(4))
+    total, weight = (cv2.GaussianBlur(image, (0, 0), blur_px) for image in (light * measured, light))
+    mixed = total / (weight + 1e-20)
+    np.copyto(measured, mixed, where=known & (np.abs(mixed - measured) > 0.01 * measured))
+
+
 def shadows(depth: Array, disparity_px_m: float) -> Array:
     """The pixels that nearer ones hide from a projector to the right."""
     known = depth > 0
@@ -120,14 +137,18 @@ def add_faults(frame: Exposure) -> None:
     if frame.contour.any() and frame.chance(0.09):  # real frames have no contours to go with its own
         hang_poster(frame)
     reshape(frame)
+    if frame.chance(0.12):
+        roughen(frame)
     if frame.chance(0.75):
         cast_shadows(frame)
+    if frame.chance(0.2):
+        add_flying_pixels(frame)
     drop_outs(frame)
     if frame.chance(0.2):
         add_ghosts(frame)
     if frame.chance(0.1):
         unseen.add_false_matches(frame, frame.measured == 0, frame.log_uniform(1e-4, 2e-3))
-    if frame.chance(0.08):
+    if frame.chance(0.12):
         unseen.add_glass(frame)
     if frame.chance(0.38):
         unseen.add_obstacle(frame)
