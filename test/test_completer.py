@@ -119,7 +119,10 @@ def test_a_camera_on_its_side_does_as_well(lidar, turns):
     [
         ((np.zeros((4, 4), np.uint16),), "float metres"),
         ((np.zeros((4, 4, 1), np.float32),), r"\[H, W\]"),
-        ((np.zeros((4, 4), np.float32), np.zeros((8, 8, 3), np.uint8)), "registered to the depth"),
+        ((np.zeros((40, 40), np.float32), np.zeros((60, 80, 3), np.uint8)), "80x60 and the depth 40x40.*registered"),
+        ((np.zeros((8, 8), np.float32), np.zeros((4, 4, 3), np.uint8)), "Enlarge the colour"),
+        ((np.zeros((4, 4), np.float32), np.zeros((36, 36, 3), np.uint8)), "8 times at most"),
+        ((np.zeros((4, 4), np.float32), np.zeros((4, 4), np.uint8)), r"uint8 \[H, W, 3\]"),
         ((np.broadcast_to(np.float32(1), (9000, 9000)),), "over the limit"),
     ],
 )

@@ -51,16 +51,96 @@ def hall_with_post(width, shift=0, tint=RED, gain=1.0, left=211):
 def test_holes_are_filled_and_measurements_stay(rgbd, room):
     depth, rgb, truth = room
     result, holes = rgbd.complete(depth, rgb), depth == 0
-    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999 and np.isfinite(result.depth[holes]).mean() > 0.6
+    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999 and np.isfinite(result.depth[holes]).mean() > 0.25
     ours, nearest = (np.abs(dense / truth - 1)[holes].mean() for dense in (result.dense, nearest_fill(depth)))
     assert ours < 0.8 * nearest
 
 
-def test_a_hole_that_may_be_a_near_obstacle_stays_empty(rgbd):
-    wall, rgb = np.full((480, 640), 3, np.float32), np.full((480, 640, 3), 180, np.uint8)
-    wall[150:300, 250:380] = wall[400:420, 100:120] = 0
-    depth = rgbd.complete(wall, rgb).depth
-    assert np.isnan(depth[154:296, 254:376]).all() and depth[400:420, 100:120] == pytest.approx(3, rel=0.02)
+def box(top, left, height, width):
+    return (top <= ROWS) & (top + height > ROWS) & (left <= COLUMNS) & (left + width > COLUMNS)
+
+
+FRAYING = cv2.resize(np.random.default_rng(3).normal(0, 2, (120, 160)), (640, 480))
+PALE_THINGS = {
+    "small": box(101, 301, 13, 13),
+    "large": box(150, 250, 150, 130),
+    "on the floor's edge": box(285, 200, 40, 40),
+    "round and frayed": np.hypot(ROWS - 150, COLUMNS - 200) + FRAYING < 22,
+    "a slanted rod": np.abs(ROWS - COLUMNS * 0.6) < 9,
+    "from the left": box(200, 0, 30, 70),
+    "just entering": box(200, 635, 90, 5),
+    "overhanging": box(0, 0, 12, 640),
+    "fingers": box(420, 200, 60, 150) & (COLUMNS % 40 < 26),
+    "in a corner": ROWS + COLUMNS < 60,
+}
+
+
+@pytest.mark.parametrize("thing", PALE_THINGS)
+@pytest.mark.parametrize("has_colour", [True, False])
+def test_a_near_thing_of_the_backgrounds_colour_is_not_filled_over(rgbd, thing, has_colour):
+    (truth, depth, colour), hole = hall(), PALE_THINGS[thing]
+    depth[hole | (np.random.default_rng(0).random(hole.shape) < 0.03)] = 0
+    result = rgbd.complete(depth, exposed(colour) if has_colour else None)
+    assert np.isfinite(result.depth[hole]).mean() < 0.03 and np.isfinite(result.depth[~hole]).mean() > 0.99
+    assert result.depth[DROP_OUT] == pytest.approx(4, rel=0.02)
+    assert np.median(np.abs(result.dense / truth - 1)[hole]) < 0.03
+
+
+@pytest.mark.parametrize(("shadow_px", "left"), [(0, 282), (0, 385), (8, 385), (8, 270)])
+def test_a_pale_thing_before_an_edge_is_no_shadow_of_it(rgbd, shadow_px, left):
+    (_, depth, colour), hole = hall(), box(150, left, 36, 36)
+    depth[60:280, 300:400], depth[60:280, 300 - shadow_px : 300], depth[hole] = 1, 0, 0
+    assert np.mean(rgbd.complete(depth, exposed(colour)).depth[hole] > 1.1) < 0.03
+
+
+def speckled_wall():
+    _, depth, colour = hall()
+    speckles = (
+        cv2.resize(np.random.default_rng(4).normal(size=(40, 54)), (640, 480), interpolation=cv2.INTER_CUBIC) > 0.5
+    )
+    depth[speckles & box(20, 20, 260, 600)] = 0
+    return depth, colour
+
+
+def test_a_walls_speckles_are_filled_but_not_a_glass_among_them(rgbd):
+    (depth, colour), glass = speckled_wall(), box(100, 300, 70, 26)
+    depth[glass] = 0
+    colour[glass & (COLUMNS % 12 < 2)] += 20
+    published = np.isfinite(rgbd.complete(depth, exposed(colour)).depth)
+    assert published[glass].mean() < 0.03 and published[(depth == 0) & ~glass].mean() > 0.7
+
+
+def test_a_hole_is_filled_where_the_walls_pattern_goes_on_through_it(rgbd):
+    (_, depth, colour), hole = hall(), box(120, 300, 26, 26)
+    depth[hole] = 0
+    colour += cv2.resize(np.random.default_rng(5).normal(0, 20, (96, 128)), (640, 480))[..., None]
+    assert rgbd.complete(depth, exposed(colour)).depth[hole] == pytest.approx(4, rel=0.02)
+    colour[np.roll(hole, 30, 1)] = 180  # a near thing's own colour, which parallax has put beside its hole
+    assert np.isfinite(rgbd.complete(depth, exposed(colour)).depth[hole]).mean() < 0.1
+
+
+@pytest.mark.parametrize("blur_px", [2, 3, 5])
+@pytest.mark.parametrize("near_m", [0.6, 2.5])
+def test_flying_pixels_go_and_thin_things_stay(rgbd, blur_px, near_m):
+    truth, _, colour = hall()
+    truth[(np.hypot(ROWS - 150, COLUMNS - 200) < 60) | box(50, 400, 150, 80)] = near_m
+    depth = cv2.blur(truth, (blur_px, blur_px))
+    in_the_air = (depth > 1.1 * near_m) & (depth < 4 / 1.1) & (ROWS < 250)
+    wires = box(20, 560, 40, 1) | (box(230, 20, 30, 30) & (ROWS - COLUMNS == 210))
+    depth[wires] = 2
+    result = rgbd.complete(depth, exposed(colour))
+    assert (
+        np.isfinite(result.depth[in_the_air]).mean() < (0.05 if blur_px <= 3 else 0.2)
+        and (result.depth[wires] == 2).all()
+    )
+    assert np.isfinite(result.depth).mean() > 0.985
+    if blur_px <= 3:
+        assert np.mean(result.dense[in_the_air] == depth[in_the_air]) < 0.3
+
+
+def test_a_floor_at_a_grazing_angle_is_no_flying_pixels(rgbd):
+    floor = np.minimum(0.2 * 150 / np.maximum(ROWS[:120, :160] - 59.5, 1e-3), 9).astype(np.float32)
+    assert np.array_equal(rgbd.complete(floor).depth, floor)
 
 
 @pytest.mark.parametrize("width", [10, 24, 45])

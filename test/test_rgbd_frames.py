@@ -19,7 +19,7 @@ from making import (
 )
 
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+from depth_completion_ros.pipeline.outputs import IMAGES, OUTPUT_TYPES, Outputs
 from depth_completion_ros.simulation.demo import sensors
 
 MILLISECOND = SECOND // 1000
@@ -101,6 +101,50 @@ def test_larger_colour_of_the_same_view_is_scaled_to_the_depth():
     assert frame.measured.shape == frame.rgb.shape[:2] == CAMERA.shape
 
 
+@pytest.mark.parametrize("calibrated", [True, False])
+def test_the_outputs_take_the_colours_size_when_asked_and_keep_it_when_colour_stops(rgbd, calibrated):
+    assembler, large = rgbd_assembler(output_size="color"), CAMERA.resized(1280, 960)
+    infos = [("depth_camera_info", info()), ("color_camera_info", info(large))] * calibrated
+    first = assemble(assembler, *infos, colour(99, shape=large.shape), depth())
+    for frame in (first, assemble(assembler, depth(T0 + 9 * SECOND), now_s=9)):
+        messages = dict(Outputs(frame, rgbd).messages(ENCODER, OUTPUT_TYPES))
+        assert frame.camera == (large if calibrated else None)
+        assert {floats(messages[f"{name}/image"]).shape for name in IMAGES} == {large.shape}
+        assert (floats(messages["depth/image"]) == 2).all()
+
+
+def test_coarse_unaligned_depth_gets_the_pictures_edges(rgbd):
+    coarse, fine = Camera(160, 120, 80.0, 80.0, 79.5, 59.5), Camera(640, 480, 400.0, 400.0, 319.5, 239.5)
+    colour_pose, depth_pose = optical_at(3, 0, 1), optical_at(3, 0.03, 1)
+    truth, measured = (
+        sensors.render([WALL, BOX], fine, colour_pose)[0],
+        sensors.render([WALL, BOX], coarse, depth_pose)[0],
+    )
+    picture = np.where((truth < 5)[..., None], np.uint8([200, 40, 40]), np.uint8([120, 120, 120]))
+    frame = assemble(
+        rgbd_assembler(),
+        ("tf_static", transform("camera_optical", "depth_optical", np.linalg.inv(colour_pose) @ depth_pose)),
+        ("color_camera_info", info(fine)),
+        ("depth_camera_info", info(coarse, "depth_optical")),
+        ("color", image(picture, "rgb8")),
+        ("depth", image(measured, "32FC1", "depth_optical")),
+    )
+    published, known = frame.complete(rgbd).depth, truth > 0
+    ours, blocks = (np.sum(np.abs(one[known] / truth[known] - 1) > 0.1) for one in (published, frame.measured))
+    assert frame.camera == fine and np.isfinite(published[known]).mean() > 0.95 and ours < blocks / 2
+
+
+@pytest.mark.parametrize(
+    ("noise", "settings", "is_named"), [(0, {}, True), (0.01, {}, False), (0, {"max_range_m": 7}, False)]
+)
+def test_a_simulators_far_clip_is_named_once(caplog, noise, settings, is_named):
+    scene = np.minimum(np.linspace(20, 1, 240)[:, None], 8) * np.random.default_rng(0).normal(1, noise, CAMERA.shape)
+    assembler = rgbd_assembler(use_color=False, **settings)
+    for step in range(2):
+        assemble(assembler, ("depth", image(scene.astype(np.float32), "32FC1", stamp=T0 + step * SECOND)), now_s=step)
+    assert caplog.text.count("max_range_m") == is_named
+
+
 WIDE = Camera(320, 240, 150.0, 150.0, 160.0, 120.0)
 
 
@@ -109,6 +153,7 @@ WIDE = Camera(320, 240, 150.0, 150.0, 160.0, 120.0)
     [
         ([COLOUR_INFO, colour(), depth(frame="depth_optical")], "CameraInfo on /depth_camera_info"),
         ([COLOUR_INFO, colour(), depth(shape=(120, 160))], "160x120"),
+        ([colour(), depth(shape=(120, 160))], "set output_size to color"),
         (
             [COLOUR_INFO, ("depth_camera_info", info(WIDE, "depth_optical")), colour(), depth(frame="depth_optical")],
             "No transform joins",

@@ -47,6 +47,15 @@ def project(points: Array, camera: Camera) -> Returns:
     return Returns(ahead[inside], pixel, points[2, inside])
 
 
+def resampled(camera: Camera, shape: tuple[int, ...]) -> Camera:
+    """The camera whose pixels cover the same view, as those of `cv2.resize` to this shape do."""
+    if shape == camera.shape:
+        return camera
+    down, across = shape[0] / camera.height, shape[1] / camera.width
+    cx, cy = (camera.cx + 0.5) * across - 0.5, (camera.cy + 0.5) * down - 0.5
+    return Camera(shape[1], shape[0], camera.fx * across, camera.fy * down, cx, cy, camera.lens)
+
+
 def register(depth_m: Array, source: Camera, target: Camera, target_from_source: Array) -> Array:
     """A depth image as another camera would see it, with 0 in holes and REP 117's infinities kept."""
     footprint = math.ceil(max(target.fx / source.fx, target.fy / source.fy) - 0.02)

@@ -16,6 +16,8 @@ WIDEST_GAP_PX = 40
 NARROWEST_GAP_PX = 3
 MOST_PIXELS = 2_400_000
 MARGIN_PX = 4
+# The guided network fills holes as well at this size as at a larger one.
+GUIDED_PIXELS = 200_000
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class WorkingView:
 
     rows: slice
     columns: slice
-    factor: int
+    factor: float
     quarter_turns: int
     multiple: int
     gap_px: float
@@ -38,36 +40,53 @@ class WorkingView:
     def shape(self) -> tuple[int, int]:
         return self.rows.stop - self.rows.start, self.columns.stop - self.columns.start
 
+    @property
+    def _shrunk_shape(self) -> tuple[int, int]:
+        height, width = (math.ceil(side / self.factor / self.multiple - 1e-6) * self.multiple for side in self.shape)
+        return height, width
+
+    @property
+    def _padded_shape(self) -> tuple[int, int]:
+        height, width = (round(side * self.factor) for side in self._shrunk_shape)
+        return height, width
+
     def _padded(self, image: Array) -> Array:
         """Mirrored, because an empty strip would look like a dark object. A mirror bends planes, though."""
-        below, right = (-side % (self.factor * self.multiple) for side in self.shape)
+        below, right = (padded - side for padded, side in zip(self._padded_shape, self.shape, strict=True))
         return cv2.copyMakeBorder(image[self.window], 0, below, 0, right, cv2.BORDER_REFLECT)
 
     def shrink_depth(self, depth_m: Array) -> Array:
         """The nearest measurement in each block stands for it."""
-        image, step = self._padded(depth_m), self.factor
+        image, step = self._padded(depth_m), int(self.factor)
         if self.judges_holes:  # it knows empty margins
             image[self.shape[0] :] = image[:, self.shape[1] :] = 0
         if step > 1:
             image[image == 0] = np.inf
-            image = cv2.erode(image, np.ones((step, step), np.uint8), anchor=(0, 0))[::step, ::step]
+            image = cv2.erode(image, np.ones((step, step), np.uint8))
             image = np.where(image < 1e30, image, np.float32(0))
+        if step == self.factor:
+            image = image[step // 2 :: step, step // 2 :: step]
+        else:
+            image = cv2.resize(image, self._shrunk_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
 
     def shrink_colour(self, rgb: Array) -> Array:
         image = self._padded(rgb)
         if self.factor > 1:
-            image = cv2.resize(image, None, fx=1 / self.factor, fy=1 / self.factor, interpolation=cv2.INTER_AREA)
+            how = cv2.INTER_LINEAR if self.factor % 1 else cv2.INTER_AREA  # which is quick for whole factors alone
+            image = cv2.resize(image, self._shrunk_shape[::-1], interpolation=how)
         return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
 
     def enlarge(self, output: Array, smooth: bool) -> Array:
         """An image of the working view, at any resolution, as one of the window."""
-        height, width = self.shape
-        padded = tuple(side + -side % (self.factor * self.multiple) for side in (width, height))
+        (height, width), padded = self.shape, self._padded_shape[::-1]
         image = np.ascontiguousarray(np.rot90(output, -self.quarter_turns))
         if image.shape[::-1] != padded:
-            image = cv2.resize(image, padded, interpolation=cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST)
+            image = cv2.resize(image, padded, interpolation=cv2.INTER_LINEAR if smooth else cv2.INTER_NEAREST_EXACT)
         return image[:height, :width]
+
+    def enlarge_mask(self, mask: Array) -> Array:
+        return np.ascontiguousarray(self.enlarge(mask.view(np.uint8), smooth=False)).view(bool)
 
     def enlarge_depth(self, depth_m: Array) -> Array:
         """Smooth on surfaces, and never between two."""
@@ -75,7 +94,7 @@ class WorkingView:
         if self.factor == 1:
             return blocky
         smooth = self.enlarge(depth_m, smooth=True)
-        return np.where(cv2.absdiff(smooth, blocky) < 0.03 * blocky, smooth, blocky)
+        return cv2.copyTo(smooth, (cv2.absdiff(smooth, blocky) < 0.03 * blocky).view(np.uint8), blocky)
 
 
 def span(start: int, length: int, limit: int, factor: int, multiple: int) -> slice:
@@ -91,6 +110,12 @@ def upright_turns(depth_m: Array, mask: Array) -> int:
     rows, columns = np.nonzero(mask)
     nearer_on_the_left = np.mean((columns - columns.mean()) * np.log(depth_m[rows, columns])) > 0
     return 1 if nearer_on_the_left else 3
+
+
+def snug_factor(shape: tuple[int, ...], multiple: int) -> float:
+    """It shrinks the image to about `GUIDED_PIXELS`, with no padding along its longer side."""
+    wanted = max(shape) / math.sqrt(shape[0] * shape[1] / GUIDED_PIXELS)
+    return max(max(shape) / (max(round(wanted / multiple), 1) * multiple), 1)
 
 
 def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingView:
@@ -112,4 +137,6 @@ def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingVi
         span(top, height, mask.shape[0], factor, multiple),
         span(left, width, mask.shape[1], factor, multiple),
     )
+    if network.judges_holes and for_reach <= 1:
+        return WorkingView(rows, columns, snug_factor(mask.shape, multiple), turns, multiple, gap_px, True)
     return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.judges_holes)

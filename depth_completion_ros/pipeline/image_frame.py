@@ -1,6 +1,9 @@
 """An image of measurements, with its geometry."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import cv2
+import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
@@ -22,6 +25,17 @@ class ImageFrame:
     rgb: Array | None = None
     name: str = ""
     past: Past = field(default_factory=Past)
+    coarse: "ImageFrame | None" = None
+    """The frame at the depth's own, smaller size, if `measured` merely repeats its pixels. It has the `past`."""
+
+    def at_size_of(self, shape: tuple[int, ...], camera: Camera | None, rgb: Array | None) -> "ImageFrame":
+        """The same view in a larger picture."""
+        measured = cv2.resize(self.measured, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return replace(self, camera=camera, measured=measured, rgb=rgb, past=Past(), coarse=self)
 
     def complete(self, completer: Completer) -> Completion:
-        return completer.complete_after(self.past, self.measured, self.rgb, self.camera)
+        if (coarse := self.coarse) is None:
+            return completer.complete_after(self.past, self.measured, self.rgb, self.camera)
+        # A black picture counts as none, and still gives the size.
+        picture = np.zeros((*self.measured.shape, 3), np.uint8) if self.rgb is None else self.rgb
+        return completer.complete_after(coarse.past, coarse.measured, picture, coarse.camera)

@@ -12,7 +12,6 @@ from depth_completion_ros.base.pictures import depth_span, encoded, preview, sca
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.images.measurements import NO_COLOUR
-from depth_completion_ros.images.rules.surfaces import without_flying_pixels
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 from depth_completion_ros.pipeline.messages.encoding import (
     CAMERA_INFO,
@@ -88,10 +87,7 @@ class Outputs:
     def cloud_fields(self, camera: Camera) -> dict[str, Array]:
         """float32 [H, W] each. A frame that lacks its picture is grey, so that the fields never change."""
         frame, depth = self.frame, self.completion.depth
-        from_lidar = isinstance(frame, LidarFrame)
-        fields = dict(
-            zip("xyz", camera.back_project(depth if from_lidar else without_flying_pixels(depth)), strict=True)
-        )
+        fields = dict(zip("xyz", camera.back_project(np.where(np.isinf(depth), NAN, depth)), strict=True))
         if isinstance(frame, LidarFrame) and not frame.read_picture:
             return fields
         rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if frame.rgb is None else frame.rgb

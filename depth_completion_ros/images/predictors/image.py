@@ -20,6 +20,11 @@ class ImagePrediction(NamedTuple):
     contour_probability: Array
     relative_error: Array
 
+    @property
+    def cell_px(self) -> int:
+        """The side of one of the last two's pixels, in the first's."""
+        return int(self.depth_m.shape[0] // self.relative_error.shape[0])
+
 
 def image_inputs(measured_m: Array, rgb: Array | None) -> dict[str, Array]:
     inputs = {"depth": measured_m[None, None]}

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.estimate import Estimate
+from depth_completion_ros.images.estimate import Estimate, Findings
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.images.rules.support import supported
@@ -15,16 +15,23 @@ from depth_completion_ros.settings import CompletionSettings
 SEEN_THROUGH = 0.9
 
 
-def restore(estimate: Estimate) -> Array:
-    """Put the returns back into the estimate. Gives those that are published whatever else is said.
+def within_the_scan(given: Measurements, view: WorkingView, settings: CompletionSettings) -> Array:
+    """The pixels of the window in which a value may be published. It needs no prediction."""
+    mask, turned = given.mask, np.transpose if view.quarter_turns else np.asarray
+    lines = between_scan_lines(turned(mask))
+    in_pattern = among_scattered_points(mask, view.gap_px) if lines is None else turned(lines)
+    narrow = supported(mask, settings.max_hole_fraction * max(mask.shape), 2 * view.gap_px, 2 * round(view.factor))
+    return np.asarray(in_pattern & narrow)[view.window]
 
-    Where the network takes a return for one that is seen through a nearer surface, an image cannot tell whether
+
+def judge(given: Measurements, estimate: Estimate, in_scan: Array) -> Findings:
+    """Where the network takes a return for one that is seen through a nearer surface, an image cannot tell whether
     it is right. `dense` then has the likelier of the two, and neither the return nor that surface is published.
     """
-    view, dense_m = estimate.view, estimate.dense_m
-    kept = estimate.given.is_measured[view.window].copy()
-    pixels = np.flatnonzero(kept)
-    returns, predicted = estimate.given.depth_m[view.window].ravel()[pixels], dense_m.ravel()[pixels]
+    view, dense_m, trusted = estimate.view, estimate.depth_m.copy(), estimate.confident
+    sound = given.is_measured[view.window].copy()
+    pixels = np.flatnonzero(sound)
+    returns, predicted = given.depth_m[view.window].ravel()[pixels], dense_m.ravel()[pixels]
     disputed = np.flatnonzero(predicted < SEEN_THROUGH * returns)
     if len(disputed):
         around = np.ones((2 * min(round(view.gap_px), 64) + 1,) * 2, np.uint8)
@@ -32,22 +39,9 @@ def restore(estimate: Estimate) -> Array:
         far, guess = returns[disputed], predicted[disputed]
         behind_m = np.zeros_like(dense_m)
         behind_m.ravel()[pixels[disputed]] = far
-        estimate.confident = estimate.confident & (dense_m >= SEEN_THROUGH * cv2.dilate(behind_m, around))
-        kept.ravel()[pixels[disputed]] = False
+        trusted = trusted & (dense_m >= SEEN_THROUGH * cv2.dilate(behind_m, around))
+        sound.ravel()[pixels[disputed]] = False
         near = np.where(SEEN_THROUGH * guess < nearest, guess, nearest)
         returns[disputed] = np.where(guess - nearest < far - guess, near, far)
     dense_m.ravel()[pixels] = returns
-    return kept
-
-
-def survey(given: Measurements, view: WorkingView, settings: CompletionSettings) -> Array:
-    """The pixels of the window in which a value may be published. It needs no prediction."""
-    mask, turned = given.mask, np.transpose if view.quarter_turns else np.asarray
-    lines = between_scan_lines(turned(mask))
-    in_pattern = among_scattered_points(mask, view.gap_px) if lines is None else turned(lines)
-    narrow = supported(mask, settings.max_hole_fraction * max(mask.shape), 2 * view.gap_px, 2 * view.factor)
-    return np.asarray(in_pattern & narrow)[view.window]
-
-
-def apply(estimate: Estimate, support: Array) -> tuple[Array, Array]:
-    return restore(estimate), support
+    return Findings(dense_m, sound, in_scan, trusted)

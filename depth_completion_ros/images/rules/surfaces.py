@@ -30,12 +30,3 @@ def off_a_plane(depth_m: Array, reach: int, share: float) -> Array:
     taps[0, [0, reach, -1]] = -0.5, 1, -0.5
     across, along = (np.abs(cv2.filter2D(inverse, -1, kernel)) for kernel in (taps, taps.T))
     return cv2.dilate((np.maximum(across, along) > share * inverse).view(np.uint8), SQUARE_3).view(bool)
-
-
-def without_flying_pixels(depth_m: Array) -> Array:
-    """A depth camera measures some pixels between two surfaces itself. Infinities become NaN too."""
-    finite = np.isfinite(depth_m)
-    nearest = cv2.erode(np.where(finite, depth_m, np.float32(np.inf)), SQUARE_3)
-    farthest = cv2.dilate(np.where(finite, depth_m, np.float32(0)), SQUARE_3)
-    flying = (depth_m * 0.96 > nearest) & (depth_m < farthest * 0.96)
-    return np.where(finite & ~flying, depth_m, np.float32(np.nan))

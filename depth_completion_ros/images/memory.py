@@ -1,0 +1,148 @@
+"""What a depth camera's earlier frames say of this frame's holes.
+
+They veto a fill that lies behind something that they measured. They confirm a fill only where the measurement comes
+and goes: a hole that opens where a surface was steadily seen may be something that has come too near to measure.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import NAN, Array, is_measured
+from depth_completion_ros.base.history import Earlier, Past
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.projection import NEAREST_Z_M, project, transformed
+from depth_completion_ros.images.cells import (
+    NOTHING_M,
+    Cells,
+    grown,
+    nearest_in_cells,
+    opened,
+    share_around,
+    spread,
+    square,
+)
+from depth_completion_ros.images.spacing import occupied_cells
+
+# A frame agrees with the present one when this share of the points that both saw do, out of about so many.
+AGREEING_SHARE, PROBES, FEWEST_PROBES = 0.7, 400, 12
+# As shares of the depth: the noise, its growth with each metre, and the distance to another surface.
+NOISE, NOISE_A_METRE, OTHER_SURFACE = 0.03, 0.004, 0.1
+# These bound the time. With many holes, only some of the frames are asked.
+MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 120_000, 4, 3
+# In cells: an opening of this size is no speckle.
+WIDE_OPENING = 5
+# A patch of a hole is confirmed when this share of it was seen, on average; but for parts this wide that never were.
+PATCH, LEAST_SIGHTINGS, UNSEEN = 21, 0.12, 5
+
+
+class Recalled(NamedTuple):
+    """Masks of cells."""
+
+    confirmed: Array
+    vetoed: Array
+
+
+def recall(past: Past, camera: Camera | None, depth_m: Array, fill_m: Array, cells: Cells) -> Recalled:
+    """`depth_m` is the present image, with 0 for none, and `fill_m` the network's answer."""
+    frames = past.frames[: count_agreeing(past.frames, camera, depth_m)]
+    past.report(len(frames))
+    confirmed, opening = np.zeros((2, *cells.empty.shape), bool)
+    holes = np.flatnonzero(cells.empty)
+    if not frames or not len(holes):
+        return Recalled(confirmed, opening)
+    rows, columns = (place * cells.size_px for place in np.divmod(holes, cells.empty.shape[1]))
+    asked = evenly(frames, max(MOST_LOOKUPS // len(holes), FEWEST_FRAMES))
+    guess_m = fill_m[rows, columns]
+    ratios = depth_ratios(asked, camera, rows, columns, guess_m)
+    seen, missed = ratios > 0, ratios == 0
+    agrees = np.abs(ratios - 1) < tolerance(guess_m)
+
+    # Newest first, so a miss that follows a sighting came before it in time.
+    came_back = (missed & np.logical_or.accumulate(agrees)).any(0)
+    borne_out, sightings = 2 * agrees.sum(0) > seen.sum(0), np.zeros(cells.empty.shape, np.float32)
+    sightings.flat[holes], confirmed.flat[holes] = agrees.mean(0) * (came_back & borne_out), borne_out
+    # Judged over a patch, because cell by cell the fills would blink as the measurements do.
+    often = cv2.blur(sightings, (PATCH, PATCH)) > LEAST_SIGHTINGS * share_around(cells.empty, PATCH)
+    confirmed = often & cells.empty & ~opened(~confirmed & cells.empty, UNSEEN)
+    opening.flat[holes] = ~came_back & (agrees.sum(0) >= min(2, len(asked)))
+    warned = spread(opened(opening, WIDE_OPENING), cells.empty, WIDE_OPENING)
+
+    newest = seen.argmax(0), np.arange(len(holes))
+    obstacle_m = np.full_like(cells.nearest_m, NOTHING_M)
+    # From another place, what lay before the fill is not in its way now.
+    in_line = parallax_px(asked, camera)[newest[0]] * (1 - ratios[newest]) < cells.size_px * guess_m * ratios[newest]
+    obstacle_m.flat[holes] = np.where(seen[newest] & in_line, ratios[newest] * guess_m, NOTHING_M)
+    if camera:
+        is_moved = parallax_px(frames, camera) > cells.size_px * cells.nearest_m.min()
+        for frame in evenly([frame for frame, moved in zip(frames, is_moved, strict=True) if moved], MOVED_FRAMES):
+            np.minimum(obstacle_m, moved_here(frame, camera, cells), out=obstacle_m)
+    # What is still measured next door has not gone into the hole: that is the poses' error, or an edge's jitter.
+    nearest_known_m = np.minimum(fill_m[:: cells.size_px, :: cells.size_px], cv2.erode(cells.nearest_m, square(7)))
+    hidden = cells.empty & (obstacle_m < (1 - OTHER_SURFACE) * nearest_known_m)
+    vetoed = grown(hidden | warned, 1)
+    return Recalled(confirmed & ~vetoed, vetoed)
+
+
+def tolerance(depth_m: Array) -> Array:
+    return np.minimum(NOISE + NOISE_A_METRE * depth_m, OTHER_SURFACE)
+
+
+def evenly(frames: Sequence[Earlier], most: int) -> list[Earlier]:
+    """The newest and the oldest are among them."""
+    return [frames[round(place)] for place in np.linspace(0, len(frames) - 1, min(most, len(frames)))]
+
+
+def count_agreeing(frames: Sequence[Earlier], camera: Camera | None, depth_m: Array) -> int:
+    """Of the newest frames. This is what finds a camera that moves without poses, and poses that are wrong."""
+    if not frames:
+        return 0
+    step = max(1, round((depth_m.size / PROBES) ** 0.5))
+    rows, columns = (place * step for place in np.nonzero(depth_m[::step, ::step]))
+    own_m = depth_m[rows, columns]
+    ratios = depth_ratios(frames, camera, rows, columns, own_m)
+    seen, agreeing = (ratios > 0).sum(1), (np.abs(ratios - 1) < tolerance(own_m)).sum(1)
+    return int(np.append(agreeing >= np.maximum(AGREEING_SHARE * seen, FEWEST_PROBES), False).argmin())
+
+
+def depth_ratios(
+    frames: Sequence[Earlier], camera: Camera | None, rows: Array, columns: Array, depth_m: Array
+) -> Array:
+    """[frames, N]: what each frame measured towards these points of the present one, over their own depth there.
+
+    It is 0 where the frame had a hole, and NaN outside its image.
+    """
+    width = frames[0].measured.shape[1]
+    pixels, then_m = np.broadcast_to(rows * width + columns, (len(frames), len(rows))), depth_m
+    if camera and any(frame.now_from_then is not None for frame in frames):
+        poses = [np.eye(4) if frame.now_from_then is None else frame.now_from_then for frame in frames]
+        x, y = (np.broadcast_to(ray, camera.shape)[rows, columns] for ray in camera.rays())
+        points = np.stack([x * depth_m, y * depth_m, depth_m, np.ones_like(depth_m)])
+        then = np.einsum("fij,jn->ifn", np.linalg.inv(poses)[:, :3].astype(np.float32), points)
+        np.maximum(then[2], NEAREST_Z_M, out=then[2])
+        x, y = (np.rint(place) for place in camera.project(then))
+        inside = (x >= 0) & (x < width) & (y >= 0) & (y < camera.height)
+        pixels, then_m = np.where(inside, y * width + x, 0).astype(np.intp), np.where(inside, then[2], NAN)
+    measured_m = np.array([frame.measured.take(there) for frame, there in zip(frames, pixels, strict=True)])
+    return np.asarray(np.where(is_measured(measured_m), measured_m, np.float32(0)) / then_m)
+
+
+def parallax_px(frames: Sequence[Earlier], camera: Camera | None) -> Array:
+    """How far the camera's travel since each frame can move a point at one metre."""
+    travel_m = [0 if frame.now_from_then is None else np.linalg.norm(frame.now_from_then[:3, 3]) for frame in frames]
+    return np.array(travel_m) * (camera.fx if camera else 0)
+
+
+def moved_here(frame: Earlier, camera: Camera, cells: Cells) -> Array:
+    """The nearest of an earlier frame's measurements that now lie in each cell, or `NOTHING_M`."""
+    assert frame.now_from_then is not None
+    # In cells of twice the size, for speed.
+    coarse, (height, width) = camera.scaled(0.5 / cells.size_px), cells.empty.shape
+    then_m = nearest_in_cells(frame.measured, frame.measured > 0, 2 * cells.size_px)
+    points = coarse.back_project(np.where(then_m < NOTHING_M, then_m, NAN)).reshape(3, -1)
+    returns = project(transformed(frame.now_from_then, points), coarse)
+    image = returns.image(coarse.shape, occupied_cells(cells.empty.view(np.uint8), 2, 2).take(returns.pixel) > 0)
+    image[image == 0] = NOTHING_M
+    return cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width]

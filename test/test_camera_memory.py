@@ -1,0 +1,83 @@
+"""What a depth camera's earlier frames add to a frame, and what they must not."""
+
+import numpy as np
+import pytest
+
+from depth_completion_ros import Completer
+
+K = np.array([[200.0, 0, 159.5], [0, 200, 119.5], [0, 0, 1]])
+ROWS, COLUMNS = np.indices((240, 320))
+WALL = (1 / (0.3 + COLUMNS / 3000)).astype(np.float32)
+GREY, PATCH = np.full((240, 320, 3), 170, np.uint8), np.s_[80:110, 140:170]
+
+
+def aside(x_m):
+    return np.array([[1, 0, 0, x_m], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]])
+
+
+def run(completer, frames, poses=None):
+    sequence, poses = completer.sequence(), poses or [None] * len(frames)
+    steps = enumerate(zip(frames, poses, strict=True))
+    return [
+        sequence.complete(one, GREY, time_s=step / 15, K=K, pose=pose).depth for step, (one, pose) in steps
+    ], sequence
+
+
+def holed(where, depth=WALL):
+    image = depth.copy()
+    image[where] = 0
+    return image
+
+
+def blinking(count):
+    rng, frames = np.random.default_rng(0), [holed(PATCH) for _ in range(count)]
+    for frame in frames[:-1]:
+        frame[PATCH] = WALL[PATCH] * np.kron(rng.random((5, 5)) < 0.4, np.ones((6, 6)))
+    return frames
+
+
+def test_a_surface_that_comes_and_goes_is_filled(rgbd):
+    depths, sequence = run(rgbd, blinking(9))
+    assert np.isnan(rgbd.complete(holed(PATCH), GREY).depth[PATCH]).all() and sequence.status == "in use"
+    assert np.mean(np.abs(depths[-1] / WALL - 1)[PATCH] < 0.02) > 0.9
+    assert np.isnan(run(Completer("rgbd", "cpu", memory_s=0), blinking(9))[0][-1][PATCH]).all()
+
+
+@pytest.mark.parametrize("speed_px", [0, 3])
+def test_a_hand_before_a_measured_wall_never_turns_into_it(rgbd, speed_px):
+    rng = np.random.default_rng(0)
+    hands = [np.hypot(ROWS - 100, COLUMNS - 120 - speed_px * step) < 16 for step in range(20)]
+    rims = [np.hypot(ROWS - 100, COLUMNS - 120 - speed_px * step) < 19 for step in range(20)]
+    frames = [holed(hand | (rim & (rng.random(rim.shape) < 0.6))) for hand, rim in zip(hands, rims, strict=True)]
+    depths, _ = run(rgbd, [WALL] * 4 + frames)
+    assert max(np.isfinite(depth[hand]).mean() for depth, hand in zip(depths[4:], hands, strict=True)) < 0.03
+
+
+@pytest.mark.parametrize("step_m", [0, 0.02])
+def test_a_twig_that_was_measured_is_not_filled_over(rgbd, step_m):
+    wall = np.full_like(WALL, 3)
+    twigs = [np.s_[100:130, 200 - shift : 203 - shift] for shift in (round(200 * step_m * step) for step in range(8))]
+    frames = [holed(twig, wall) for twig in twigs]
+    for frame, twig in zip(frames[:2], twigs, strict=False):
+        frame[twig] = 1
+    depths, _ = run(rgbd, frames, [aside(step_m * step) for step in range(8)] if step_m else None)
+    assert np.isfinite(rgbd.complete(frames[-1], GREY).depth[twigs[-1]]).all()
+    assert all(np.isnan(depth[twig]).all() for depth, twig in zip(depths[2:], twigs[2:], strict=True))
+
+
+def test_what_has_gone_leaves_no_ghost(rgbd):
+    person, drop_out = WALL.copy(), np.s_[90:94, 145:165]
+    person[PATCH] = 1
+    depths, _ = run(rgbd, [person, person, WALL, holed(drop_out)])
+    assert np.array_equal(depths[2], WALL) and depths[3] == pytest.approx(WALL, rel=0.01)
+
+
+@pytest.mark.parametrize("posed", [False, True])
+def test_frames_that_do_not_fit_gain_and_lose_nothing(rgbd, posed):
+    frames = blinking(5)
+    if posed:
+        depths, sequence = run(rgbd, frames, [aside(0)] * 4 + [aside(1.5)])
+    else:
+        depths, sequence = run(rgbd, [frame * 0.6 for frame in frames[:-1]] + frames[-1:])
+    assert np.array_equal(depths[-1], rgbd.complete(frames[-1], GREY).depth, equal_nan=True)
+    assert ("contradict" if posed else "no poses") in sequence.status
