@@ -48,7 +48,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     logging.basicConfig(format="%(message)s")
     logging.getLogger("depth_completion_ros").setLevel(logging.INFO)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # a damaged file gets our own message
     end_signals_interrupt()
     try:
         options = parser.parse_args(arguments)
