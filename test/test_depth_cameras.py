@@ -67,6 +67,8 @@ PALE_THINGS = {
     "on the floor's edge": box(285, 200, 40, 40),
     "round and frayed": np.hypot(ROWS - 150, COLUMNS - 200) + FRAYING < 22,
     "a slanted rod": np.abs(ROWS - COLUMNS * 0.6) < 9,
+    "a slanted wire": np.abs(ROWS - COLUMNS * 0.6) < 3,
+    "a hanging wire": box(0, 401, 200, 4),
     "from the left": box(200, 0, 30, 70),
     "just entering": box(200, 635, 90, 5),
     "overhanging": box(0, 0, 12, 640),

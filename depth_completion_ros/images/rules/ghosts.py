@@ -104,7 +104,7 @@ def ghost_at(depth_m: Array, estimate: Estimate, outline: Array) -> Array:
     own_m, guess_m = depth_m.ravel()[pixels], estimate.depth_m.ravel()[pixels]
     if np.mean(own_m / guess_m - 1 > CONFIDENTLY * estimate.error_at(pixels)) < 0.5:
         return nothing
-    reach = max(depth_m.shape) // 16
+    reach = max(max(depth_m.shape) // 16, 1)
     (left, top), (right, bottom) = np.maximum(outline.min(0) - reach, 0), outline.max(0) + reach
     measured_m = depth_m[top:bottom, left:right]
     far = measured_m > np.median(guess_m) * max(BEHIND, np.sqrt(np.median(own_m / guess_m)))

@@ -33,14 +33,21 @@ def unexplained_holes(cells: Cells, rgb: Array | None) -> Array:
     """A mask of cells."""
     holes = cells.empty & ~shadows(cells)
     unexplained = thick = opened(holes, THICK)
+    thin = holes & ~thick
     if rgb is not None and holes.any():
         contrast, brightness = contrast_of(rgb, holes.shape)
-        shown = holes & stands_out(contrast, brightness, cells.empty)
-        unexplained = opened(thick, THICK_IF_BLANK) & ~(speckles(thick) | patterned(contrast, brightness))
+        shown, wide = holes & stands_out(contrast, brightness, cells.empty), opened(thick, THICK_IF_BLANK)
+        unexplained, thin = wide & ~(speckles(thick) | patterned(contrast, brightness)), holes & ~wide
         unexplained |= shown | spread(shown & thick, thick, THING_REACH)
-    for border in (np.s_[0], np.s_[-1], np.s_[:, 0], np.s_[:, -1]):  # whatever reaches in begins as a thin strip
-        unexplained[border] = cells.empty[border]
-    return spread(unexplained, cells.empty, FRINGE)
+    return spread(unexplained | reaching_in(thin | unexplained, cells.empty), cells.empty, FRINGE)
+
+
+def reaching_in(holes: Array, empty: Array) -> Array:
+    """The holes that touch the image's border. That is where a near thing comes from, even one as thin as a wire."""
+    paths = empty.astype(np.uint8)
+    paths[1:-1, 1:-1] = holes[1:-1, 1:-1]
+    framed = cv2.copyMakeBorder(paths, 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=(1,))
+    return np.asarray(cv2.floodFill(framed, None, (0, 0), (2,), flags=8)[1][1:-1, 1:-1] == 2)
 
 
 def shadows(cells: Cells) -> Array:
