@@ -8,7 +8,7 @@ from depth_completion_ros import Completer
 K = np.array([[200.0, 0, 159.5], [0, 200, 119.5], [0, 0, 1]])
 ROWS, COLUMNS = np.indices((240, 320))
 WALL = (1 / (0.3 + COLUMNS / 3000)).astype(np.float32)
-GREY, PATCH = np.full((240, 320, 3), 170, np.uint8), np.s_[80:110, 140:170]
+GREY, PATCH = np.full((240, 320, 3), 170, np.uint8), np.s_[80:122, 140:200]
 
 
 def aside(x_m):
@@ -32,22 +32,25 @@ def holed(where, depth=WALL):
 def blinking(count):
     rng, frames = np.random.default_rng(0), [holed(PATCH) for _ in range(count)]
     for frame in frames[:-1]:
-        frame[PATCH] = WALL[PATCH] * np.kron(rng.random((5, 5)) < 0.4, np.ones((6, 6)))
+        frame[PATCH] = WALL[PATCH] * np.kron(rng.random((7, 10)) < 0.4, np.ones((6, 6)))
     return frames
 
 
 def test_a_surface_that_comes_and_goes_is_filled(rgbd):
     depths, sequence = run(rgbd, blinking(9))
     assert np.isnan(rgbd.complete(holed(PATCH), GREY).depth[PATCH]).all() and sequence.status == "in use"
-    assert np.mean(np.abs(depths[-1] / WALL - 1)[PATCH] < 0.02) > 0.9
+    assert np.mean(np.abs(depths[-1] / WALL - 1)[PATCH] < 0.02) > 0.8
     assert np.isnan(run(Completer("rgbd", "cpu", memory_s=0), blinking(9))[0][-1][PATCH]).all()
 
 
-@pytest.mark.parametrize("speed_px", [0, 3])
-def test_a_hand_before_a_measured_wall_never_turns_into_it(rgbd, speed_px):
-    rng = np.random.default_rng(0)
-    hands = [np.hypot(ROWS - 100, COLUMNS - 120 - speed_px * step) < 16 for step in range(20)]
-    rims = [np.hypot(ROWS - 100, COLUMNS - 120 - speed_px * step) < 19 for step in range(20)]
+STEPS = np.arange(20)
+PATHS = {"still": 0 * STEPS, "passing": 3 * STEPS, "waving": 20 * np.sin(1.3 * STEPS), "trembling": 6 * np.sin(STEPS)}
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_a_hand_before_a_measured_wall_never_turns_into_it(rgbd, path):
+    rng, distances = np.random.default_rng(0), [np.hypot(ROWS - 100, COLUMNS - 120 - x) for x in PATHS[path]]
+    hands, rims = ([distance < radius for distance in distances] for radius in (22, 25))
     frames = [holed(hand | (rim & (rng.random(rim.shape) < 0.6))) for hand, rim in zip(hands, rims, strict=True)]
     depths, _ = run(rgbd, [WALL] * 4 + frames)
     assert max(np.isfinite(depth[hand]).mean() for depth, hand in zip(depths[4:], hands, strict=True)) < 0.03

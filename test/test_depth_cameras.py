@@ -63,6 +63,7 @@ def box(top, left, height, width):
 FRAYING = cv2.resize(np.random.default_rng(3).normal(0, 2, (120, 160)), (640, 480))
 PALE_THINGS = {
     "small": box(101, 301, 13, 13),
+    "small and round": np.hypot(ROWS - 150, COLUMNS - 201) < 7,
     "large": box(150, 250, 150, 130),
     "on the floor's edge": box(285, 200, 40, 40),
     "round and frayed": np.hypot(ROWS - 150, COLUMNS - 200) + FRAYING < 22,

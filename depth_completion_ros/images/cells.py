@@ -41,8 +41,10 @@ def square(size: int) -> Array:
 
 
 def opened(mask: Array, size: int) -> Array:
-    """The parts of a bool image that hold a square of this odd size."""
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, square(size)).view(bool)
+    """The parts of a bool image that hold a square of this odd size, which from 5 on has its corners cut."""
+    shape = square(size)
+    shape[:: size - 1, :: size - 1] = size < 5
+    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, shape).view(bool)
 
 
 def grown(mask: Array, reach: int) -> Array:

@@ -5,6 +5,8 @@ and goes: a hole that opens where a surface was steadily seen may be something t
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import compress
 from typing import NamedTuple
 
 import cv2
@@ -32,10 +34,13 @@ AGREEING_SHARE, PROBES, FEWEST_PROBES = 0.7, 400, 12
 NOISE, NOISE_A_METRE, OTHER_SURFACE = 0.03, 0.004, 0.1
 # These bound the time. With many holes, only some of the frames are asked.
 MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 120_000, 4, 3
-# In cells: an opening of this size is no speckle.
+# Sizes are in cells from here on. An opening of this size is no speckle.
 WIDE_OPENING = 5
-# A patch of a hole is confirmed when this share of it was seen, on average; but for parts this wide that never were.
-PATCH, LEAST_SIGHTINGS, UNSEEN = 21, 0.12, 5
+# A patch of a hole blinks when this share of it was seen, on average, and this share of the region is holes.
+PATCH, LEAST_SEEN, REGION, LEAST_EMPTY = 21, 0.08, 61, 0.05
+# Nothing is confirmed within the reach of a part of this size that was never seen, or was seen in one piece.
+UNSEEN, UNSEEN_REACH, PIECE, PIECE_REACH = 5, 6, 7, 11
+SOLID = 0.85
 
 
 class Recalled(NamedTuple):
@@ -45,45 +50,81 @@ class Recalled(NamedTuple):
     vetoed: Array
 
 
+class Sightings(NamedTuple):
+    """What some earlier frames measured towards the fills of the empty cells `holes`, as [frames, holes]."""
+
+    frames: list[Earlier]
+    holes: Array
+    fill_m: Array
+    ratios: Array
+    agrees: Array
+
+    @property
+    def came_back(self) -> Array:
+        """The frames are newest first, so a miss that follows a sighting came before it in time."""
+        return np.asarray(((self.ratios == 0) & np.logical_or.accumulate(self.agrees)).any(0))
+
+
 def recall(past: Past, camera: Camera | None, depth_m: Array, fill_m: Array, cells: Cells) -> Recalled:
     """`depth_m` is the present image, with 0 for none, and `fill_m` the network's answer."""
     frames = past.frames[: count_agreeing(past.frames, camera, depth_m)]
     past.report(len(frames))
-    confirmed, opening = np.zeros((2, *cells.empty.shape), bool)
     holes = np.flatnonzero(cells.empty)
     if not frames or not len(holes):
-        return Recalled(confirmed, opening)
+        return Recalled(*np.zeros((2, *cells.empty.shape), bool))
     rows, columns = (place * cells.size_px for place in np.divmod(holes, cells.empty.shape[1]))
-    asked = evenly(frames, max(MOST_LOOKUPS // len(holes), FEWEST_FRAMES))
-    guess_m = fill_m[rows, columns]
-    ratios = depth_ratios(asked, camera, rows, columns, guess_m)
-    seen, missed = ratios > 0, ratios == 0
-    agrees = np.abs(ratios - 1) < tolerance(guess_m)
+    asked, own_m = evenly(frames, max(MOST_LOOKUPS // len(holes), FEWEST_FRAMES)), fill_m[rows, columns]
+    ratios = depth_ratios(asked, camera, rows, columns, own_m)
+    sightings = Sightings(asked, holes, own_m, ratios, np.abs(ratios - 1) < tolerance(own_m))
 
-    # Newest first, so a miss that follows a sighting came before it in time.
-    came_back = (missed & np.logical_or.accumulate(agrees)).any(0)
-    borne_out, sightings = 2 * agrees.sum(0) > seen.sum(0), np.zeros(cells.empty.shape, np.float32)
-    sightings.flat[holes], confirmed.flat[holes] = agrees.mean(0) * (came_back & borne_out), borne_out
+    # What is still measured next door has not gone into the hole: that is the poses' error, or an edge's jitter.
+    known_m = np.minimum(fill_m[:: cells.size_px, :: cells.size_px], cv2.erode(cells.nearest_m, square(7)))
+    hidden = cells.empty & (obstacles_m(frames, sightings, camera, cells) < (1 - OTHER_SURFACE) * known_m)
+    vetoed = grown(hidden | openings(sightings, cells), 1)
+    return Recalled(blinking(sightings, cells) & ~vetoed, vetoed)
+
+
+def in_holes(values: Array, holes: Array, cells: Cells) -> Array:
+    image = np.zeros(cells.empty.shape, values.dtype)
+    image.ravel()[holes] = values
+    return image
+
+
+def blinking(sightings: Sightings, cells: Cells) -> Array:
+    """The cells in which the fill's surface comes and goes, piecemeal."""
+    holes, agrees = sightings.holes, sightings.agrees
+    borne_out = 2 * agrees.sum(0) > (sightings.ratios > 0).sum(0)
+    seen_share = in_holes(agrees.mean(0, np.float32) * (sightings.came_back & borne_out), holes, cells)
     # Judged over a patch, because cell by cell the fills would blink as the measurements do.
-    often = cv2.blur(sightings, (PATCH, PATCH)) > LEAST_SIGHTINGS * share_around(cells.empty, PATCH)
-    confirmed = often & cells.empty & ~opened(~confirmed & cells.empty, UNSEEN)
-    opening.flat[holes] = ~came_back & (agrees.sum(0) >= min(2, len(asked)))
-    warned = spread(opened(opening, WIDE_OPENING), cells.empty, WIDE_OPENING)
+    often = cv2.blur(seen_share, (PATCH, PATCH)) > LEAST_SEEN * share_around(cells.empty, PATCH)
+    # A small thing that trembles looks just like one small patch that blinks.
+    often &= share_around(cells.empty, REGION) > LEAST_EMPTY
+    never_seen = opened(in_holes(~borne_out, holes, cells), UNSEEN)
+    # A thing that moves to and fro uncovers what lies behind it in one piece.
+    pieces = (share_around(in_holes(one, holes, cells), PIECE) > SOLID for one in agrees)
+    moves = grown(never_seen, UNSEEN_REACH) | grown(reduce(np.logical_or, pieces), PIECE_REACH)
+    return np.asarray(cells.empty & often & ~moves)
 
-    newest = seen.argmax(0), np.arange(len(holes))
-    obstacle_m = np.full_like(cells.nearest_m, NOTHING_M)
+
+def openings(sightings: Sightings, cells: Cells) -> Array:
+    """The holes that have opened where a surface was steadily seen."""
+    was_steady = ~sightings.came_back & (sightings.agrees.sum(0) >= min(2, len(sightings.frames)))
+    return spread(opened(in_holes(was_steady, sightings.holes, cells), WIDE_OPENING), cells.empty, WIDE_OPENING)
+
+
+def obstacles_m(frames: Sequence[Earlier], sightings: Sightings, camera: Camera | None, cells: Cells) -> Array:
+    """The depth of what was last measured in each empty cell, or `NOTHING_M`."""
+    newest = (sightings.ratios > 0).argmax(0)
+    ratio, fill_m = sightings.ratios[newest, np.arange(len(newest))], sightings.fill_m
     # From another place, what lay before the fill is not in its way now.
-    in_line = parallax_px(asked, camera)[newest[0]] * (1 - ratios[newest]) < cells.size_px * guess_m * ratios[newest]
-    obstacle_m.flat[holes] = np.where(seen[newest] & in_line, ratios[newest] * guess_m, NOTHING_M)
+    in_line = parallax_px(sightings.frames, camera)[newest] * (1 - ratio) < cells.size_px * fill_m * ratio
+    found_m = np.full_like(cells.nearest_m, NOTHING_M)
+    found_m.ravel()[sightings.holes] = np.where(in_line, ratio * fill_m, NOTHING_M)
     if camera:
         is_moved = parallax_px(frames, camera) > cells.size_px * cells.nearest_m.min()
-        for frame in evenly([frame for frame, moved in zip(frames, is_moved, strict=True) if moved], MOVED_FRAMES):
-            np.minimum(obstacle_m, moved_here(frame, camera, cells), out=obstacle_m)
-    # What is still measured next door has not gone into the hole: that is the poses' error, or an edge's jitter.
-    nearest_known_m = np.minimum(fill_m[:: cells.size_px, :: cells.size_px], cv2.erode(cells.nearest_m, square(7)))
-    hidden = cells.empty & (obstacle_m < (1 - OTHER_SURFACE) * nearest_known_m)
-    vetoed = grown(hidden | warned, 1)
-    return Recalled(confirmed & ~vetoed, vetoed)
+        for frame in evenly(list(compress(frames, is_moved)), MOVED_FRAMES):
+            np.minimum(found_m, moved_here(frame, camera, cells), out=found_m)
+    return found_m
 
 
 def tolerance(depth_m: Array) -> Array:
