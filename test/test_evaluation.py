@@ -26,7 +26,7 @@ from depth_completion_ros.base.history import Earlier, Past
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills, nearest_fill
 from depth_completion_ros.evaluation.comparison import Comparison
-from depth_completion_ros.evaluation.hiding import hide_patches, hide_rings, ring_numbers
+from depth_completion_ros.evaluation.hiding import hide_patches, hide_rings, hold_out, ring_numbers, whole_frame
 from depth_completion_ros.evaluation.methods import Answer, classical_answers
 from depth_completion_ros.evaluation.obstacles import ObstacleMap
 from depth_completion_ros.evaluation.tables import summary
@@ -127,6 +127,15 @@ def test_what_is_hidden_of_an_image_is_hidden_of_the_earlier_ones():
     trial = hide_patches("", frame, np.random.default_rng(0))
     for one in (trial, trial.thinned(0.5, np.random.default_rng(0))):
         assert not one.measured.all() and np.array_equal(one.past.frames[0].measured, one.measured)
+
+
+def test_enlarged_depth_is_hidden_at_its_own_size_and_held_against_truth_at_the_pictures(rgbd):
+    coarse = ImageFrame(0, "", None, np.full((60, 80), 2, np.float32), ())
+    frame, rng = coarse.at_size_of((120, 160), None, np.full((120, 160, 3), 99, np.uint8)), np.random.default_rng(0)
+    assert hold_out("", frame, False, rng).truth.shape == (60, 80)
+    thinned = whole_frame("", "", frame).thinned(0.25, rng)
+    assert not thinned.measured.all() and np.array_equal(thinned.measured[::2, ::2], thinned.coarse.measured)
+    assert thinned.complete(rgbd).dense == pytest.approx(np.full((120, 160), 2), rel=0.05)
 
 
 def test_hidden_rings_are_hidden_of_earlier_sweeps_though_the_beams_start_off_the_axis():

@@ -80,6 +80,7 @@ def with_borrowed_holes(replay: Replay, other: Replay, swap_colour: bool) -> Ite
     protocol = BORROWED_HOLES + ", with that frame's colour" * swap_colour
     for frame, lender in zip(replay.frames("Evaluating"), lenders, strict=False):
         assert isinstance(frame, ImageFrame) and isinstance(lender, ImageFrame)
+        frame = frame.coarse or frame  # enlarged pixels are no truth
         size = frame.measured.shape[::-1]
         rgb = cv2.resize(lender.rgb, size) if swap_colour and lender.rgb is not None else frame.rgb
         trial = hide_holes_of(lender.measured, frame_name(frame), replace(frame, rgb=rgb), protocol)

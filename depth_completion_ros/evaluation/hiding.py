@@ -35,7 +35,10 @@ def whole_frame(name: str, protocol: str, frame: Frame) -> Trial:
         cloud = CloudInput(frame, np.ones(scan.cloud.points.shape[1], bool), ring_numbers(scan.cloud))
         return Trial(name, protocol, measured, measured, cloud=cloud, make_past=lambda: getattr(scan, "past", Past()))
     measured, past = zero_holes(frame.measured), frame.past
-    return Trial(name, protocol, measured, measured, frame.rgb, camera=frame.camera, make_past=lambda: past)
+    coarse = whole_frame(name, protocol, frame.coarse) if frame.coarse else None
+    return Trial(
+        name, protocol, measured, measured, frame.rgb, camera=frame.camera, make_past=lambda: past, coarse=coarse
+    )
 
 
 def hide_pixels(name: str, protocol: str, frame: ImageFrame, hidden: Array) -> Trial:
@@ -73,6 +76,7 @@ def hide_rings(name: str, frame: LidarFrame, rng: np.random.Generator) -> Trial:
 def hold_out(name: str, frame: Frame, from_lidar: bool, rng: np.random.Generator) -> Trial:
     if isinstance(frame, LidarFrame):
         return hide_rings(name, frame, rng)
+    frame = frame.coarse or frame  # enlarged pixels are no truth
     if from_lidar:  # a recorded image of its returns
         return hide_pixels(name, RANDOM_RETURNS, frame, rng.random(frame.measured.shape) < HIDDEN_POINT_SHARE)
     return hide_patches(name, frame, rng)

@@ -14,6 +14,7 @@ from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.pipeline.frame import LidarFrame
+from depth_completion_ros.pipeline.image_frame import ImageFrame
 
 
 def by_sector_and_elevation(points: Array) -> Array:
@@ -66,6 +67,8 @@ class Trial:
     cloud: CloudInput | None = None
     camera: Camera | None = None
     make_past: Callable[[], Past] = Past
+    coarse: "Trial | None" = None
+    """What a model is given, where `measured` merely repeats the pixels of a smaller depth image."""
 
     @cached_property
     def past(self) -> Past:
@@ -73,7 +76,7 @@ class Trial:
 
     def complete(self, completer: Completer) -> Completion:
         if self.cloud is None:
-            return completer.complete_after(self.past, self.measured, self.rgb, self.camera)
+            return self._image_frame().complete(completer)
         if not completer.takes_scans:
             return completer.complete(self.measured)
         frame = self.cloud.frame
@@ -102,6 +105,10 @@ class Trial:
         """An image loses the same pixels in every frame, and each sweep a share of its own."""
         if not dropped_share:
             return self
+        if self.coarse:
+            coarse = self.coarse.thinned(dropped_share, rng)
+            enlarged = coarse._image_frame().at_size_of(self.measured.shape, None, None)
+            return replace(self, measured=enlarged.measured, coarse=coarse)
         if self.cloud is None:
             return self.without_pixels(rng.random(self.measured.shape) < dropped_share)
         return self._without_returns(
@@ -118,6 +125,10 @@ class Trial:
         if not step or abs(have / step / count - 1) >= 0.2:
             return None
         return self if step == 1 else self.without_rings(lambda ring: ring % step != 0)
+
+    def _image_frame(self) -> ImageFrame:
+        coarse = self.coarse._image_frame() if self.coarse else None
+        return ImageFrame(0, "", self.camera, self.measured, (), self.rgb, past=self.past, coarse=coarse)
 
     def _without_returns(self, hidden: Array, make_past: Callable[[], Past]) -> "Trial":
         assert self.cloud
