@@ -32,7 +32,7 @@ def holed(where, depth=WALL):
 def blinking(count):
     rng, frames = np.random.default_rng(0), [holed(PATCH) for _ in range(count)]
     for frame in frames[:-1]:
-        frame[PATCH] = WALL[PATCH] * np.kron(rng.random((7, 10)) < 0.4, np.ones((6, 6)))
+        frame[PATCH] = WALL[PATCH] * np.kron(rng.random((14, 20)) < 0.35, np.ones((3, 3)))
     return frames
 
 
