@@ -113,8 +113,9 @@ def replay_of(recording: Bag, options: argparse.Namespace, model: str | None) ->
         return open_replay(recording, options, model)
     settings = file_settings(recording, options)
     # A frame whose picture is missing must not get its neighbour's.
-    if COLOR_ROLE in recording.roles and recording.period_s / 2 < settings.sync_tolerance_s:
-        settings = settings.model_copy(update={"sync_tolerance_s": recording.period_s / 2})
+    if COLOR_ROLE in recording.roles and options.sync_tolerance_s is None:
+        tolerance_s = min(settings.sync_tolerance_s, recording.period_s / 2)
+        settings = settings.model_copy(update={"sync_tolerance_s": tolerance_s})
     sensor = "LiDAR" if recording.holds_projected_scans else settings.sensor
     count = len(recording.frame_names)
     log.info("Reading %d file%s of a %s from %s.", count, "s" * (count != 1), sensor, recording.path)

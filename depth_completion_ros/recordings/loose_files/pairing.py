@@ -1,5 +1,6 @@
 """What files' names say: when each frame was taken, and which picture or calibration goes with it."""
 
+import logging
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from depth_completion_ros.base.errors import BadInputError
 TIME_IN_NAME = re.compile(r"(?<!\d)(1\d{9})(\d*)(?:([._])(\d+))?")
 FIRST_STAMP_NS, PERIOD_NS = 10**9, 10**8
 Key = tuple[int | str, ...]
+
+log = logging.getLogger(__name__)
 
 
 def frame_name(path: Path) -> str:
@@ -90,6 +93,8 @@ def pictures_by_stamp(pictures: Sequence[Path], frames: dict[int, Path], in_orde
     if stamps_in_names(files) and stamps_in_names(pictures):
         return by_stamp(pictures)
     if pairs := by_name(files, pictures):
+        if missing := [file.name for file in files if file not in pairs]:
+            log.warning("%d of %d frames have no picture, the first %s.", len(missing), len(files), missing[0])
         return {stamp: pairs[file] for stamp, file in frames.items() if file in pairs}
     raise BadInputError(
         f"The names do not show which picture is whose: the frames run from {files[0].name} to {files[-1].name}, and "
