@@ -103,7 +103,7 @@ class Completer:
             )
         from depth_completion_ros.scans.scan import Scan
 
-        return Scan(points, ring, self._predictor("scan"), self.settings)
+        return Scan(points, ring, self._predictor("scan"), self.settings, past)
 
     def sequence(self) -> "Sequence":
         """For one sensor's frames, in their order. It remembers their measurements for `memory_s`."""
@@ -112,9 +112,9 @@ class Completer:
     def warm_up(self) -> None:
         """The first call is the slow one, most of all the first after installing, which compiles the scan's loops."""
         if self.takes_scans:
-            from depth_completion_ros.scans.rehearsal import rehearse
+            from depth_completion_ros.scans.warm_up import warm_up_scans
 
-            rehearse(self._predictor("scan"))
+            warm_up_scans(self._predictor("scan"))
         else:
             self.backend.run(probe_inputs(self.backend.architecture, 2, 2))
 

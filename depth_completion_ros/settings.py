@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.limits import MAX_SCAN_DENSITY
-from depth_completion_ros.base.names import Sensor, listed
+from depth_completion_ros.base.names import NONE, Sensor, listed
 from depth_completion_ros.base.validation import Strict, explain
 
 NODE_ONLY = frozenset(
@@ -184,7 +184,7 @@ class LidarSettings(PipelineSettings):
 
     @model_validator(mode="after")
     def _cameras_fit(self) -> "LidarSettings":
-        if self.every_camera_frame and not (self.fixed_frame and self.use_camera_info):
+        if self.every_camera_frame and (self.fixed_frame in ("", NONE) or not self.use_camera_info):
             raise ValueError("every_camera_frame needs a camera_info, and a fixed_frame such as odom")
         if self.camera_frame and self.use_camera_info and len(listed(self.camera_info_topics)) > 1:
             raise ValueError("camera_frame is for one camera. With several, each CameraInfo must name its frame")

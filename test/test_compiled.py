@@ -11,13 +11,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.ndimage import distance_transform_edt
 
+from depth_completion_ros.base import arithmetic
 from depth_completion_ros.base.arrays import quantile
 from depth_completion_ros.base.compiled import compiled
-from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.scans.grid import Grid
 from depth_completion_ros.scans.nearest import closest_held
 from depth_completion_ros.scans.voxels import first_in_free_voxels
-from depth_completion_ros.scans.zbuffer import Patches
 
 RANDOM = st.integers(0, 10_000).map(np.random.default_rng)
 
@@ -88,16 +88,22 @@ def test_each_free_voxel_keeps_its_first_point(rng, voxel_m):
     assert first_in_free_voxels(points[:, 50:], points[:, :50], voxel_m).tolist() == sorted(first[first >= 50] - 50)
 
 
-def test_the_nearest_patch_shows_with_its_slope_and_its_label():
-    def plane(x, y):
-        return 0.2 + 0.002 * x - 0.001 * y
+@given(RANDOM)
+def test_angles_are_numpys(rng):
+    points = np.float32(rng.normal(size=(3, 200)) * 10.0 ** rng.integers(-3, 4, (3, 1)) * (rng.random((3, 200)) < 0.9))
+    (x, y, z), (azimuth, elevation, _) = points.astype(float), spherical(points)
+    assert np.exp(1j * azimuth)[(x != 0) | (y != 0)] == pytest.approx(
+        np.exp(1j * np.arctan2(y, x))[(x != 0) | (y != 0)], abs=1e-6
+    )
+    assert elevation == pytest.approx(np.arctan2(z, np.hypot(x, y)), abs=1e-6)
 
-    # The centre, and one step across and up: a sloping patch of 9x5 pixels, and a nearer one of 3x3 on its corner.
-    sloping = [(x, y, plane(x, y)) for x, y in ((10, 6), (18, 6), (10, 2))]
-    corners = np.float32([sloping, [(14, 8, 0.5), (16, 8, 0.5), (14, 6, 0.5)], [(np.nan,) * 3] * 3])
-    patches = Patches(corners.transpose(1, 2, 0).copy(), np.int8([3, 2, 1]), Camera(16, 12, 1, 1, 0, 0))
-    (row, column), expected = np.indices((12, 16)), np.zeros((12, 16), np.int8)
-    expected[4:9, 6:15], expected[7:10, 13:16] = 3, 2
-    inverse_depth, label = patches.nearest()
-    assert np.array_equal(label, expected) and np.array_equal(patches.owners() == 1, expected == 2)
-    assert inverse_depth == pytest.approx(np.choose(expected, [0, 0, 0.5, plane(column, row)]), rel=1e-5)
+
+def test_the_loops_exponential_and_logarithm_are_numpys():
+    both = compiled(eval("lambda value: (exp(value), log(exp(value)))", vars(arithmetic)))
+    for value in np.linspace(-30, 30, 501, dtype=np.float32):
+        power, back = both(value)
+        assert power == pytest.approx(np.exp(float(value)), rel=3e-6) and back == pytest.approx(value, abs=4e-6)
+
+
+def test_a_ray_opposite_to_the_only_return_has_no_depth(lidar):
+    assert np.isnan(lidar.complete_scan([[0, 0, 2.0]]).along([[0, 0, -1.0]]).depth).all()

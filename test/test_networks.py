@@ -145,7 +145,7 @@ def test_cuda_agrees_with_the_cpu_on_scans():
 
 
 @pytest.mark.parametrize(
-    ("metadata", "cause"), [(None, "names no architecture"), ({"format_version": "2", "architecture": "{}"}, "Upgrade")]
+    ("metadata", "cause"), [(None, "names no architecture"), ({"format_version": "3", "architecture": "{}"}, "Upgrade")]
 )
 def test_foreign_and_future_weights_are_refused(tmp_path, metadata, cause):
     save_file(load_file(MODELS_FOLDER / "lidar.safetensors"), tmp_path / "other.safetensors", metadata)

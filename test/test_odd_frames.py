@@ -29,6 +29,7 @@ from depth_completion_ros.pipeline.scans.sweep import SweepReader
 from depth_completion_ros.settings import LidarSettings, make_settings
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import placed
+from depth_completion_ros.simulation.demo.sensors import lidar_rays
 
 SHAPES = [GROUND, WALL, BOX]
 TICK = SECOND // 10
@@ -236,11 +237,41 @@ def test_a_trackers_frames_do_not_crowd_out_a_mount_that_was_sent_once():
 @pytest.mark.parametrize(("end", "is_moving"), [(posed(0.5), True), (posed(yaw_deg=4), True), (posed(0.001), False)])
 def test_motion_that_is_not_undone_is_named_with_the_frame_to_set(end, is_moving):
     links = [
-        ("map", "robot/odom", posed(5)),
-        ("robot/odom", "base_link", posed(), T0 - TICK),
-        ("robot/odom", "base_link", end, T0),
+        ("map", "robot/odometry", posed(5)),
+        ("robot/odometry", "base_link", posed(), T0 - TICK),
+        ("robot/odometry", "base_link", end, T0),
         ("base_link", "lidar", posed(z=1.5)),
     ]
     notes = read(cloud(SCAN), *links).notes
-    assert ["Set fixed_frame (--fixed-frame) to robot/odom." in note for note in notes] == [True] * is_moving
-    assert read(cloud(SCAN), *links, fixed_frame="robot/odom").notes == ()
+    assert ["Set fixed_frame (--fixed-frame) to robot/odometry." in note for note in notes] == [True] * is_moving
+    assert read(cloud(SCAN), *links, fixed_frame="robot/odometry").notes == ()
+    odom = [tuple("robot/odom" if part == "robot/odometry" else part for part in link[:2]) + link[2:] for link in links]
+    assert read(cloud(SCAN), *odom).notes == ()
+
+
+@pytest.mark.parametrize(("far_m", "noise_m", "is_clamped"), [(30, 0.01, False), (12, 0.02, True), (100, 0.05, False)])
+def test_misses_with_a_simulators_noise_on_them_are_no_returns(far_m, noise_m, is_clamped):
+    rays = lidar_rays(16, 900, 15, -15)
+    true_m = np.linalg.norm(scan([GROUND, BOX], 0.6, 16, 900), axis=0)
+    ranges = np.fmin(true_m, far_m) + np.random.default_rng(0).normal(0, noise_m, len(true_m))
+    points = read(cloud(rays * (np.minimum(ranges, far_m) if is_clamped else ranges))).cloud.points
+    assert points.shape[1] == pytest.approx(np.count_nonzero(true_m < far_m), abs=3)
+
+
+def test_a_noisy_last_ring_on_a_floor_is_no_miss():
+    floor = returns_of(scan([GROUND], top_deg=-2, beams=8))
+    floor = floor * (1 + np.random.default_rng(0).normal(0, 0.02, floor.shape[1]) / np.linalg.norm(floor, axis=0))
+    assert read(cloud(floor)).cloud.points.shape == floor.shape
+
+
+def test_a_frame_without_a_lidars_name_is_taken_if_only_it_fits():
+    links = ("base_link", "laser", posed(0.4, 0, 0.2)), ("base_link", "mast", posed(z=1.5))
+    assert read(cloud(moved(posed(z=1.5), SCAN), "base_link"), *links).frame == "mast"
+
+
+def test_two_scanners_that_fit_alike_are_asked_about():
+    rays = np.random.default_rng(0).normal(size=(3, 9000))
+    room = rays * 5 / np.abs(rays).max(0)
+    links = [("base_link", name, posed(x, 0, 0.5)) for name, x in (("livox_front", 0.5), ("livox_rear", -0.5))]
+    with pytest.raises(BadInputError, match=r"no better than.*sensor_frame"):
+        read(cloud(moved(links[0][2], room), "base_link"), *links)

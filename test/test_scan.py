@@ -15,7 +15,6 @@ from depth_completion_ros import Completer, DepthCompletionError
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.spherical import cartesian, spherical
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-from depth_completion_ros.scans.predictor import GPU_CELL_MULTIPLE
 from depth_completion_ros.scans.rings import find_rings
 from depth_completion_ros.simulation.demo import sensors, shapes
 from depth_completion_ros.simulation.demo.recording import placed
@@ -142,12 +141,12 @@ def test_the_circle_has_no_seam_and_a_sector_equals_the_whole(lidar):
 def test_only_the_sectors_asked_for_are_computed(monkeypatch):
     completer, widths = Completer("lidar", "cpu", threads=1), []
     run = completer.backend.run
-    monkeypatch.setattr(completer.backend, "run", lambda inputs: widths.append(inputs["cells"].shape[2]) or run(inputs))
+    monkeypatch.setattr(completer.backend, "run", lambda inputs: widths.append(inputs["cues"].shape[3]) or run(inputs))
     completed = completer.complete_scan(points_of(YARD, rays_at(np.linspace(-21, 15, 32), 2048)))
     assert not widths
     for _ in range(2):
         completed.render(K, camera_from_lidar(optical_at(0, 0, HEIGHT_M)), CAMERA.shape)
-    assert 2048 * 77 / 360 < sum(widths) < 2048 * 0.36
+    assert 2048 * 77 / 360 < sum(widths) < 2048 * 0.37
 
 
 def every_output(completer, points):
@@ -169,11 +168,12 @@ def test_a_gpu_gets_one_run_of_a_size_that_repeats(lidar, monkeypatch):
     completer, sizes = Completer("lidar", "cpu", threads=1), []
     run = completer.backend.run
     monkeypatch.setattr(completer.backend, "is_gpu", True)
-    monkeypatch.setattr(completer.backend, "run", lambda inputs: sizes.append(len(inputs["cell"])) or run(inputs))
-    points = points_of(STREET, rays_at(np.linspace(-21, 9, 32), 1024))
-    for found, expected in zip(every_output(completer, points), every_output(lidar, points), strict=True):
-        assert np.isclose(found, expected, rtol=1e-4, equal_nan=True).mean() > 0.9999
-    assert len(sizes) == 3 and not any(size % GPU_CELL_MULTIPLE for size in sizes)
+    monkeypatch.setattr(completer.backend, "run", lambda inputs: sizes.append(inputs["cues"].shape) or run(inputs))
+    for rings, columns in ((32, 1024), (30, 1100), (28, 1300)):
+        points = points_of(STREET, rays_at(np.linspace(-21, 9, rings), columns))
+        for found, expected in zip(every_output(completer, points), every_output(lidar, points), strict=True):
+            assert np.isclose(found, expected, rtol=1e-4, equal_nan=True).mean() > (0.9999 if rings == 32 else 0.9)
+    assert len(sizes) == 3 and len(set(sizes)) == 1
 
 
 def test_nothing_is_published_beyond_a_scanners_field_of_view(lidar):

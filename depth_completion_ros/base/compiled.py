@@ -14,8 +14,10 @@ import numba
 from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+# No check for division by zero, and multiplications fused with additions.
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 # Numba notices a change only in a loop's own file, and a loop holds copies of what it takes from these.
-SOURCES = ("base/compiled.py", "networks/scan_*.py", "scans/*.py")
+SOURCES = ("base/compiled.py", "base/arithmetic.py", "scans/*.py")
 SOURCES_DIGEST = hashlib.sha256(
     b"".join(file.read_bytes() for pattern in SOURCES for file in sorted(Path(__file__).parents[1].glob(pattern)))
 ).hexdigest()
@@ -41,7 +43,7 @@ class ForgivingCache(FunctionCache):
 
 
 def compiled(function: Function) -> Function:
-    loop: Any = numba.njit(nogil=True, error_model="numpy")(function)
+    loop: Any = numba.njit(nogil=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # a read-only install, and no home folder to keep the code in
         loop._cache = ForgivingCache(function)
     return loop

@@ -29,9 +29,13 @@ def explain(error: ValidationError) -> str:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = YAML(typ="safe", pure=True).load(path.read_bytes())
+        # `ros2 topic echo` ends what it prints with an empty document.
+        documents = [one for one in YAML(typ="safe", pure=True).load_all(path.read_bytes()) if one is not None]
     except YAMLError as error:
-        raise BadInputError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise BadInputError(f"{path} must hold `name: value` lines, and has none.")
-    return content
+        where = f" at line {mark.line + 1}" if (mark := getattr(error, "problem_mark", None)) else ""
+        raise BadInputError(
+            f"{path} is not valid YAML{where}. Look for a tab, a missing space or a name that is given twice."
+        ) from error
+    if len(documents) != 1 or not isinstance(documents[0], dict):
+        raise BadInputError(f"{path} must hold `name: value` lines, in one document.")
+    return documents[0]

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from depth_completion_ros.base.arithmetic import arctan2
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import compiled
 
 MOST_SAMPLES = 20_000
 
@@ -15,10 +17,20 @@ class Spherical(NamedTuple):
     range_m: Array
 
 
+@compiled
+def find_angles(points: Array, found: Array) -> None:
+    for index in range(points.shape[1]):
+        x, y, z = points[0, index], points[1, index], points[2, index]
+        squared = x * x + y * y
+        found[0, index], found[1, index] = arctan2(y, x), arctan2(z, np.sqrt(squared))
+        found[2, index] = np.sqrt(squared + z * z)
+
+
 def spherical(points: Array) -> Spherical:
-    x, y, z = points
-    squared = x * x + y * y
-    return Spherical(np.arctan2(y, x), np.arctan2(z, np.sqrt(squared)), np.sqrt(squared + z * z))
+    """float32, of [3, N]."""
+    found = np.empty(points.shape, np.float32)
+    find_angles(np.require(points, np.float32, ["C", "W"]), found)
+    return Spherical(*found)
 
 
 def cartesian(azimuth: Array, elevation: Array, range_m: Array) -> Array:

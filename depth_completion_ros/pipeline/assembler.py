@@ -9,8 +9,8 @@ from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
 from depth_completion_ros.base.history import History, Past
 from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
-from depth_completion_ros.base.names import NONE
-from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer, frame_name
+from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
+from depth_completion_ros.pipeline.fixed_frame import fixed_frame_of
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message, link_of, stamp_ns
@@ -24,7 +24,6 @@ MOST_MISSES_IN_STEP = 15
 SAME_EXPOSURE_NS = 5 * 10**6
 # For this long, frames wait for an input that has a publisher but has sent nothing yet.
 FIRST_MESSAGES_S = 3.0
-ODOM = "odom"
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 
@@ -122,17 +121,9 @@ class Assembler(Generic[Settings]):
         """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
         raise NotImplementedError
 
-    def fixed_frame(self, sensor_frame: str) -> str:
-        """The frame in which the sensor's motion is followed; empty for none."""
-        named = frame_name(self.settings.fixed_frame)
-        if named:
-            return "" if named == NONE else named
-        # Under a prefix too, as in robot_1/odom.
-        return next((name for name in self.tf.ancestry(sensor_frame)[1:] if name.rpartition("/")[2] == ODOM), "")
-
     def pose_of(self, sensor_frame: str, stamp: int, patient: bool) -> Array | None:
         """The fixed frame's from the sensor's. It is waited for while it has kept coming, and else done without."""
-        if not (fixed := self.fixed_frame(sensor_frame)):
+        if not (fixed := fixed_frame_of(sensor_frame, self.tf, self.settings)):
             return None
         try:
             pose = self.tf.lookup(fixed, sensor_frame, stamp)

@@ -9,6 +9,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.names import view_frame
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
@@ -25,13 +26,16 @@ if TYPE_CHECKING:
 class ScanFrame:
     """One sweep, which is completed once however many cameras look at it."""
 
-    def __init__(self, sweep: Sweep) -> None:
-        self.sweep, self.cloud = sweep, sweep.cloud
+    def __init__(self, sweep: Sweep, past: Past) -> None:
+        self.sweep, self.cloud, self.past = sweep, sweep.cloud, past
         self._completed: tuple[Completer, Scan] | None = None
 
     def complete(self, completer: Completer) -> "Scan":
         if self._completed is None or self._completed[0] is not completer:
-            self._completed = completer, completer.complete_scan(self.cloud.points.T, self.cloud.beam_labels())
+            self._completed = (
+                completer,
+                completer.complete_scan_after(self.past, self.cloud.points.T, self.cloud.beam_labels()),
+            )
         return self._completed[1]
 
 

@@ -11,7 +11,8 @@ from depth_completion_ros.base.names import Sensor
 from depth_completion_ros.base.validation import Strict, explain
 from depth_completion_ros.networks.papers.bin_spacing import BinSpacing
 
-WEIGHTS_FORMAT_VERSION = 1
+# Version 2 differs only in the graph of a scan network's ONNX file, so other files are still written as 1.
+FORMAT_VERSIONS = ("1", "2")
 
 Width = Annotated[int, Field(ge=1, le=1024)]
 Widths = Annotated[tuple[Width, ...], Field(min_length=3, max_length=7)]
@@ -100,7 +101,7 @@ class Points(Description):
 
 class ScanCells(Description):
     takes = "scan"
-    output_names = ("range", "surface", "uncertainty", "verdict")
+    output_names = ("features",)
 
     kind: Literal["scan"] = "scan"
     widths: tuple[Width, Width, Width] = (16, 16, 32)
@@ -133,6 +134,7 @@ class Den(Description):
     discriminated: Counts = Field((2,), min_length=1)
     relative: bool = False
     interpolating: bool = False
+    regression: bool = False
 
     @property
     def sensor(self) -> Sensor:
@@ -162,8 +164,9 @@ class Den(Description):
 Architecture = Annotated[Anchored | Guided | Points | ScanCells | Siunet | Den, Field(discriminator="kind")]
 
 
-def to_metadata(architecture: Architecture) -> dict[str, str]:
-    return {"format_version": str(WEIGHTS_FORMAT_VERSION), "architecture": architecture.model_dump_json()}
+def to_metadata(architecture: Architecture, as_onnx: bool = False) -> dict[str, str]:
+    version = FORMAT_VERSIONS[as_onnx and isinstance(architecture, ScanCells)]
+    return {"format_version": version, "architecture": architecture.model_dump_json()}
 
 
 def from_metadata(metadata: Mapping[str, str] | None, path: Path) -> Architecture:
@@ -172,10 +175,10 @@ def from_metadata(metadata: Mapping[str, str] | None, path: Path) -> Architectur
             f"{path} names no architecture, so it is not this package's. "
             "Use a file from `depth-completion train`, `finetune` or `export`."
         )
-    if metadata["format_version"] != str(WEIGHTS_FORMAT_VERSION):
+    if metadata["format_version"] not in FORMAT_VERSIONS:
         raise BadInputError(
             f"{path} has format version {metadata['format_version']}, and this release reads "
-            f"{WEIGHTS_FORMAT_VERSION}. Upgrade depth_completion_ros."
+            f"up to {FORMAT_VERSIONS[-1]}. Upgrade depth_completion_ros."
         )
     try:
         return TypeAdapter(Architecture).validate_json(metadata["architecture"])

@@ -25,7 +25,7 @@ def has_provider(device: str) -> bool:
 
 def engine_folder(model: Path) -> Path:
     """TensorRT's provider knows an engine by the graph's names alone, so each content gets a folder of its own."""
-    digest = hashlib.sha256(model.read_bytes() + onnxruntime.__version__.encode()).hexdigest()
+    digest = hashlib.sha256(model.read_bytes() + onnxruntime.__version__.encode() + b"without TF32").hexdigest()
     folder = Path.home() / ".cache" / "depth_completion_ros" / digest[:16]
     folder.mkdir(parents=True, exist_ok=True)
     return folder
@@ -51,7 +51,7 @@ def providers_for(device: str, model: Path) -> list[tuple[str, dict[str, Any]]]:
     return chain
 
 
-def open_session(path: Path, device: str, threads: int) -> Any:
+def open_session(path: Path, device: str, threads: int, migrated: bytes = b"") -> Any:
     options, providers = onnxruntime.SessionOptions(), providers_for(device, path)
     options.intra_op_num_threads = threads
     # A robot's cores are busy, and there a thread that spins while it waits keeps out the one that it waits for.
@@ -59,7 +59,7 @@ def open_session(path: Path, device: str, threads: int) -> Any:
     # The input's size follows the data, and a plan for each size would pile up.
     options.enable_mem_pattern = False
     try:
-        session = onnxruntime.InferenceSession(str(path), options, providers)
+        session = onnxruntime.InferenceSession(migrated or str(path), options, providers)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise BadInputError(f"ONNX Runtime cannot load {path} ({error}). Export or copy it again.") from error
     # Or a provider that fails would be dropped for the next, while `description` went on naming it.
@@ -74,13 +74,18 @@ def open_session(path: Path, device: str, threads: int) -> Any:
 class OnnxBackend:
     def __init__(self, path: Path, device: str, threads: int) -> None:
         self._path, session = path, open_session(path, device, threads)
-        self.architecture = from_metadata(session.get_modelmeta().custom_metadata_map, path)
+        metadata, migrated = session.get_modelmeta().custom_metadata_map, b""
+        self.architecture = from_metadata(metadata, path)
+        if self.architecture.kind == "scan" and metadata["format_version"] == "1":
+            from depth_completion_ros.runtime.migration import scan_convolutions  # onnx is slow to import
+
+            session = open_session(path, device, threads, migrated := scan_convolutions(path))
         self.description, self.is_gpu = f"{device} (ONNX Runtime)", device != "cpu"
         self.parallel_runs = threads if self.architecture.takes == "scan" and not self.is_gpu else 1
         # A session for each run, because in a shared one the cores pass buffers back and forth between their caches.
         self._idle_sessions: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_runs):
-            self._idle_sessions.put(session if self.parallel_runs == 1 else open_session(path, device, 1))
+            self._idle_sessions.put(session if self.parallel_runs == 1 else open_session(path, device, 1, migrated))
 
     def build_engine(self, extremes: Iterable[Mapping[str, Array]]) -> None:
         """The provider widens an engine's shape profile to each size that it meets, and builds it anew each time.

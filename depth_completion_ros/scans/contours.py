@@ -1,89 +1,103 @@
-"""Thin, unbroken lines along the jumps in an image of log inverse depth."""
-
-from typing import NamedTuple
+"""Thin, unbroken lines along the jumps in depth, and along outlines against the sky."""
 
 import cv2
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arithmetic import log
+from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.compiled import clamped, compiled
-from depth_completion_ros.scans.predictor import SKY, UNCERTAIN
+from depth_completion_ros.scans.gate import SKY, UNCERTAIN
+from depth_completion_ros.scans.shadows import filled_from_behind
 
 # A jump in log depth of this size is as likely a contour as not. A line goes on through jumps of half the size.
 EVEN_JUMP = 0.45
 # Log depth goes to OpenCV in integers, on which it is several times as fast.
 STEPS = 200
 # A line counts this far from a surface that has returns round it.
-REACH_PX = 2
-
-
-class Surfaces(NamedTuple):
-    """Images that are smaller than the camera's by `factor`."""
-
-    inverse_depth: Array
-    state: Array
-    steps: Array
-    factor: int
-
-
-def log_steps(inverse_depth: Array, state: Array) -> Array:
-    """int16, with the sky far behind what lies beside it."""
-    steps = np.log(inverse_depth)
-    steps *= STEPS
-    return np.asarray(steps.astype(np.int16) - (state == SKY) * np.int16(2 * STEPS))
-
-
-def jump_lines(steps: Array, width_px: int, threshold: float) -> Array:
-    """A uint8 mask, of `log_steps` enlarged by `width_px`, which is then how wide a jump is."""
-    smooth = cv2.GaussianBlur(steps, (2 * width_px + 1,) * 2, 0.7 * width_px)
-    dx, dy = (cv2.Sobel(smooth, cv2.CV_16S, *order) for order in ((1, 0), (0, 1)))
-    # Sobel's filter gives 8 times the slope, and the blur has spread the jump over about 2.6 widths.
-    slope = STEPS * EVEN_JUMP * threshold / (1 - threshold) * 8 / (2.6 * width_px)
-    return cv2.Canny(dx, dy, slope / 2, slope, L2gradient=True)
+REACH_PX, MARGIN_PX = 2, 8
 
 
 @compiled
-def nearest_supported(inverse_depth: Array, state: Array, row: int, column: int) -> np.float32:
+def log_steps(inverse_depth: Array, verdict: Array, steps: Array) -> None:
+    """With the sky far behind what lies beside it."""
+    for pixel in range(len(steps)):
+        behind = np.float32(2 if verdict[pixel] == SKY else 0)
+        steps[pixel] = np.int32((log(inverse_depth[pixel]) - behind) * np.float32(STEPS))
+
+
+def jump_lines(steps: Array, threshold: float) -> Array:
+    """A uint8 mask."""
+    # Sobel's filter of this size smooths too, and gives 48 times a jump.
+    dx, dy = (cv2.Sobel(steps, cv2.CV_16S, *order, ksize=5, scale=1 / 4) for order in ((1, 0), (0, 1)))
+    jump = 12 * STEPS * EVEN_JUMP * threshold / (1 - threshold)
+    return cv2.Canny(dx, dy, jump / 2, jump, L2gradient=True)
+
+
+@compiled
+def nearest_supported(inverse_depth: Array, verdict: Array, row: int, column: int) -> np.float32:
     """The inverse depth of the nearest such surface round a pixel; 0 for none."""
-    nearest, (height, width) = np.float32(0), state.shape
+    nearest, (height, width) = np.float32(0), verdict.shape
     for down in range(max(row - REACH_PX, 0), min(row + REACH_PX + 1, height)):
         for across in range(max(column - REACH_PX, 0), min(column + REACH_PX + 1, width)):
-            nearest = max(nearest, inverse_depth[down, across] if state[down, across] >= UNCERTAIN else np.float32(0))
+            nearest = max(nearest, inverse_depth[down, across] if verdict[down, across] >= UNCERTAIN else np.float32(0))
     return nearest
 
 
 @compiled
-def erase_unsupported(pixels: Array, surfaces: Surfaces, lines: Array) -> None:
-    inverse_depth, state, _, factor = surfaces
+def long_lines(pixels: Array, inverse_depth: Array, verdict: Array, shortest_px: float, lines: Array) -> Array:
+    """Those of the `lines`' pixels that run along supported surfaces. Short lines are foliage or noise."""
+    height, width = lines.shape
     for pixel in pixels:
-        row, column = divmod(pixel, lines.shape[1])
-        if state[row // factor, column // factor] < UNCERTAIN:
-            lines[row, column] = nearest_supported(inverse_depth, state, row // factor, column // factor) > 0
+        row, column = divmod(pixel, width)
+        if verdict[row, column] < UNCERTAIN and not nearest_supported(inverse_depth, verdict, row, column):
+            lines[row, column] = 0
+    kept, count = np.empty_like(pixels), 0
+    for pixel in pixels:
+        if not lines.flat[pixel]:
+            continue
+        start = visited = count
+        kept[count], lines.flat[pixel], count = pixel, 0, count + 1
+        while visited < count:
+            (row, column), visited = divmod(kept[visited], width), visited + 1
+            for down in range(max(row - 1, 0), min(row + 2, height)):
+                for across in range(max(column - 1, 0), min(column + 2, width)):
+                    if lines[down, across]:
+                        kept[count], lines[down, across], count = down * width + across, 0, count + 1
+        count = count if count - start >= shortest_px else start
+    return kept[:count]
 
 
 @compiled
-def draw_on_the_near_side(pixels: Array, surfaces: Surfaces, depth_m: Array, image: Array) -> None:
+def draw_on_the_near_side(
+    pixels: Array, inverse_depth: Array, verdict: Array, steps: Array, depth_m: Array, image: Array
+) -> None:
     """A jump lies between two pixels, and Canny takes either. Each is moved to a neighbour that is much nearer."""
-    (inverse_depth, state, steps, factor), (height, width) = surfaces, image.shape
+    height, width = image.shape
     for pixel in pixels:
         row, column = own_row, own_column = divmod(pixel, width)
-        nearest = steps[row // factor, column // factor] + STEPS // 20
+        nearest = steps[row, column] + STEPS // 20
         for down, across in ((-1, 0), (1, 0), (0, -1), (0, 1)):
             next_row, next_column = clamped(own_row + down, 0, height - 1), clamped(own_column + across, 0, width - 1)
-            if steps[next_row // factor, next_column // factor] > nearest:
-                row, column, nearest = next_row, next_column, steps[next_row // factor, next_column // factor]
+            if steps[next_row, next_column] > nearest:
+                row, column, nearest = next_row, next_column, steps[next_row, next_column]
         known_m = depth_m[row, column]
-        if known_m > 0 and state[row // factor, column // factor] >= UNCERTAIN:
+        if known_m > 0 and verdict[row, column] >= UNCERTAIN:
             image[row, column] = known_m
             continue
-        nearer = nearest_supported(inverse_depth, state, row // factor, column // factor)
+        nearer = nearest_supported(inverse_depth, verdict, row, column)
         if nearer > 0:
             image[row, column] = known_m if known_m > 0 else np.float32(1) / nearer
 
 
-def draw_contours(lines: Array, surfaces: Surfaces, shortest_px: float, depth_m: Array, image: Array) -> None:
-    """The `lines` that run along supported surfaces, as their depth. Short lines are foliage or noise."""
-    pixels = np.flatnonzero(lines > 0)
-    erase_unsupported(pixels, surfaces, lines)
-    line = cv2.connectedComponents(lines)[1].take(pixels)
-    draw_on_the_near_side(pixels[(np.bincount(line) >= shortest_px).take(line) & (line > 0)], surfaces, depth_m, image)
+def draw_contours(inverse_depth: Array, verdict: Array, depth_m: Array, threshold: float, shortest_px: float) -> Array:
+    """Their depth, and NaN elsewhere. `inverse_depth` is 0 where the scan does not show."""
+    image, rows = np.full_like(depth_m, NAN), np.flatnonzero(verdict.max(1) >= UNCERTAIN)
+    if not len(rows):
+        return image
+    band = slice(max(rows[0] - MARGIN_PX, 0), rows[-1] + 1 + MARGIN_PX)  # much of an image lies above or below a scan
+    inverse_depth, verdict, steps = inverse_depth[band], verdict[band], np.empty(verdict[band].shape, np.int16)
+    log_steps(filled_from_behind(inverse_depth).ravel(), verdict.ravel(), steps.ravel())
+    lines = jump_lines(steps, threshold)
+    pixels = long_lines(np.flatnonzero(lines > 0), inverse_depth, verdict, shortest_px, lines)
+    draw_on_the_near_side(pixels, inverse_depth, verdict, steps, depth_m[band], image[band])
+    return image

@@ -8,9 +8,9 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.geometry.spherical import cartesian
+from depth_completion_ros.scans.gate import PUBLISHED
 from depth_completion_ros.scans.layout import Layout
-from depth_completion_ros.scans.panorama import Panorama
-from depth_completion_ros.scans.predictor import PUBLISHED
+from depth_completion_ros.scans.rays import Panorama
 from depth_completion_ros.scans.voxels import first_in_free_voxels, voxel_keys
 
 SMALLEST_VOXEL_M = 1e-3
@@ -24,17 +24,18 @@ class Filled(NamedTuple):
 
 
 class RingGaps:
-    """What lies between each cell's return and the one above it, which tells where rays would add points."""
+    """What lies between each cell's return and the one above it, which tells where samples would add points."""
 
-    def __init__(self, panorama: Panorama, layout: Layout) -> None:
+    def __init__(self, layout: Layout, samples: int) -> None:
         self._layout, self._supported = layout, layout.may_be_supported
-        if panorama.down * panorama.across == 1:
+        if samples == 1:
             self._supported &= ~layout.has_return
-        self._angles = panorama.azimuths[panorama.across // 2 :: panorama.across], layout.rows[0]
+        self._angles = layout.grid.azimuth_at(np.arange(layout.grid.columns)).astype(np.float32), layout.rows[0]
 
     @cached_property
     def _corners(self) -> Array:
-        return cartesian(*self._angles, self._layout.cells[0])
+        corners = cartesian(*self._angles, self._layout.cells[0])
+        return self._layout.turned(corners.reshape(3, -1), back=True).reshape(corners.shape)
 
     @cached_property
     def _squared_length(self) -> Array:
@@ -56,39 +57,43 @@ class RingGaps:
 
 
 @compiled
-def place_samples(samples: Array, nearness: Array, around: Array, upwards: Array, points: Array) -> None:
+def place_samples(samples: Array, inverse_range: Array, around: Array, upwards: Array, points: Array) -> None:
     """`samples` are flat indices in rising order. `around` and `upwards` hold the cosines and sines of their angles."""
-    row, width = 0, nearness.shape[1]
+    row, width = 0, inverse_range.shape[1]
     for index in range(len(samples)):
         while samples[index] >= (row + 1) * width:
             row += 1
         column = samples[index] - row * width
-        range_m = np.float32(1) / nearness[row, column]
+        range_m = np.float32(1) / inverse_range[row, column]
         level_m, points[2, index] = range_m * upwards[0, row], range_m * upwards[1, row]
         points[0, index], points[1, index] = level_m * around[0, column], level_m * around[1, column]
 
 
 def published_points(panorama: Panorama, cells: Array, has_return: Array) -> Filled:
     """The samples of these cells, but for those that a return stands for."""
-    panorama.fill(cells)
-    wanted = (panorama.state == PUBLISHED) & cells.repeat(panorama.across, 1).repeat(panorama.down, 0)
-    wanted[:: panorama.down, panorama.across // 2 :: panorama.across] &= ~has_return
+    down, across = len(panorama.y) // len(cells), len(panorama.x) // cells.shape[1]
+    wanted = (panorama.rays.verdict == PUBLISHED) & cells.repeat(across, 1).repeat(down, 0)
+    wanted[::down, across // 2 :: across] &= ~has_return
     samples = np.flatnonzero(wanted)
     around, upwards = (np.stack([np.cos(angle), np.sin(angle)]) for angle in (panorama.azimuths, panorama.elevations))
     points = np.empty((3, len(samples)), np.float32)
-    place_samples(samples, panorama.nearness, around, upwards, points)
-    return Filled(points, panorama.uncertainty.take(samples))
+    place_samples(samples, panorama.rays.inverse_range, around, upwards, points)
+    return Filled(points, panorama.rays.uncertainty.take(samples))
 
 
 def filled_points(panorama: Panorama, layout: Layout, returns: Array, voxel_m: float) -> Filled:
-    """Points are [3, N]. Rays are cast only where their points would not be thinned away."""
-    gaps, sizes_m = RingGaps(panorama, layout), [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M)
+    """Points are [3, N]."""
+    gaps, sizes_m = (
+        RingGaps(layout, panorama.rays.verdict.size // layout.has_return.size),
+        [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M),
+    )
     cells = gaps.worth_filling(sizes_m[0])
     # A cell that is worth filling gives about one point that stays.
     while len(sizes_m) > 1 and np.count_nonzero(cells) > MOST_AUTOMATIC_POINTS:
         del sizes_m[0]
         cells = gaps.worth_filling(sizes_m[0])
     points, uncertainty = published_points(panorama, cells, layout.has_return)
+    points = layout.turned(points, back=True)
     for size_m in sizes_m:
         if size_m > SMALLEST_VOXEL_M:
             kept = first_in_free_voxels(points, returns, size_m)

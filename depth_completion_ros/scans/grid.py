@@ -66,8 +66,14 @@ class Grid:
         """Beyond the outermost rows, rows go on as close as those lie."""
         first, second, *_ = self.elevations
         last_gap, count = self.elevations[-1] - self.elevations[-2], len(self.elevations)
-        rows = np.r_[-math.pi / (second - first), np.arange(count), count - 1 + math.pi / last_gap]
-        return np.r_[first - math.pi, self.elevations, self.elevations[-1] + math.pi], rows
+        rows = np.r_[-math.tau / (second - first), np.arange(count), count - 1 + math.tau / last_gap]
+        return np.r_[first - math.tau, self.elevations, self.elevations[-1] + math.tau], rows
+
+    @cached_property
+    def _row_look_up(self) -> tuple[Array, Array, Array, Array]:
+        heights, rows = self._row_table
+        first_in_bin = np.searchsorted(heights, np.linspace(-math.pi / 2, math.pi / 2, ELEVATION_BINS + 1)[:-1]) - 1
+        return first_in_bin.clip(0, len(rows) - 2), heights, rows, np.diff(rows) / np.diff(heights)
 
     def place(self, azimuth: Array, elevation: Array) -> tuple[Array, Array]:
         """Column and row, as float32. Directions that a grid does not cover lie beyond its nearer side."""
@@ -75,9 +81,7 @@ class Grid:
         middle = np.float32((self.columns - 1) / 2)
         x = (azimuth - np.float32(self.azimuth_at(float(middle)))) * np.float32(1 / self.column_width)
         x -= circle * np.rint(x / circle)
-        y, (heights, rows) = np.empty_like(x), self._row_table
-        first_in_bin = np.searchsorted(heights, np.linspace(-math.pi / 2, math.pi / 2, ELEVATION_BINS + 1)[:-1]) - 1
-        interpolate_rows(elevation, first_in_bin, heights, rows, np.diff(rows) / np.diff(heights), y)
+        interpolate_rows(elevation, *self._row_look_up, y := np.empty_like(x))
         return x + middle, y
 
     def azimuth_at(self, x: Array | float) -> Array:

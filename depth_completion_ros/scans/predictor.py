@@ -1,7 +1,7 @@
 """The scan network, run on several sectors of a scan at once."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -11,36 +11,21 @@ from depth_completion_ros.runtime.description import Architecture
 from depth_completion_ros.runtime.predictor import Predictor
 from depth_completion_ros.runtime.probes import probe_scene
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-
-if TYPE_CHECKING:
-    from depth_completion_ros.scans.layout import Layout
+from depth_completion_ros.scans.cues import describe
+from depth_completion_ros.scans.layout import Layout
+from depth_completion_ros.scans.planes import fit_planes
 
 # The network sees this many columns to either side, so a sector's result is that of the whole circle.
 CONTEXT_COLUMNS = 32
-# A GPU plans for each size of input, so it is asked for a multiple of this many cells.
-GPU_CELL_MULTIPLE = 16_384
-# A ray's verdict: it has no returns round it, or it has, or it is also certain enough. The gate leaves it to the
-# panorama to tell the sky, where no ring returns from there up to the highest.
-UNSUPPORTED, SKY, UNCERTAIN, PUBLISHED = range(4)
+BLOCK_COLUMNS = 16
+# A narrow sector would be mostly its context. On a CPU, a large one would outgrow the caches.
+FEWEST_SECTOR_BLOCKS, LARGE_SECTOR_BLOCKS, MOST_SECTOR_CELLS = 4, 16, 24_000
 
 
-class Request(NamedTuple):
-    """`row` and `column` name C cells of the sector, and `x` and `y` broadcast to [S, C] rays within them."""
-
-    sector: range
-    row: Array
-    column: Array
-    x: Array
-    y: Array
-
-
-class Rays(NamedTuple):
-    """float32 each. `surface_m` is `range_m`, but on the closest surface where that hedges between two."""
-
-    range_m: Array
-    surface_m: Array
-    uncertainty: Array
-    verdict: Array
+def gpu_size(size: int) -> int:
+    """A GPU plans for each size of input, so sizes are rounded up to two in each doubling."""
+    step = max(2 ** (size.bit_length() - 2), BLOCK_COLUMNS)
+    return size + -size % step
 
 
 class ScanPredictor(Predictor):
@@ -50,42 +35,45 @@ class ScanPredictor(Predictor):
         rows, columns = np.nonzero(depth)
         elevations = (np.arange(len(depth)) - len(depth) / 2) * 0.005
         geometry = row_geometry(elevations, 0.005)
-        offsets = np.linspace(0, 0.4, down, dtype=np.float32)[:, None]
-        return {
-            "cells": fill_cells(columns, rows, elevations[rows], depth[rows, columns], geometry, depth.shape[1]),
-            "rows": geometry,
-            "cell": np.arange(depth.size, dtype=np.int64),
-            "x": offsets,
-            "y": 2 * offsets,
-            "evidence": np.array([[0], [0.5], [2.2]], np.float32).repeat(depth.size, 1),
-            "limits": np.array([1.5, 0.05, 0.1, 0.05], np.float32),
-        }
+        cells = fill_cells(columns, rows, elevations[rows], depth[rows, columns], geometry, depth.shape[1])
+        return {"cues": describe(cells, geometry).cues[None]}
 
-    def predict(self, layout: "Layout", requests: Sequence[Request], limits: Array) -> list[Rays]:
-        """Each result is [S, C]. `limits` are the gate's."""
+    def predict(self, layout: Layout, wanted: Array, planes: Array) -> list[range]:
+        """Fits at least the `wanted` columns, a bool mask, into `planes`, whose first column is a border."""
 
-        def answer(request: Request) -> Rays:
-            outputs = self.backend.run(self._inputs(layout, request) | {"limits": limits})
-            parts = (outputs[name][:, : len(request.row)] for name in self.architecture.output_names)
-            return Rays(*map(np.ascontiguousarray, parts))
+        def fit(sector: range) -> None:
+            first, end = sector.start - CONTEXT_COLUMNS, sector.stop + CONTEXT_COLUMNS
+            if not layout.grid.wraps:
+                first, end = max(first, 0), min(end, layout.grid.columns)
+            is_inside = first >= 0 and end <= layout.grid.columns
+            cells = (
+                layout.cells[..., first:end].copy()
+                if is_inside
+                else layout.cells.take(range(first, end), 2, mode="wrap")
+            )
+            described = describe(cells, layout.rows)
+            own = sector.start - first, sector.stop - first
+            fit_planes(cells, described, self._features(described.cues), own, sector.start + 1, planes)
 
+        sectors = list(self._sectors(wanted, layout.grid.shape[0]))
         with self.timed():
-            return in_parallel(answer, requests, self.backend.parallel_runs)
+            in_parallel(fit, sectors, self.backend.parallel_runs)
+        return sectors
 
-    def _inputs(self, layout: "Layout", request: Request) -> dict[str, Array]:
-        grid, (sector, row, column, x, y) = layout.grid, request
+    def _features(self, cues: Array) -> Array:
         if self.backend.is_gpu:
-            padded = np.arange(len(row) + -len(row) % GPU_CELL_MULTIPLE)
-            x, y = (part.take(padded, 1, mode="clip") if part.shape[1] > 1 else part for part in (x, y))
-            row, column = row.take(padded, mode="clip"), column.take(padded, mode="clip")
-        first, end = sector.start - CONTEXT_COLUMNS, sector.stop + CONTEXT_COLUMNS
-        if not grid.wraps:
-            first, end = max(first, 0), min(end, grid.columns)
-        return {
-            "cells": layout.cells.take(np.arange(first, end), axis=2, mode="wrap"),
-            "rows": layout.rows,
-            "cell": (row * (end - first) + (column - first)).astype(np.int64, copy=False),
-            "x": x,
-            "y": y,
-            "evidence": layout.evidence(row, column),
-        }
+            cues = np.pad(cues, [(0, 0), *((0, gpu_size(size) - size) for size in cues.shape[1:])])
+        return np.ascontiguousarray(self.backend.run({"cues": cues[None]})["features"][0])
+
+    def _sectors(self, wanted: Array, height: int) -> Iterator[range]:
+        """Runs that cover these columns, and that share out evenly among the threads."""
+        blocks, runs = np.unique(np.flatnonzero(wanted) // BLOCK_COLUMNS), self.backend.parallel_runs
+        most = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * height), LARGE_SECTOR_BLOCKS)
+        if self.backend.is_gpu:  # each run costs more there than the whole circle does
+            blocks = np.arange(math.ceil(len(wanted) / BLOCK_COLUMNS))
+            most = len(blocks)
+        rounds = math.ceil(len(blocks) / most / runs)
+        longest = max(math.ceil(len(blocks) / rounds / runs), FEWEST_SECTOR_BLOCKS)
+        for run in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1):
+            for part in np.array_split(run, math.ceil(len(run) / longest)):
+                yield range(int(part[0]) * BLOCK_COLUMNS, min(int(part[-1] + 1) * BLOCK_COLUMNS, len(wanted)))

@@ -1,67 +1,201 @@
-"""The range along any ray of a completed scan, and the thresholds for what may be published of it."""
+"""The range along any rays of a completed scan: single ones, or a panorama of evenly spaced samples."""
 
-import math
-from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
+from numpy import float32 as f32
+from numpy import uint64 as u64
 
-from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.scans.layout import RIM, Layout
-from depth_completion_ros.scans.predictor import Rays, Request, ScanPredictor
+from depth_completion_ros.base.arithmetic import ZERO, exp
+from depth_completion_ros.base.arrays import Array, numbered_repeats
+from depth_completion_ros.base.compiled import compiled
+from depth_completion_ros.base.threads import in_parallel, thread_count
+from depth_completion_ros.scans.blend import (
+    CANDIDATES,
+    ELEVATION,
+    ERROR,
+    LOG_RANGE,
+    MEAN,
+    OFF_SURFACE,
+    OWN_CELL,
+    SCRATCH_SIZE,
+    TOTAL,
+    X,
+    Y,
+    blend,
+)
+from depth_completion_ros.scans.gate import (
+    BETWEEN_SURFACES,
+    EVIDENCE_SIZE,
+    RIM,
+    UNSUPPORTED,
+    gather_evidence,
+    judge,
+    surprise,
+)
+from depth_completion_ros.scans.memory import Recalled
+from depth_completion_ros.scans.planes import CHUNK, PLANE_SIZE
+from depth_completion_ros.scans.predictor import ScanPredictor
 from depth_completion_ros.settings import CompletionSettings
 
-# Sectors start and end on multiples of this, so that their sizes repeat.
-BLOCK_COLUMNS = 16
-# A narrow sector would be mostly its context. On a CPU, a large one would outgrow the caches.
-FEWEST_SECTOR_BLOCKS, LARGE_SECTOR_BLOCKS, MOST_SECTOR_CELLS = 4, 16, 20_000
-MOST_RAYS = 100_000
-# A blend this far from every plane lies between two surfaces.
-BETWEEN_SURFACES = 0.05
-# Real scenes hide more between two rings than simulated ones do: on real sweeps, the error is this much higher.
-SURPRISE_BETWEEN_RINGS = 1.5
-# A scan's errors are rare and gross, so a ray is withheld from this share of `max_uncertainty` on. A ray on an
-# obstacle that both rings saw is spared that: it is less often wrong, and then too near rather than too far.
-GATE_SHARE = 2 / 3
+# These parts of the scratch array are free once the rays are blended.
+SURFACE, VERDICT = MEAN, TOTAL
+# Fewer rays are not worth a thread.
+RAYS_A_JOB = 20_000
+
+
+class Rays(NamedTuple):
+    """`inverse_range` is that of the closest surface where the network hedges between two. `verdict` is int8."""
+
+    inverse_range: Array
+    uncertainty: Array
+    verdict: Array
+
+
+class Panorama(NamedTuple):
+    """Rays as images. Each row has a place `y` in the grid and an elevation, and each column an `x` and an azimuth."""
+
+    rays: Rays
+    y: Array
+    elevations: Array
+    x: Array
+    azimuths: Array
+
+
+@compiled
+def cast_chunk(table: Array, starts: Array, count: int, limits: tuple[f32, f32], rays: Array) -> None:
+    blend(table, starts, count, rays)
+    own, known, (gain, limit) = starts[OWN_CELL], table[PLANE_SIZE:], limits
+    for i in range(count):
+        log_range, off_surface, at = rays[u64(LOG_RANGE + i)], rays[u64(OFF_SURFACE + i)], u64(own + i)
+        is_between, uncertainty = abs(off_surface) > BETWEEN_SURFACES, rays[u64(ERROR + i)] * gain
+        evidence = (
+            known[0, at], known[1, at], known[2, at], known[3, at], known[4, at], known[5, at], known[6, at]
+        )  # fmt: skip
+        inverse = exp(-log_range - (off_surface if is_between else ZERO))
+        rays[u64(SURFACE + i)], rays[u64(ERROR + i)] = inverse, uncertainty
+        rays[u64(VERDICT + i)] = judge(f32(1) / inverse, uncertainty, is_between, rays[u64(Y + i)], evidence, limit)
+
+
+@compiled
+def store(rays: Array, count: int, first: int, step: int, found: Rays) -> None:
+    for i in range(count):
+        at = u64(first + i * step)
+        found.inverse_range[at], found.uncertainty[at] = rays[u64(SURFACE + i)], rays[u64(ERROR + i)]
+        found.verdict[at] = np.int8(rays[u64(VERDICT + i)])
+
+
+@compiled
+def cast_single_rays(
+    table: Array, steps: Array, cells: Array, places: Array, limits: tuple[f32, f32], found: Rays, hedged_m: Array
+) -> None:
+    """`places` is [N, 3]: x and y within each ray's cell, and its elevation. `steps` lead to its candidates."""
+    rays, gathered = np.empty(SCRATCH_SIZE, f32), np.empty((len(table), len(steps) * CHUNK), f32)
+    starts = np.arange(len(steps)) * CHUNK
+    for first in range(0, len(cells), CHUNK):
+        count = min(CHUNK, len(cells) - first)
+        for i in range(count):
+            rays[X + i], rays[Y + i], rays[ELEVATION + i] = places[first + i]
+        for part in range(len(table)):
+            for number in range(len(steps)):
+                for i in range(count if part < PLANE_SIZE or number == OWN_CELL else 0):
+                    gathered[part, u64(number * CHUNK + i)] = table[part, u64(cells[u64(first + i)] + steps[number])]
+        cast_chunk(gathered, starts, count, limits, rays)
+        store(rays, count, first, 1, found)
+        for i in range(count):
+            hedged_m[first + i] = exp(rays[LOG_RANGE + i])
+
+
+@compiled
+def cast_rows(
+    table: Array, steps: Array, rows: Array, runs: Array, xs: Array, limits: tuple[f32, f32], found: Rays
+) -> None:
+    """Each of `rows` has its first cell, its y and its elevation. Each of `runs` has a first column and a count."""
+    rays, at = np.empty(SCRATCH_SIZE, f32), 0
+    for cell, y, elevation in rows:
+        rays[Y : Y + CHUNK], rays[ELEVATION : ELEVATION + CHUNK] = y, elevation
+        for column, count in runs:
+            starts = steps + (int(cell) + column)
+            for number, x in enumerate(xs):
+                rays[X : X + CHUNK] = x
+                cast_chunk(table, starts, count, limits, rays)
+                store(rays, count, at + number, len(xs), found)
+            at += count * len(xs)
+
+
+def empty_rays(*shape: int) -> Rays:
+    return Rays(np.empty(shape, f32), np.empty(shape, f32), np.empty(shape, np.int8))
 
 
 class RayCaster:
-    def __init__(self, layout: Layout, predictor: ScanPredictor, settings: CompletionSettings) -> None:
+    """The network runs on a column once, when a ray first needs it."""
+
+    def __init__(self, recalled: Recalled, predictor: ScanPredictor, settings: CompletionSettings) -> None:
+        layout = recalled.layout
         self.layout, self.grid, self._predictor = layout, layout.grid, predictor
-        surprise, limit = 1 if self.grid.ring_steps is None else SURPRISE_BETWEEN_RINGS, settings.max_uncertainty
-        self._limits = np.array([surprise, GATE_SHARE * limit, limit, BETWEEN_SURFACES], np.float32)
+        self.threads, self._limits = (
+            thread_count(settings.threads),
+            (f32(surprise(layout)), f32(settings.max_uncertainty)),
+        )
+        height, width = self.grid.shape
+        # With a border, so that no candidate needs a bounds check.
+        self._table = np.empty((PLANE_SIZE + EVIDENCE_SIZE, height + 1, width + 2), f32)
+        self._flat = self._table.reshape(len(self._table), -1)
+        self._steps = np.array([up * (width + 2) + across + 1 for up, across in CANDIDATES])
+        self._is_fitted = np.zeros(width, bool)
+        gather_evidence(layout, recalled.farthest_m, settings, self._table[PLANE_SIZE:])
 
-    def sectors(self, columns: Array) -> Iterator[range]:
-        """Runs that cover these columns, and that share out evenly among the threads."""
-        blocks, backend = np.flatnonzero(np.bincount(columns // BLOCK_COLUMNS)), self._predictor.backend
-        if not len(blocks):
-            return
-        most = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * self.grid.shape[0]), LARGE_SECTOR_BLOCKS)
-        if backend.is_gpu:  # each run costs more there than the gaps between them do
-            blocks, most = np.arange(blocks[0], blocks[-1] + 1), self.grid.columns
-        rounds = math.ceil(len(blocks) / most / backend.parallel_runs)
-        longest = max(math.ceil(len(blocks) / rounds / backend.parallel_runs), FEWEST_SECTOR_BLOCKS)
-        for run in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1):
-            for part in np.array_split(run, math.ceil(len(run) / longest)):
-                yield range(part[0] * BLOCK_COLUMNS, min((part[-1] + 1) * BLOCK_COLUMNS, self.grid.columns))
-
-    def cast(self, requests: Sequence[Request]) -> list[Rays]:
-        return self._predictor.predict(self.layout, requests, self._limits)
-
-    def along(self, azimuth: Array, elevation: Array) -> Rays:
-        """Rays beyond the grid get the range at its edge, and no support."""
-        grid, (height, width) = self.grid, self.grid.shape
-        x, y = grid.place(azimuth, elevation)
+    def along(self, azimuth: Array, elevation: Array) -> tuple[Rays, Array]:
+        """With the ranges that hedge between two surfaces. Rays beyond the grid get its edge's, and no support."""
+        height, width = self.grid.shape
+        x, y = self.grid.place(azimuth, elevation)
         column, row = np.rint(x).clip(0, width - 1), np.floor(y).clip(0, height - 1)
-        inside = (np.abs(x - column) < 0.51) & (y >= -RIM) & (y <= height - 1 + RIM)
-        x, y = (x - column).clip(-0.5, 0.5), (y.clip(0, height - 1) - row)
-        row, column = row.astype(np.intp), column.astype(np.intp)
-        batches = []
-        for sector in self.sectors(column):
-            asked = np.flatnonzero((column >= sector.start) & (column < sector.stop))
-            batches += [(sector, some) for some in np.array_split(asked, math.ceil(len(asked) / MOST_RAYS))]
-        requests = [Request(sector, row[some], column[some], x[None, some], y[None, some]) for sector, some in batches]
-        result = Rays(*np.empty((len(Rays._fields), len(x)), np.float32))
-        for (_, some), found in zip(batches, self.cast(requests), strict=True):
-            for whole, part in zip(result, found, strict=True):
-                whole[some] = part[0]
-        return result._replace(verdict=result.verdict * inside)
+        outside = ~((np.abs(x - column) < 0.51) & (y >= -RIM) & (y <= height - 1 + RIM))
+        ends = self.layout.rows[0, [0, -1], 0]
+        places = np.column_stack([(x - column).clip(-0.5, 0.5), y.clip(0, height - 1) - row, elevation.clip(*ends)])
+        self._fit(column.astype(np.intp))
+        cells = row.astype(np.intp) * (width + 2) + column.astype(np.intp)
+        found, hedged_m = empty_rays(len(x)), np.empty_like(x)
+
+        def cast(part: slice) -> None:
+            own = Rays(*(values[part] for values in found))
+            cast_single_rays(self._flat, self._steps, cells[part], places[part], self._limits, own, hedged_m[part])
+
+        in_parallel(cast, self._shares(len(x), 1), self.threads)
+        found.verdict[outside] = UNSUPPORTED
+        return found, hedged_m
+
+    def panorama(self, first_row: int, down: Array, columns: Array, across: int) -> Panorama:
+        """Of these `columns`, with `across` samples each. `down` counts those of each row, from its ring up."""
+        self._fit(columns)
+        row, number = numbered_repeats(down)
+        y, row, xs = number / down[row], row + first_row, ((np.arange(across) - across // 2) / across).astype(f32)
+        elevations, x = self.grid.elevation_at(row + y), (columns[:, None] + xs).ravel()
+        rows = np.column_stack([row * (self.grid.columns + 2), y, elevations])
+        starts = np.flatnonzero((np.diff(columns, prepend=-2) != 1) | (np.arange(len(columns)) % CHUNK == 0))
+        runs, found = (
+            np.column_stack([columns[starts], np.diff(starts, append=len(columns))]),
+            empty_rays(len(y), len(x)),
+        )
+
+        def cast(part: slice) -> None:
+            own = Rays(*(image[part].ravel() for image in found))
+            cast_rows(self._flat, self._steps, rows[part], runs, xs, self._limits, own)
+
+        in_parallel(cast, self._shares(len(y), len(x)), self.threads)
+        return Panorama(found, *(part.astype(f32) for part in (row + y, elevations, x, self.grid.azimuth_at(x))))
+
+    def _shares(self, count: int, rays_each: int) -> list[slice]:
+        jobs = min(self.threads, 1 + count * rays_each // RAYS_A_JOB)
+        return [slice(count * job // jobs, count * (job + 1) // jobs) for job in range(jobs)]
+
+    def _fit(self, columns: Array) -> None:
+        wanted = np.zeros_like(self._is_fitted)
+        for step in (-1, 0, 1):
+            wanted.put(columns + step, True, mode="wrap" if self.grid.wraps else "clip")
+        if (wanted := wanted & ~self._is_fitted).any():
+            for sector in self._predictor.predict(self.layout, wanted, self._table):
+                self._is_fitted[sector.start : sector.stop] = True
+            planes = self._table[:PLANE_SIZE]
+            planes[:, :, [0, -1]] = planes[:, :, [-2, 1] if self.grid.wraps else [1, -2]]
+            planes[:, -1] = planes[:, -2]

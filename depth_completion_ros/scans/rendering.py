@@ -7,101 +7,106 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.compiled import compiled
-from depth_completion_ros.base.completion import UNKNOWN
+from depth_completion_ros.base.completion import UNKNOWN, Completion
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns
-from depth_completion_ros.scans.contours import Surfaces, draw_contours, jump_lines, log_steps
-from depth_completion_ros.scans.panorama import Panorama
-from depth_completion_ros.scans.predictor import PUBLISHED, UNCERTAIN
+from depth_completion_ros.scans.backdrop import AZIMUTH_STEP, backdrop
+from depth_completion_ros.scans.contours import draw_contours
+from depth_completion_ros.scans.gate import PUBLISHED, UNCERTAIN
+from depth_completion_ros.scans.patches import cells_in_view
+from depth_completion_ros.scans.rays import Panorama, RayCaster
 from depth_completion_ros.scans.shadows import filled_from_behind
-from depth_completion_ros.scans.splatting import Splatted
+from depth_completion_ros.scans.zbuffer import Patches
 
 # A return lies behind a surface that is this much nearer, if parallax has moved the two by this many pixels.
 HIDDEN_BEHIND, LEAST_PARALLAX_PX = 0.9, 1.0
-# Pixels this close in depth lie on one surface, and are interpolated.
-SAME_SURFACE = 0.03
-MOST_WORKING_PIXELS = 1_500_000
-SHORTEST_CONTOUR_CELLS, CONTOUR_MARGIN_PX = 8, 8
-
-
-def working_factor(camera: Camera, sample_width: float) -> int:
-    """Rendering finer than the panorama's samples would only draw them larger."""
-    for_memory = math.ceil(math.sqrt(camera.width * camera.height / MOST_WORKING_PIXELS))
-    return max(1, for_memory, min(int(min(camera.fx, camera.fy) * sample_width / 1.4), 4))
+# Samples are about this wide and high, unless there would be too many of them.
+SAMPLE_PX, MOST_SAMPLES = 2.2, 160_000
+SHORTEST_CONTOUR_CELLS = 8
+# The backdrop is smooth, so it is drawn at about this size and enlarged.
+BACKDROP_PIXELS = 60_000
 
 
 @compiled
-def publish(inverse_depth: Array, state: Array, depth_m: Array) -> None:
+def publish(inverse_depth: Array, verdict: Array, depth_m: Array) -> None:
     for pixel in range(len(depth_m)):
-        depth_m[pixel] = np.float32(1) / inverse_depth[pixel] if state[pixel] == PUBLISHED else NAN
+        depth_m[pixel] = np.float32(1) / inverse_depth[pixel] if verdict[pixel] == PUBLISHED else NAN
 
 
 class Rendering:
-    """The `Details` of a `Completion`. `splatted` has the size of the camera shrunk by `factor`."""
+    """The `Details` of a `Completion`."""
 
     def __init__(
-        self, panorama: Panorama, splatted: Splatted, camera: Camera, factor: int, contour_threshold: float
+        self,
+        caster: RayCaster,
+        panorama: Panorama,
+        patches: Patches,
+        camera: Camera,
+        pose: Array,
+        contour_threshold: float,
     ) -> None:
-        self._panorama, self._splatted, self._camera, self._factor = panorama, splatted, camera, factor
+        self._caster, self._panorama, self._patches, self._camera, self._pose = caster, panorama, patches, camera, pose
         self._contour_threshold = contour_threshold
-        self._surface, self._state = splatted.inverse_depth, splatted.state
+        self.inverse_depth, self._verdict = patches.nearest()
 
-    def depth(self, returns: Returns, lidar_origin: Array) -> Array:
+    def depth(self, returns: Returns) -> Array:
         """The published surfaces, and the returns but for those that a nearer surface hides from the camera."""
-        surface = self._smoothly_enlarged(self._surface)
-        pixel, depth_m = returns.pixel, returns.image(surface.shape).take(returns.pixel)
-        cover, camera, (x, y, z) = surface.take(pixel), self._camera, lidar_origin
+        pixel, depth_m, camera, (x, y, z) = returns.pixel, returns.depth_m, self._camera, self._pose[:3, 3]
+        cover = self.inverse_depth.take(pixel)
         behind = np.flatnonzero(HIDDEN_BEHIND * cover * depth_m > 1)
         row, column = np.divmod(pixel[behind], camera.width)
         shift_px = np.hypot(camera.fx * x - (column - camera.cx) * z, camera.fy * y - (row - camera.cy) * z)
         hidden = behind[shift_px * (cover[behind] - 1 / depth_m[behind]) > LEAST_PARALLAX_PX]
         self._visible = np.delete(pixel, hidden), np.delete(depth_m, hidden)
-        published = np.empty_like(surface)
-        publish(surface.ravel(), self._enlarged(self._state).ravel(), published.ravel())
+        published = np.empty_like(self.inverse_depth)
+        publish(self.inverse_depth.ravel(), self._verdict.ravel(), published.ravel())
         return self._with_returns(published)
 
     def dense(self) -> Array:
-        return self._with_returns(1 / self._smoothly_enlarged(filled_from_behind(self._surface)))
+        inverse_depth, camera = self.inverse_depth, self._camera
+        if panorama := backdrop(self._caster.layout):
+            factor = math.ceil(math.sqrt(inverse_depth.size / BACKDROP_PIXELS))
+            guess, verdict = Patches(panorama, AZIMUTH_STEP, camera.scaled(1 / factor), self._pose, 1).nearest()
+            if guess.any():
+                guess, verdict = (
+                    cv2.resize(image, None, fx=factor, fy=factor, interpolation=how)[: camera.height, : camera.width]
+                    for image, how in (
+                        (filled_from_behind(guess), cv2.INTER_LINEAR),
+                        (verdict.view(np.uint8), cv2.INTER_NEAREST),
+                    )
+                )
+                is_beyond = (verdict == UNCERTAIN) & (self._verdict < UNCERTAIN)
+                inverse_depth = cv2.copyTo(guess, is_beyond.view(np.uint8), inverse_depth.copy())
+        return self._with_returns(1 / filled_from_behind(inverse_depth))
 
     def uncertainty(self) -> Array:
-        *_, patches, rows, columns = self._splatted
-        of_pixels = self._panorama.uncertainty[rows].take(columns, axis=1).take(patches.owners())
-        return self._enlarged(np.where(self._state >= UNCERTAIN, of_pixels, np.float32(UNKNOWN)))
+        of_pixels = self._panorama.rays.uncertainty.take(self._patches.owners())
+        return np.where(self._verdict >= UNCERTAIN, of_pixels, np.float32(UNKNOWN))
 
     def contour(self, depth: Array) -> Array:
-        """Along jumps in depth, and outlines against the sky."""
-        image, rows = np.full_like(depth, NAN), np.flatnonzero(self._state.max(1) >= UNCERTAIN)
-        if len(rows):  # much of a camera's image lies above or below a scan
-            top, end = max(rows[0] - CONTOUR_MARGIN_PX, 0) & ~1, rows[-1] + 1 + CONTOUR_MARGIN_PX
-            surface, state, band = (
-                self._surface[top:end],
-                self._state[top:end],
-                slice(top * self._factor, end * self._factor),
-            )
-            steps = log_steps(filled_from_behind(surface), state)
-            lines = jump_lines(
-                self._enlarged(steps, cv2.INTER_LINEAR)[: len(depth) - band.start],
-                self._factor,
-                self._contour_threshold,
-            )
-            shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._panorama.grid.column_width
-            draw_contours(lines, Surfaces(surface, state, steps, self._factor), shortest_px, depth[band], image[band])
-        return image
+        shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._caster.grid.column_width
+        return draw_contours(self.inverse_depth, self._verdict, depth, self._contour_threshold, shortest_px)
 
     def _with_returns(self, image: Array) -> Array:
+        """The nearest return wins a pixel."""
         image.ravel()[self._visible[0]] = self._visible[1]
+        np.minimum.at(image.ravel(), *self._visible)
         return image
 
-    def _enlarged(self, small: Array, interpolation: int = cv2.INTER_NEAREST) -> Array:
-        if self._factor == 1:
-            return small
-        large = cv2.resize(small, None, fx=self._factor, fy=self._factor, interpolation=interpolation)
-        return np.ascontiguousarray(large[: self._camera.height, : self._camera.width])
 
-    def _smoothly_enlarged(self, inverse_depth: Array) -> Array:
-        """Smooth on surfaces, and never between two."""
-        blocky = self._enlarged(inverse_depth)
-        if self._factor > 1:
-            smooth = self._enlarged(inverse_depth, cv2.INTER_LINEAR)
-            np.copyto(blocky, smooth, where=cv2.absdiff(smooth, blocky) < SAME_SURFACE * blocky)
-        return blocky
+def render(
+    caster: RayCaster, camera: Camera, pose: Array, returns: Returns, contour_threshold: float
+) -> Completion | None:
+    """`pose` is the camera's from the LiDAR's frame. None if nothing is in view."""
+    pose = pose if caster.layout.turn is None else pose @ caster.layout.turn.T
+    pose, width = np.array(pose, np.float32, order="C"), caster.grid.column_width
+    rows, columns = cells_in_view(caster.layout, camera, pose)
+    if not rows:
+        return None
+    gaps = caster.layout.rows[2, rows.start : rows.stop, 0]
+    sample = max(SAMPLE_PX / max(camera.fx, camera.fy), math.sqrt(gaps.sum() * len(columns) * width / MOST_SAMPLES))
+    across = max(1, round(width / sample))
+    panorama = caster.panorama(rows.start, np.maximum(np.rint(gaps / sample + 0.1), 1).astype(np.intp), columns, across)
+    patches = Patches(panorama, width / across, camera, pose, caster.threads)
+    rendering = Rendering(caster, panorama, patches, camera, pose, contour_threshold)
+    return Completion(rendering.depth(returns), rendering) if rendering.inverse_depth.max() > 0 else None

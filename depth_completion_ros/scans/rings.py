@@ -27,6 +27,8 @@ class Rings(NamedTuple):
 
     number: Array
     elevations: Array
+    bend: float = 0.0
+    """How far returns usually stray from their ring, as a share of the usual gap."""
 
 
 @compiled
@@ -66,7 +68,9 @@ def as_rings(labels: Array, returns: Spherical) -> Rings | None:
     is_new = np.diff(heights[upwards], prepend=-np.inf) > NARROW_RING
     ranks = np.zeros(len(heights), np.intp)
     ranks[upwards] = np.cumsum(is_new) - 1
-    return Rings(ranks.take(labels), heights[upwards][is_new])
+    elevations = heights[upwards][is_new]
+    bend = quantile(spreads[used], 0.5) / quantile(np.diff(elevations), 0.5) if len(elevations) > 1 else 0.0
+    return Rings(ranks.take(labels), elevations, bend)
 
 
 def by_elevation(returns: Spherical) -> Iterator[Array]:

@@ -1,66 +1,91 @@
 """The nearest of many small patches of plane at each pixel."""
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
+from depth_completion_ros.base.arithmetic import HALF, ONE, ZERO, clip
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.base.compiled import compiled
+from depth_completion_ros.base.threads import in_parallel
 from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.scans.patches import Corners
+from depth_completion_ros.scans.rays import Panorama
 
 LARGEST_PATCH_PX = f32(256)
+# For rounding, and for the bulge of a patch's edge.
+OVERLAP_PX = f32(0.02)
 # Rows are drawn in runs of this many pixels, because a loop of ever-changing length is twice as slow.
 RUN_PX = 4
-# A pixel's label rides in the last bits of its inverse depth.
-LABEL_MASK = 3
+# A pixel's verdict rides in the last bits of its inverse depth.
+VERDICT_MASK = 3
+# So many patches' corners stay in a core's cache.
+PATCHES_AT_A_TIME = 6000
 
 
 @compiled
-def find_spans(corners: Array, axis: int, focal: f32, centre: f32, size: f32, spans: Array) -> None:
-    """Along one axis of the image: the first pixel that each patch touches, and their count. NaN touches none.
-
-    Touching is enough, so that no crack lets the background through, and no obstacle is drawn too thin.
-    """
-    middles, acrosses, ups, firsts, counts = corners[0, axis], corners[1, axis], corners[2, axis], spans[0], spans[1]
-    for patch in range(len(middles)):
-        reach = (abs(acrosses[patch] - middles[patch]) + abs(ups[patch] - middles[patch])) * focal
-        middle, half = middles[patch] * focal + centre, clamped(reach + f32(1), f32(0), LARGEST_PATCH_PX) * f32(0.5)
-        first, end = clamped(np.ceil(middle - half), f32(0), size), clamped(np.ceil(middle + half), f32(0), size)
-        firsts[patch], counts[patch] = np.int32(first), np.int32(end - first)
+def find_spans(corners: Array, axis: int, focal: f32, centre: f32, size: f32, first: int, spans: Array) -> None:
+    """Along one axis of the image: the first pixel of each patch's bounding box, and the one after it."""
+    a, b, c, d = corners[0, axis], corners[1, axis], corners[2, axis], corners[3, axis]
+    for patch in range(len(a)):
+        low = min(min(a[patch], b[patch]), min(c[patch], d[patch])) * focal + (centre - OVERLAP_PX)
+        high = max(max(a[patch], b[patch]), max(c[patch], d[patch])) * focal + (centre + OVERLAP_PX)
+        is_drawn = (high - low < LARGEST_PATCH_PX) & (abs(a[patch] + b[patch] + c[patch] + d[patch]) < f32(1e30))
+        spans[2 * axis, u64(first + patch)] = np.int32(clip(np.ceil(low), ZERO, size))
+        spans[2 * axis + 1, u64(first + patch)] = np.int32(clip(np.ceil(high) if is_drawn else ZERO, ZERO, size))
 
 
 @compiled
-def find_planes(corners: Array, fx: f32, fy: f32, cx: f32, cy: f32, planes: Array) -> None:
+def find_planes(corners: Array, fx: f32, fy: f32, cx: f32, cy: f32, first: int, planes: Array) -> None:
     """Inverse depth is linear over the image of a plane: a * column + b * row + c."""
-    for patch in range(corners.shape[2]):
-        x, y, z = corners[0, 0, patch], corners[0, 1, patch], corners[0, 2, patch]
-        across_x, up_x = (corners[1, 0, patch] - x) * fx, (corners[2, 0, patch] - x) * fx
-        across_y, up_y = (corners[1, 1, patch] - y) * fy, (corners[2, 1, patch] - y) * fy
-        across_z, up_z = corners[1, 2, patch] - z, corners[2, 2, patch] - z
-        a, b = across_z * up_y - up_z * across_y, up_z * across_x - across_z * up_x
-        area = across_x * up_y - across_y * up_x
-        # A patch that is seen edge-on must not stray far from its own depth in the pixels that it touches.
-        stray = abs(a) * (abs(across_x) + abs(up_x) + f32(1)) + abs(b) * (abs(across_y) + abs(up_y) + f32(1))
-        allowed = clamped(f32(4) * (abs(across_z) + abs(up_z)), f32(0), z * f32(0.5))
-        scale = np.copysign(clamped(allowed / stray, f32(0), f32(1) / clamped(abs(area), f32(1e-9), f32(1e9))), area)
-        a, b = (a * scale, b * scale) if stray < f32(1e30) else (f32(0), f32(0))
-        planes[0, patch], planes[1, patch], planes[2, patch] = a, b, z - a * (x * fx + cx) - b * (y * fy + cy)
+    count = corners.shape[2]
+    # Along each axis: the patch's centre, and its steps across and up.
+    parts = np.empty((3, 3, count), f32)
+    for axis, scale in enumerate((fx * HALF, fy * HALF, HALF)):
+        a, b, c, d = corners[0, axis], corners[1, axis], corners[2, axis], corners[3, axis]
+        for patch in range(count):
+            rising, falling = d[patch] - a[patch], b[patch] - c[patch]
+            parts[axis, 0, patch] = (a[patch] + b[patch] + c[patch] + d[patch]) * (HALF * scale)
+            parts[axis, 1, patch], parts[axis, 2, patch] = (rising + falling) * scale, (rising - falling) * scale
+    for patch in range(count):
+        x, across_x, up_x = parts[0, 0, patch], parts[0, 1, patch], parts[0, 2, patch]
+        y, across_y, up_y = parts[1, 0, patch], parts[1, 1, patch], parts[1, 2, patch]
+        z, across_z, up_z = parts[2, 0, patch], parts[2, 1, patch], parts[2, 2, patch]
+        by_x, by_y, area = (
+            across_z * up_y - up_z * across_y,
+            up_z * across_x - across_z * up_x,
+            across_x * up_y - across_y * up_x,
+        )
+        # A patch that is seen edge-on must not stray far from its own depth within its bounding box.
+        stray = abs(by_x) * (abs(across_x) + abs(up_x)) + abs(by_y) * (abs(across_y) + abs(up_y))
+        allowed = clip(f32(4) * (abs(across_z) + abs(up_z)), ZERO, z * HALF)
+        scale = np.copysign(clip(allowed / stray, ZERO, ONE / clip(abs(area), f32(1e-9), f32(1e9))), area)
+        by_x, by_y, at = by_x * scale, by_y * scale, u64(first + patch)
+        planes[0, at], planes[1, at], planes[2, at] = by_x, by_y, z - by_x * (x + cx) - by_y * (y + cy)
 
 
 @compiled
-def draw(columns: Array, rows: Array, planes: Array, labels: Array, width: int, nearest: Array, owners: Array) -> None:
-    """`nearest` holds floats as int32, which keeps the order of positive ones. `owners` may be empty."""
-    for patch in range(len(labels)):
-        a, b, c, label = planes[0, patch], planes[1, patch], planes[2, patch], labels[patch] & LABEL_MASK
-        left, right = columns[0, patch], columns[0, patch] + columns[1, patch]
+def draw(spans: Array, planes: Array, verdicts: Array, band: tuple[int, int], nearest: Array, owners: Array) -> None:
+    """Into this band of rows. `nearest` holds floats as int32, which keeps their order. `owners` may be empty."""
+    width = nearest.shape[1]
+    for patch in range(len(verdicts)):
+        top, bottom = max(spans[2, patch], band[0]), min(spans[3, patch], band[1])
+        if top >= bottom:
+            continue
+        a, b, c, verdict = planes[0, patch], planes[1, patch], planes[2, patch], verdicts[patch] & VERDICT_MASK
+        left, right = spans[0, patch], spans[1, patch]
         while left < right:
-            for row in range(rows[0, patch], rows[0, patch] + rows[1, patch]):
+            # A run stays within its row, which may be the last of this thread's band.
+            start = max(min(left, width - RUN_PX), 0)
+            for row in range(top, bottom):
                 on_row = b * f32(row) + c
                 for step in range(RUN_PX):
-                    at, bits = u64(row * width + left + step), f32(a * f32(left + step) + on_row).view(np.int32)
-                    offer = np.int32(bits & ~LABEL_MASK | label if left + step < right else 0)
+                    at, column = (u64(row), u64(start + step)), start + step
+                    bits = f32(a * f32(column) + on_row).view(np.int32)
+                    offer = np.int32(bits & ~VERDICT_MASK | verdict if (column >= left) & (column < right) else 0)
                     if len(owners) and offer > nearest[at]:
                         owners[at] = patch
                     nearest[at] = max(nearest[at], offer)
@@ -68,31 +93,50 @@ def draw(columns: Array, rows: Array, planes: Array, labels: Array, width: int, 
 
 
 class Patches:
-    """`corners` is [3, 3, N]: each patch's centre and its steps across and up, as x and y at z = 1 and inverse depth.
+    """A panorama in a camera. `pose` is float32, and the camera's from the panorama's frame."""
 
-    `labels` are int8, from 0 to 3.
-    """
-
-    def __init__(self, corners: Array, labels: Array, camera: Camera) -> None:
+    def __init__(self, panorama: Panorama, azimuth_step: float, camera: Camera, pose: Array, threads: int) -> None:
+        self._verdicts, self._shape, self._threads = panorama.rays.verdict.ravel(), camera.shape, threads
+        self._spans, self._planes = (
+            np.empty((4, self._verdicts.size), np.int16),
+            np.empty((3, self._verdicts.size), f32),
+        )
         fx, fy, cx, cy, height, width = map(f32, (camera.fx, camera.fy, camera.cx, camera.cy, *camera.shape))
-        (columns, rows), planes = np.empty((2, 2, len(labels)), np.int32), np.empty((3, len(labels)), f32)
-        find_spans(corners, 0, fx, cx, width, columns)
-        find_spans(corners, 1, fy, cy, height, rows)
-        find_planes(corners, fx, fy, cx, cy, planes)
-        self._patches, self._shape = (columns, rows, planes, labels), camera.shape
+        corners, (down, across) = Corners(panorama, azimuth_step, camera, pose), panorama.rays.verdict.shape
+        step = math.ceil(PATCHES_AT_A_TIME / across)
+
+        def project(job: int) -> None:
+            for row in range(job * step, down, threads * step):
+                some = corners.of_rows(range(row, min(row + step, down)))
+                find_spans(some, 0, fx, cx, width, row * across, self._spans)
+                find_spans(some, 1, fy, cy, height, row * across, self._spans)
+                find_planes(some, fx, fy, cx, cy, row * across, self._planes)
+
+        in_parallel(project, range(threads), threads)
 
     def nearest(self) -> tuple[Array, Array]:
-        """Each pixel's inverse depth and label. Both are 0 where no patch shows."""
-        bits = self._drawn(np.empty(0, np.int32))
-        return bits.view(f32), bits.astype(np.int8) & LABEL_MASK
+        """Each pixel's inverse depth and verdict. Both are 0 where no patch shows."""
+        bits = self._drawn(np.empty((0, 0), np.int32))
+        return bits.view(f32), bits.astype(np.int8) & VERDICT_MASK
 
     def owners(self) -> Array:
         """The index of the patch that each pixel shows; 0 for none too."""
-        owners = np.zeros(self._shape, np.int32)
-        self._drawn(owners.ravel())
-        return owners
+        owners = np.zeros((self._shape[0], max(self._shape[1], RUN_PX)), np.int32)
+        self._drawn(owners)
+        return owners[:, : self._shape[1]]
 
     def _drawn(self, owners: Array) -> Array:
-        nearest = np.zeros(math.prod(self._shape) + RUN_PX, np.int32)
-        draw(*self._patches, self._shape[1], nearest, owners)
-        return nearest[:-RUN_PX].reshape(self._shape)
+        height, width = self._shape
+        nearest, tops = np.zeros((height, max(width, RUN_PX)), np.int32), np.sort(self._spans[2, ::61])
+        tops = tops[(tops > 0) & (tops < height)]
+        borders = [
+            0,
+            *(int(tops[len(tops) * job // self._threads]) for job in range(1, self._threads) if len(tops)),
+            height,
+        ]
+        in_parallel(
+            lambda band: draw(self._spans, self._planes, self._verdicts, band, nearest, owners),
+            list(pairwise(borders)),
+            self._threads,
+        )
+        return np.ascontiguousarray(nearest[:, :width])

@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from depth_completion_ros.simulation.raycast import MISS_M, cast
-from depth_completion_ros.simulation.solids import LOSS, OBJECT
+from depth_completion_ros.simulation.beams import Beams
+from depth_completion_ros.simulation.raycast import MISS_M
+from depth_completion_ros.simulation.solids import OBJECT
 from depth_completion_ros.simulation.view import View, dilated
 
 ROAD_OBJECT = 1
@@ -23,7 +25,7 @@ def bounds(view: View) -> tuple[float, float, float, float]:
 
 
 def spinning(view: View, row_step: float, column_step: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Azimuth, elevation and range bias of each ray. Beams spread out towards the ground."""
+    """Azimuth, elevation and beam of each ray. Beams spread out towards the ground."""
     rng = view.rng
     left, right, bottom, top = bounds(view)
     beams, columns = int((top - bottom) / row_step) + 1, int((right - left) / column_step) + 1
@@ -33,8 +35,7 @@ def spinning(view: View, row_step: float, column_step: float) -> tuple[Tensor, T
     azimuth = left + column_step * (view.count(columns) + view.uniform(beams, 1) * rng.chance(0.8))
     # Beams that do not start on the axis of rotation trace slightly tilted lines.
     tilt = view.normal(beams, 1) * (azimuth - (left + right) / 2) * rng.uniform(0, 0.004)
-    bias = (view.normal(beams, 1) * rng.uniform(0, 0.02)).expand(-1, columns)
-    return azimuth.flatten(), (elevation[:, None] + tilt).flatten(), bias.flatten()
+    return azimuth.flatten(), (elevation[:, None] + tilt).flatten(), beam.repeat_interleave(columns)
 
 
 def solid_state(view: View) -> tuple[Tensor, Tensor, Tensor]:
@@ -75,32 +76,22 @@ def scan(view: View) -> Tensor:
         pattern = solid_state(view)
     else:
         pattern = spinning(view, rng.log_uniform(2, 30) / view.focal, rng.log_uniform(1, 6) / view.focal)
-    azimuth, elevation, bias = pattern
-    count, rays, mount = len(azimuth), direction(azimuth, elevation), mounting(view, on_a_car)
+    azimuth, elevation, beam = pattern
+    rays, mount = direction(azimuth, elevation), mounting(view, on_a_car)
 
     # The vehicle drives on while the head turns.
     travel = azimuth[:, None] * view.vector((0, 0, rng.either_way(0.25) * view.outdoor * rng.chance(0.6)))
     origins = view.eye + (mount + travel) @ view.pose.T
-    distance, solid = cast(view.solids, origins, rays @ view.pose.T, through_glass=True)
-    if view.outdoor:  # a beam has width, and the nearer of two rays within it returns
-        blur = between(0, 0.0012) * view.normal(2, count)
-        beside = direction(azimuth + blur[0], elevation + blur[1]) @ view.pose.T
-        distance = torch.minimum(distance, cast(view.solids, origins, beside, through_glass=True)[0])
-
-    on_road = (view.solids[:, OBJECT][solid] == ROAD_OBJECT) & view.outdoor
-    reach = torch.where(on_road, between(25, 90), between(75, 85) if rng.chance(0.7) else between(40, 150))
-    swallowed = view.solids[:, LOSS][solid] * rng.chance(0.9 if view.outdoor else 0.4)
-    returned = (view.uniform(count) >= swallowed + (distance / reach) ** 8) & (distance < MISS_M)
-    noise = 1.0 if view.outdoor else 0.4 * rng.chance(0.5)
-    distance = distance + noise * (bias + view.normal(count) * between(0.005, 0.025) * (1 + distance / 50))
-    if rng.chance(0.12):  # rain, snow or dust
-        drops = rng.log_uniform(0.5, 4) * rng.log_uniform(1.5, 8) ** view.uniform(count)
-        meets_a_drop = (view.uniform(count) < rng.log_uniform(0.002, 0.1)) & (drops < distance)
-        distance, returned = torch.where(meets_a_drop, drops, distance), returned | meets_a_drop
+    on_road = (view.solids[:, OBJECT] == ROAD_OBJECT).cpu().numpy() & view.outdoor
+    reach_m = np.where(on_road, between(25, 90), between(75, 85) if rng.chance(0.7) else between(40, 150))
+    # An image's truth has one surface for each pixel, so these beams do not sink in.
+    beams = Beams(view.solids, view.outdoor, reach_m, rng, np.random.default_rng(rng.getrandbits(62)), sink_in=False)
+    found = beams.returns((view.pose @ rays.T).cpu().numpy(), origins.T.cpu().numpy(), beam.long().cpu().numpy())
+    ray, range_m = (torch.from_numpy(part).to(view.device) for part in found)
 
     slip = between(0, 0.0012) * view.outdoor  # calibration error
     miscalibrated = view.turn((rng.gauss(0, slip), rng.gauss(0, slip), rng.gauss(0, slip)))
-    return project(view, ((rays * distance[:, None] + mount) @ miscalibrated.T)[returned])
+    return project(view, (rays[ray] * range_m.float()[:, None] + mount) @ miscalibrated.T)
 
 
 def true_depth(view: View) -> Tensor:

@@ -36,10 +36,6 @@ def free_axes(architecture: Architecture, inputs: list[str]) -> dict[str, dict[i
     outputs = architecture.output_names
     if architecture.takes == "points":
         return {name: {0: "point_count" if name in inputs[:2] else "query_count"} for name in (*inputs, *outputs)}
-    if architecture.takes == "scan":
-        grids = {"cells": {1: "height", 2: "width"}, "rows": {1: "height"}}
-        rays = {name: {0: f"{name}_rays", 1: f"{name}_cells"} for name in ("x", "y", *outputs)}
-        return rays | grids | {"cell": {0: "cell_count"}, "evidence": {1: "cell_count"}}
     sizes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in outputs}
     return sizes | {name: {2: "height", 3: "width"} for name in inputs}
 
@@ -64,7 +60,7 @@ def export_onnx(weights: Path, output: Path) -> float:
             dynamo=False,
         )
     model = onnx.load_from_string(traced.getvalue())
-    onnx.helper.set_model_props(model, to_metadata(architecture))
+    onnx.helper.set_model_props(model, to_metadata(architecture, as_onnx=True))
     with atomic_output(output) as draft:
         draft.write_bytes(model.SerializeToString())
         difference = disagreement(weights, draft)

@@ -24,7 +24,7 @@ from depth_completion_ros.images.working_view import choose_view
 from depth_completion_ros.recordings.datasets.discovery import VALIDATION_SHARE
 from depth_completion_ros.recordings.datasets.example import Example, LazyExamples
 from depth_completion_ros.runtime.description import Architecture, Siunet
-from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.config import Recipe, load_recipe
 from depth_completion_ros.training.loop import CHECKPOINT_NAME
 from depth_completion_ros.training.scan_tuning import read_scan_example, scan_arrays, scan_error_m
 
@@ -32,6 +32,7 @@ MOST_FRAMES = 400
 # Laying out a sweep takes as long as training on it.
 CACHED_SCANS = 200
 FRAMES_NAME = "frames.json"
+SHIPPED_RECIPES = {"anchored": "lidar", "guided": "rgbd", "points": "lidar_points", "scan": "lidar_scan"}
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +127,7 @@ def examples_for(paths: list[Path], architecture: Architecture) -> LazyExamples:
 
 def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learning_rate: float, seed: int) -> Recipe:
     """A low rate and a short run: sparse targets draw scan lines if the network may forget its dense ones."""
+    shipped = load_recipe(SHIPPED_RECIPES.get(architecture.kind, architecture.kind)).loss
     return Recipe.model_validate(
         {
             "network": architecture,
@@ -140,7 +142,7 @@ def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learn
             "checkpoint_every": 100,
             # Or it would forget the hazards, which a user's frames seldom hold.
             "augmentation": {"camera_faults_chance": 0.5 if architecture.judges_holes else 0},
-            "loss": {"contour_weight": 0, "side_share": 0.25},
+            "loss": {"too_far_weight": shipped.too_far_weight, "contour_weight": 0, "side_share": 0.25},
         }
     )
 

@@ -1,50 +1,79 @@
-"""From a scan with rays of known range to a sample for the scan network: crop, flip and pad."""
+"""From a scan with rays of known range to a sample for the scan network: crop, disturb, flip and pad."""
 
 from typing import NamedTuple
 
 import numpy as np
 from torch import Tensor, from_numpy
 
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.datasets.example import ScanExample
+from depth_completion_ros.scans.cells import fill_cells
+from depth_completion_ros.scans.cues import describe
+from depth_completion_ros.training.augmentation import disturb
+from depth_completion_ros.training.config import Augmentation
+
+FOR_SCANS = {
+    "dropout_chance",
+    "dropout_max",
+    "dropout_spread",
+    "depth_noise",
+    "uniform_noise_m",
+    "intensity_drop_off",
+    "flip",
+}
 
 
 class ScanSample(NamedTuple):
-    """`ScanNetwork.predict`'s arrays for as many rays as cells. Unused rays have a truth of 0."""
+    """A grid as `scans.cells` and `scans.cues` describe it, and as many rays as cells. Unused rays have a truth of 0.
+
+    A ray lies `x` columns from its `cell`'s centre, and `y` rows above it.
+    """
 
     cells: Tensor
     rows: Tensor
-    cell: Tensor
+    cues: Tensor
+    near: Tensor
+    priors: Tensor
     x: Tensor
     y: Tensor
     truth_m: Tensor
+    surprise: Tensor
+    cell: Tensor
 
 
-def make_scan_sample(example: ScanExample, crop: tuple[int, int], flip: bool, rng: np.random.Generator) -> ScanSample:
-    height, width = crop
+def refuse_image_augmentations(settings: Augmentation) -> None:
+    if others := settings.model_dump(exclude_defaults=True).keys() - FOR_SCANS:
+        raise BadInputError(f"augmentation.{min(others)} is for images, and this network takes scans. Leave it out.")
+
+
+def make_scan_sample(
+    example: ScanExample, crop: tuple[int, int], settings: Augmentation, rng: np.random.Generator
+) -> ScanSample:
+    (height, width), (x, y, elevation, range_m), (ray_x, ray_y, truth_m) = crop, example.returns, example.rays
     # Round a random ray, because most of a full circle's grid may have none.
-    centre = rng.integers(len(example.x)) if len(example.x) else None
+    centre = example.rays[1::-1, rng.integers(len(ray_x))] if len(ray_x) else (0, 0)
     top, left = (
-        0 if centre is None else int(np.clip(place[centre] - rng.uniform(0, want), 0, max(have - want, 0)))
-        for place, have, want in zip((example.y, example.x), example.cells.shape[1:], crop, strict=True)
-    )
-    rows, columns = np.arange(top, top + height), np.arange(left, left + width)
-    held_rows, held_columns = (
-        np.minimum(rows, example.cells.shape[1] - 1),
-        np.minimum(columns, example.cells.shape[2] - 1),
+        int(np.clip(place - rng.uniform(0, want), 0, max(have - want, 0)))
+        for place, have, want in zip(centre, (example.rows.shape[1], example.columns), crop, strict=True)
     )
     # A grid that is smaller than the crop goes on with empty cells.
-    cells = example.cells[:, held_rows[:, None], held_columns]
-    cells[1] -= columns - held_columns
-    cells[2] -= (rows - held_rows)[:, None]
-
-    x, y = example.x - left, example.y - top
-    inside = rng.permutation(np.flatnonzero((x > -0.5) & (x < width - 0.5) & (y >= 0) & (y < height - 1)))
-    kept = np.sort(inside[: height * width])
-    x, y, truth_m = (np.pad(part[kept], (0, height * width - len(kept))) for part in (x, y, example.truth_m))
-    if flip and rng.random() < 0.5:
-        cells, x = cells[..., ::-1], width - 1 - x
-        cells[1] *= -1
-    column, row = np.rint(x), np.floor(y)
-    floats = cells, example.rows[:, held_rows], x - column, y - row, truth_m
-    cell_values, geometry, *rest = (from_numpy(np.array(part, np.float32, order="C")) for part in floats)
-    return ScanSample(cell_values, geometry, from_numpy((row * width + column).astype(np.int64)), *rest)
+    rows = example.rows.take(np.arange(top, top + height), 1, mode="clip")
+    x, y, ray_x, ray_y = x - left, y - top, ray_x - left, ray_y - top
+    outside = np.maximum(np.abs(x - (width - 1) / 2) - width / 2, np.abs(y - (height - 1) / 2) - height / 2)
+    disturbed_m = disturb(np.where(outside < 0, range_m, 0), settings, rng)
+    if not disturbed_m.any():
+        disturbed_m[outside.argmin()] = range_m[outside.argmin()]
+    asked = rng.permutation(
+        np.flatnonzero((ray_x > -0.5) & (ray_x < width - 0.5) & (ray_y >= 0) & (ray_y < height - 1))
+    )
+    asked = np.sort(asked[: height * width])
+    ray_x, ray_y, truth_m = (np.pad(part[asked], (0, height * width - len(asked))) for part in (ray_x, ray_y, truth_m))
+    if settings.flip and rng.random() < 0.5:
+        x, ray_x = width - 1 - x, width - 1 - ray_x
+    kept = disturbed_m > 0
+    cells = fill_cells(x[kept], y[kept], elevation[kept], disturbed_m[kept], rows, width)
+    column, row = np.rint(ray_x), np.floor(ray_y)
+    floats = cells, rows, *describe(cells, rows), ray_x - column, ray_y - row, truth_m, [example.surprise]
+    return ScanSample._make(
+        [*(from_numpy(np.array(part, np.float32)) for part in floats), from_numpy(row * width + column).long()]
+    )

@@ -10,6 +10,7 @@ from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.recordings.datasets.example import ScanExample
+from depth_completion_ros.scans.gate import surprise
 from depth_completion_ros.scans.layout import lay_out
 
 
@@ -25,11 +26,16 @@ def scan_arrays(trial: Trial) -> dict[str, Array | None]:
 
 def read_scan_example(path: Path) -> ScanExample:
     with np.load(path) as arrays:
-        layout, truth = (
-            lay_out(np.ascontiguousarray(arrays["points"].T), arrays.get("ring")),
-            spherical(arrays["truth"]),
-        )
-    return ScanExample(layout.cells, layout.rows, *layout.grid.place(truth.azimuth, truth.elevation), truth.range_m)
+        points, truth = np.ascontiguousarray(arrays["points"].T), arrays["truth"]
+        layout = lay_out(points, arrays.get("ring"))
+    returns, rays = spherical(layout.turned(points)), spherical(layout.turned(truth))
+    return ScanExample(
+        np.stack([*layout.grid.place(returns.azimuth, returns.elevation), returns.elevation, returns.range_m]),
+        layout.rows,
+        layout.grid.columns,
+        np.stack([*layout.grid.place(rays.azimuth, rays.elevation), rays.range_m]),
+        surprise(layout),
+    )
 
 
 def scan_error_m(completer: Completer, path: Path) -> float:

@@ -11,8 +11,9 @@ from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.base.names import camera_of_role, color_role
 from depth_completion_ros.geometry.motion import deskewed
 from depth_completion_ros.geometry.projection import transformed
-from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, frame_name
+from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS
 from depth_completion_ros.pipeline.assembler import Assembler, Waiting
+from depth_completion_ros.pipeline.fixed_frame import fixed_frame_of
 from depth_completion_ros.pipeline.frame import Bundle, LidarFrame, ScanFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.clouds import Cloud
@@ -67,7 +68,7 @@ class LidarAssembler(Assembler[LidarSettings]):
             return self._at_exposure(self._cameras[waiting.role], waiting.message)
         if waiting.prepared is None:
             sweep = self._sweeps.read(self.decoded(waiting), self.settings, patient)
-            waiting.prepared = sweep, ScanFrame(self._deskewed(sweep))
+            waiting.prepared = sweep, self._followed(sweep, patient)
         (sweep, scan), settings = waiting.prepared, self.settings
         frames: list[LidarFrame] = []
         notes = [*sweep.notes]
@@ -100,7 +101,7 @@ class LidarAssembler(Assembler[LidarSettings]):
         frames, errors = [], dict[str, DepthCompletionError]()
         for role, camera in self._cameras.items():
             try:
-                info, stamp = camera.paired_info(scan.cloud.stamp, self.settings, now_s, patient)
+                info, stamp = camera.paired_info(scan.sweep, self.settings, now_s, patient)
                 if patient and role not in self._failing:
                     self._wait_for_picture(role, stamp, now_s)
                 frames.append(camera.look_at(scan, info, stamp, self.settings))
@@ -135,13 +136,27 @@ class LidarAssembler(Assembler[LidarSettings]):
         frame = camera.look_at(scan, info, stamp, self.settings)
         return Bundle(stamp, (frame,), camera.notes(frame))
 
+    def _followed(self, sweep: Sweep, patient: bool) -> ScanFrame:
+        """De-skewed, and with its past. An odom that nobody asked for is done without where it fails."""
+        fixed, stamp = fixed_frame_of(sweep.frame, self.tf, self.settings), sweep.cloud.stamp
+        pose = self.pose_of(sweep.frame, stamp, patient)
+        if fixed and (pose is not None or self.settings.fixed_frame):
+            try:
+                sweep = self._deskewed(replace(sweep, fixed_frame=fixed))
+            except NotReadyError as error:
+                if patient or self.settings.fixed_frame:
+                    raise
+                self.health.note(f"No de-skew. {error}")
+        pose = None if pose is None else pose @ sweep.frame_from_sensor
+        return ScanFrame(sweep, self.remember(sweep.cloud.points, stamp, pose, sweep.frame))
+
     def _deskewed(self, sweep: Sweep) -> Sweep:
         """Seen from where the LiDAR was in the middle of the sweep, from which its rings are bent the least."""
-        cloud, fixed = sweep.cloud, frame_name(self.settings.fixed_frame)
-        if not (fixed and self.settings.deskew and cloud.points.size) or sweep.is_deskewed:
+        cloud, fixed = sweep.cloud, sweep.fixed_frame
+        if not (self.settings.deskew and cloud.points.size) or sweep.is_deskewed:
             return sweep
         if (offsets_s := cloud.time_offsets_s()) is None:
-            if not self._said_no_deskew:
+            if self.settings.fixed_frame and not self._said_no_deskew:
                 self._said_no_deskew = True
                 log.warning("No de-skew: the points have no times, or times that are all equal or span over a second.")
             return sweep

@@ -36,17 +36,20 @@ def colours_of(points: Array, cameras: Sequence[Outputs]) -> Array | None:
 def scan_fields(
     frame: ScanFrame, completer: Completer, settings: LidarSettings, cameras: Sequence[Outputs] = ()
 ) -> dict[str, Array]:
-    """float32 [N] each: first the returns, and then the filled points, in the LiDAR's frame."""
-    returns, intensity = frame.cloud.points, frame.cloud.field(*INTENSITY_FIELDS)
-    filled, count = frame.complete(completer).filled(settings.scan_density, settings.scan_voxel_m), returns.shape[1]
-    points = np.hstack([returns, filled.points])
+    """float32 [N] each: the returns, the remembered ones and then the filled points, in the LiDAR's frame."""
+    returns, intensity, scan = frame.cloud.points, frame.cloud.field(*INTENSITY_FIELDS), frame.complete(completer)
+    filled, count = scan.filled(settings.scan_density, settings.scan_voxel_m), returns.shape[1]
+    points, first_filled = np.hstack([returns, scan.remembered, filled.points]), count + len(scan.ages_s)
     colours = colours_of(points, cameras)
     if not np.array_equal(frame.sweep.frame_from_sensor, np.eye(4)):
         points = transformed(frame.sweep.frame_from_sensor, points)
-    others = dict(zip(("intensity", "measured", "uncertainty"), np.zeros_like(points), strict=True))
+    others = dict(
+        zip(("intensity", "measured", "uncertainty", "age_s"), np.zeros((4, points.shape[1]), np.float32), strict=True)
+    )
     others["intensity"][:count] = 0 if intensity is None else intensity
     others["measured"][:count] = 1
-    others["uncertainty"][count:] = filled.uncertainty
+    others["age_s"][count:first_filled] = scan.ages_s
+    others["uncertainty"][first_filled:] = filled.uncertainty
     if colours is not None:
         others["rgb"] = packed_rgb(colours[None])[0] if len(colours) else np.zeros(0, np.float32)
     return dict(zip("xyz", points, strict=True)) | others

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.base.errors import NotReadyError
-from depth_completion_ros.geometry.frame_names import names_lidar, names_vehicle, names_world
+from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.geometry.frame_names import names_lidar, names_optical, names_vehicle, names_world
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
 from depth_completion_ros.geometry.viewpoint import disorder, distance_outside, origin_is_on_the_ground
@@ -18,6 +18,10 @@ from depth_completion_ros.settings import LidarSettings
 FEWEST_POINTS, POINTS_COMPARED, MOST_CANDIDATES = 50, 4000, 24
 # Without rings, all viewpoints inside a room score alike, and then TF is the better witness.
 CLEARLY_BETTER = 0.05
+# A frame without a LiDAR's name must fit this much better than those with one.
+UNNAMED = 0.2
+# It does not matter which of two frames this close is taken.
+SAME_PLACE_M = 0.15
 REMEDY = (
     "Set sensor_frame (--sensor-frame) to the LiDAR's frame in TF, or sensor_xyz_m (--sensor-xyz-m) to its place, "
     "such as '1.2 0 1.8'."
@@ -52,6 +56,8 @@ class SensorFinder:
         if settings.sensor_frame or settings.sensor_xyz_m:
             xyz_m = tuple(map(float, settings.sensor_xyz_m.split())) or (0.0, 0.0, 0.0)
             return Place(frame_name(settings.sensor_frame) or cloud.frame, xyz_m)
+        if (viewpoint := cloud.viewpoint()) is not None:
+            return Place(cloud.frame, tuple((viewpoint * unit_m).tolist()))
         lidars, others = self._frames_below(cloud.frame)
         key = cloud.frame, lidars
         # The cloud's own frame is only the best so far, until TF shows more.
@@ -61,7 +67,7 @@ class SensorFinder:
             return Place(lidars[0] if lidars else cloud.frame)
         problem = why_not_a_sensor(sample_of(cloud.points) * unit_m, cloud.frame)
         if lidars or (others and (problem or names_world(cloud.frame))):
-            place = self._best(cloud, unit_m, lidars or others, named=bool(lidars), problem=problem)
+            place = self._best(cloud, unit_m, lidars, [name for name in others if name not in lidars], problem)
             self._found = key, others, place
             return place
         if problem:
@@ -82,18 +88,21 @@ class SensorFinder:
             self._below = (frame, self._tf.revision), lidars[:MOST_CANDIDATES], others[:MOST_CANDIDATES]
         return self._below[1:]
 
-    def _best(self, cloud: Cloud, unit_m: float, frames: list[str], named: bool, problem: str) -> Place:
+    def _best(self, cloud: Cloud, unit_m: float, lidars: list[str], others: list[str], problem: str) -> Place:
         points, scores, late = sample_of(cloud.points, POINTS_COMPARED) * np.float32(unit_m), {}, None
-        for frame in frames:
+        for frame in (*lidars, *others):
             try:
-                place = Place(frame) if named else self._on_its_body(frame, cloud.frame)
+                is_mount = frame in lidars or (bool(lidars) and not names_optical(frame))
+                place = Place(frame) if is_mount else self._on_its_body(frame, cloud.frame)
                 seen = transformed(self._tf.lookup(place.frame, cloud.frame, cloud.stamp), points)
             except NotReadyError as error:
+                if frame in lidars and len(lidars) == 1:
+                    raise
                 late = error
                 continue
             seen -= np.array(place.xyz_m, np.float32)[:, None]
-            if place not in scores and not why_not_a_sensor(seen, frame if named else cloud.frame):
-                scores[place] = disorder(seen)
+            if place not in scores and not why_not_a_sensor(seen, frame if frame in lidars else cloud.frame):
+                scores[place] = disorder(seen) + UNNAMED * (bool(lidars) and frame not in lidars)
         if late and not scores:
             raise late
         # Drivers are often told to call their own frame base_link or map. That cannot be so if the sensor moves in it.
@@ -104,8 +113,17 @@ class SensorFinder:
         if not scores:
             raise NotReadyError(f"The cloud in '{cloud.frame}' {problem}, and no frame in TF fits its sensor. {REMEDY}")
         best = min(scores, key=scores.__getitem__)
+        for rival in (Place(frame) for frame in lidars if best.frame in lidars):
+            is_as_good = scores.get(rival, np.inf) < scores[best] + CLEARLY_BETTER
+            if (
+                is_as_good
+                and np.linalg.norm(self._tf.lookup(best.frame, rival.frame, cloud.stamp)[:3, 3]) > SAME_PLACE_M
+            ):
+                raise BadInputError(
+                    f"The cloud is in '{cloud.frame}', and fits '{best.frame}' no better than '{rival.frame}'. {REMEDY}"
+                )
         if best != Place(cloud.frame):
-            where = f"'{best.frame}'" if named else f"{np.round(best.xyz_m, 2)} in '{best.frame}'"
+            where = f"{np.round(best.xyz_m, 2)} in " * any(best.xyz_m) + f"'{best.frame}'"
             log.info("The cloud is in '%s'; its sensor is taken to be at %s. If not: %s", cloud.frame, where, REMEDY)
         return best
 

@@ -10,16 +10,21 @@ from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
 from depth_completion_ros.geometry.frame_names import names_optical, names_world
-from depth_completion_ros.geometry.misses import range_of_misses, tolerance_m
+from depth_completion_ros.geometry.misses import Misses, find_misses
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
 from depth_completion_ros.geometry.viewpoint import share_along
+from depth_completion_ros.pipeline.fixed_frame import fixed_frame_of
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.pipeline.scans.sensor_place import FEWEST_POINTS, SensorFinder
 from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
 from depth_completion_ros.settings import LidarSettings
 
 X, _, Z = np.eye(3)
+# Viewers save a camera's cloud in OpenGL's axes: y up, and z backwards.
+BODY_FROM_OPENGL = BODY_FROM_OPTICAL @ np.diag([1.0, -1, -1, 1])
+# An organised cloud with more rows and columns than any LiDAR has beams.
+MOST_BEAMS = 128
 # Slower than these, a sweep is smeared by less than a LiDAR's own noise.
 STILL_M_S, STILL_DEG_S = 0.2, 3.0
 
@@ -40,12 +45,16 @@ class Sweep:
     is_deskewed: bool
     """It came in a frame in which the sensor moves, so each point is already where it was measured."""
     notes: tuple[str, ...]
+    fixed_frame: str = ""
+    """Where its motion is followed, if that is known for its time."""
 
-    def pose_in(self, tf: TransformBuffer, target: str, stamp: int, fixed_frame: str = "") -> Array:
+    def pose_in(self, tf: TransformBuffer, target: str, stamp: int) -> Array:
         """`target_from_sensor`. With a fixed frame, the target is taken where it is at `stamp`."""
-        if not fixed_frame:
+        if not self.fixed_frame or stamp == self.cloud.stamp:
             return np.asarray(tf.lookup(target, self.frame, self.cloud.stamp) @ self.frame_from_sensor)
-        return np.asarray(tf.lookup(target, fixed_frame, stamp) @ self.pose_in(tf, fixed_frame, stamp))
+        return np.asarray(
+            tf.lookup(target, self.fixed_frame, stamp) @ self.pose_in(tf, self.fixed_frame, self.cloud.stamp)
+        )
 
 
 class SweepReader:
@@ -54,8 +63,8 @@ class SweepReader:
     def __init__(self, tf: TransformBuffer) -> None:
         self._tf, self._finder = tf, SensorFinder(tf)
         self._units = UnitCheck("The cloud", set_the_unit("cloud_unit_m"))
-        self._looks_along_z: dict[str, bool] = {}
-        self._miss_range_m: float | None = None
+        self._turns: dict[str, Array | None] = {}
+        self._misses: Misses | None = None
         self._forward: tuple[object, Array] | None = None
 
     def read(self, cloud: Cloud, settings: LidarSettings, patient: bool) -> Sweep:
@@ -77,12 +86,13 @@ class SweepReader:
             some = sample_of(np.flatnonzero(hit))
             self._units.check(ranges[some], cloud.points[:, some])
         returns = cloud.with_points(points, hit & (ranges > settings.min_range_m) & (ranges <= settings.max_range_m))
-        if self._is_optical(frame, returns.points):
-            returns = returns.with_points(transformed(BODY_FROM_OPTICAL, returns.points))
-            frame_from_sensor = frame_from_sensor @ BODY_FROM_OPTICAL.T
+        if (upright := self._turn_to_z_up(frame, returns)) is not None:
+            returns = returns.with_points(transformed(upright, returns.points))
+            frame_from_sensor = frame_from_sensor @ upright.T
 
         is_deskewed = frame != cloud.frame and self._tf.lookup_static(frame, cloud.frame) is None
-        notes = [] if settings.fixed_frame or is_deskewed else self._motion_notes(frame)
+        is_followed = settings.fixed_frame or fixed_frame_of(frame, self._tf, settings)
+        notes = [] if is_followed or is_deskewed else self._motion_notes(frame)
         if hit.any() and not returns.points.size:
             notes.append(
                 f"The cloud's returns lie {ranges[hit].min():.3g} to {ranges[hit].max():.3g} m from the sensor, "
@@ -91,23 +101,25 @@ class SweepReader:
         return Sweep(returns, frame, frame_from_sensor, is_deskewed, tuple(notes))
 
     def _hits(self, points: Array, ranges: Array) -> Array:
-        known = self._miss_range_m
-        if known is not None and len(ranges) and ranges.max() > known + tolerance_m(known):
-            known = None
-        if known is None and (known := range_of_misses(points, ranges)) is not None:
-            log.info("Points at %.6g m, the sensor's maximum range, are taken as misses.", known)
-        self._miss_range_m = known
-        return np.asarray(ranges < (np.inf if known is None else known - tolerance_m(known)))
+        if self._misses and ranges.max(initial=0) > self._misses.to_m:
+            self._misses = None
+        if self._misses is None and (found := find_misses(points, ranges)):
+            self._misses = found
+            log.info("Points at %.4g m, the sensor's maximum range, are taken as misses.", sum(found) / 2)
+        return np.asarray(ranges < (self._misses.from_m if self._misses else np.inf))
 
-    def _is_optical(self, frame: str, points: Array) -> bool:
+    def _turn_to_z_up(self, frame: str, cloud: Cloud) -> Array | None:
         """The points decide where they can, because simulators give x-forward clouds an optical frame's name."""
-        if frame not in self._looks_along_z:
-            if points.shape[1] < FEWEST_POINTS:
-                return names_optical(frame)
-            some = sample_of(points)
-            along_x, along_z = (share_along(some, axis, 70) > 0.98 for axis in (X, Z))
-            self._looks_along_z = {frame: along_z if along_x != along_z else names_optical(frame)}
-        return self._looks_along_z[frame]
+        if frame not in self._turns:
+            by_name = BODY_FROM_OPTICAL if names_optical(frame) else None
+            if cloud.points.shape[1] < FEWEST_POINTS:
+                return by_name
+            turns = (None, X), (BODY_FROM_OPTICAL, Z), (BODY_FROM_OPENGL, -Z)
+            fitting = [turn for turn, ahead in turns if share_along(sample_of(cloud.points), ahead, 70) > 0.98]
+            self._turns = {frame: fitting[0] if len(fitting) == 1 else by_name}
+            if fitting and min(cloud.shape) > MOST_BEAMS:
+                log.warning("This seems to be a depth camera's cloud. To fill its holes, give den its depth image.")
+        return self._turns[frame]
 
     def _motion_notes(self, frame: str) -> list[str]:
         chain = self._tf.ancestry(frame)

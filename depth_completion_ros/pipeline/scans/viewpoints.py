@@ -9,7 +9,7 @@ from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
 from depth_completion_ros.base.limits import MAX_CAMERA_INFOS
 from depth_completion_ros.geometry.projection import transformed
-from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer, frame_name
+from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
 from depth_completion_ros.pipeline.assembler import Recent
 from depth_completion_ros.pipeline.cameras import CameraReader
 from depth_completion_ros.pipeline.frame import LidarFrame, ScanFrame, output_frames
@@ -17,7 +17,7 @@ from depth_completion_ros.pipeline.messages.calibration import Calibration
 from depth_completion_ros.pipeline.messages.headers import Message, frame_of, stamp_ns
 from depth_completion_ros.pipeline.scans.pictures import Pictures
 from depth_completion_ros.pipeline.scans.sweep import Sweep, SweepReader
-from depth_completion_ros.pipeline.scans.virtual_camera import VirtualCamera, better_yaw_deg, cloud_from_virtual
+from depth_completion_ros.pipeline.scans.virtual_camera import VirtualCamera, better_angles_deg, cloud_from_virtual
 from depth_completion_ros.settings import LidarSettings
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Viewpoint:
         read_picture: Callable[[], Array | None] | None = None,
     ) -> LidarFrame:
         camera, parent, parent_from_camera = calibration
-        parent_from_sensor = scan.sweep.pose_in(self._tf, parent, stamp, frame_name(settings.fixed_frame))
+        parent_from_sensor = scan.sweep.pose_in(self._tf, parent, stamp)
         frame_id, links = output_frames(f"{self._node_name}/{self.name}", parent, parent_from_camera)
         pose = np.linalg.inv(parent_from_camera) @ parent_from_sensor
         frame = LidarFrame(stamp, frame_id, camera, scan, pose, links, self.name, read_picture)
@@ -64,7 +64,7 @@ class Viewpoint:
 
 
 class VirtualViewpoint(Viewpoint):
-    remedy = "Turn the camera with virtual_yaw_deg."
+    remedy = "Turn the camera with virtual_yaw_deg and virtual_pitch_deg."
 
     def __init__(self, tf: TransformBuffer, node_name: str, sweeps: SweepReader) -> None:
         super().__init__(tf, node_name, "")
@@ -89,8 +89,9 @@ class VirtualViewpoint(Viewpoint):
 
     def _announce(self, frame: LidarFrame, settings: LidarSettings) -> None:
         super()._announce(frame, settings)
-        if (yaw_deg := better_yaw_deg(transformed(frame.pose, frame.scan.cloud.points), settings)) is not None:
-            log.warning("Most of the scan is out of view. Try virtual_yaw_deg (--virtual-yaw-deg) %.0f.", yaw_deg)
+        if angles := better_angles_deg(transformed(frame.pose, frame.scan.cloud.points), settings):
+            advice = (f"{name} (--{name.replace('_', '-')}) {value:.0f}" for name, value in angles.items())
+            log.warning("Most of the scan is out of view. Try %s.", " and ".join(advice))
 
 
 class RealViewpoint(Viewpoint):
@@ -113,25 +114,35 @@ class RealViewpoint(Viewpoint):
         read_picture = self.pictures.paired(stamp, info, settings) if self.pictures else None
         return self._frame(scan, calibration, stamp, settings, read_picture)
 
-    def paired_info(self, stamp: int, settings: LidarSettings, now_s: float, patient: bool) -> tuple[Message, int]:
-        """The CameraInfo for a cloud's stamp, and the stamp that the output is to hold at."""
-        info = self.infos.nearest(stamp)
+    def paired_info(self, sweep: Sweep, settings: LidarSettings, now_s: float, patient: bool) -> tuple[Message, int]:
+        """The CameraInfo for a sweep, and the stamp that the output is to hold at."""
+        info = self.infos.nearest(stamp := sweep.cloud.stamp)
         if info is None:
             raise NotReadyError(
                 f"No calibration has come on {self._topic}. Name the camera's CameraInfo topic, "
                 "or leave camera_info out to use a virtual camera."
             )
-        if not settings.fixed_frame:
+        if not sweep.fixed_frame:
             return info, stamp
         if patient and self.infos.may_improve(stamp, now_s):
             raise NotReadyError("Waiting for the camera's next stamp.")
         offset = stamp_ns(info) - stamp
         if abs(offset) <= CLOCK_JUMP_NS:
-            return info, stamp_ns(info)
+            return info, stamp_ns(info) if settings.fixed_frame or patient or self._has_pose(
+                sweep, stamp_ns(info)
+            ) else stamp
         # A CameraInfo that is latched, or never stamped anew, marks no exposure to move to.
-        if len(set(map(stamp_ns, self.infos.messages))) > 1 and self.infos.is_flowing(now_s):
+        if settings.fixed_frame and len(set(map(stamp_ns, self.infos.messages))) > 1 and self.infos.is_flowing(now_s):
             raise NotReadyError(
                 f"The camera's stamps are {offset / 1e9:+.3f} s from the LiDAR's, so the cloud cannot be moved to "
-                "them. Put both drivers on one clock, or clear fixed_frame."
+                "them. Put both drivers on one clock, or set fixed_frame to none."
             )
         return info, stamp
+
+    def _has_pose(self, sweep: Sweep, stamp: int) -> bool:
+        """An odom that nobody asked for must not cost a frame."""
+        try:
+            self._tf.lookup(sweep.frame, sweep.fixed_frame, stamp)
+        except NotReadyError:
+            return False
+        return True

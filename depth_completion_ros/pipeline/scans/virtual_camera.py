@@ -36,6 +36,18 @@ def better_yaw_deg(camera_points: Array, settings: LidarSettings) -> float | Non
     return settings.virtual_yaw_deg + turn_deg if one_sided else None
 
 
+def better_angles_deg(camera_points: Array, settings: LidarSettings) -> dict[str, float]:
+    """The settings that bring a scan into view, if most of it is not."""
+    points = transformed(cloud_from_virtual(settings, None), camera_points)
+    x, y, z = (points / np.linalg.norm(points, axis=0)).mean(1).tolist()
+    pitch_deg = -math.degrees(math.atan2(z, math.hypot(x, y)))
+    # A cone that points up or down, further than the image's height can grow.
+    if math.hypot(x, y, z) > 0.75 and abs(pitch_deg - settings.virtual_pitch_deg) > 45:
+        return {"virtual_yaw_deg": math.degrees(math.atan2(y, x)), "virtual_pitch_deg": pitch_deg}
+    yaw_deg = better_yaw_deg(camera_points, settings)
+    return {} if yaw_deg is None else {"virtual_yaw_deg": math.remainder(yaw_deg, 360)}
+
+
 class VirtualCamera:
     """Its height fits the scan, and only ever grows, so that the image's size settles at once."""
 

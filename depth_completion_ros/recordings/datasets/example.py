@@ -35,13 +35,16 @@ class Example:
 
 @dataclass(frozen=True)
 class ScanExample:
-    """A grid as `scans.cells` makes it, and rays of known range whose `x` and `y` count its columns and rows."""
+    """Returns and rays of known range, whose x and y count a grid's `columns` and `rows`, as in `scans.cells`."""
 
-    cells: Array
+    returns: Array
+    """[4, N]: x, y, elevation and range."""
     rows: Array
-    x: Array
-    y: Array
-    truth_m: Array
+    columns: int
+    rays: Array
+    """[3, M]: x, y and range."""
+    surprise: float = 1.0
+    """What the gate will multiply the expected error by, on a scan like this."""
 
 
 class Examples(Protocol):

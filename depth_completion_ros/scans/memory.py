@@ -1,0 +1,162 @@
+"""What earlier sweeps add to this one. The present sweep always wins, and a hole that opens in it stays a hole.
+
+Earlier returns join a scan without rings, whose gaps they narrow. In any scan, nothing is filled in behind an earlier
+return that all the present rays have missed.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy import float32 as f32
+
+from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.base.history import Earlier, Past
+from depth_completion_ros.geometry.projection import transformed
+from depth_completion_ros.geometry.spherical import spherical
+from depth_completion_ros.scans.comparison import AMONG, BEFORE, BEFORE_BY, BEHIND, Compared, Present
+from depth_completion_ros.scans.layout import Layout, lay_out
+from depth_completion_ros.settings import CompletionSettings
+
+# A sweep agrees with this one if this share of its returns on upright surfaces does, to within this share of their
+# range and the noise. Without a pose, it takes more to believe that the scanner stood still.
+WITH_A_POSE, WITHOUT_A_POSE, NOISE_M = (0.7, 0.03), (0.85, 0.012), 0.02
+RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 1500, 30, 0.1
+# A thing has this many returns within a few cells and this share of their range. Fewer are rain or dust.
+FEWEST_ON_A_THING, THING_CELLS, THING_DEPTH = 3, 4, 0.04
+BLOCK_CELLS = 8
+# These bound the time. A denser scanner's earlier sweeps are thinned.
+MOST_RECALLED, MOST_JOINED = 300_000, 100_000
+# Returns from other places are no truer than their poses, so they join only while the cells stay this wide.
+FINEST_ON_THE_MOVE = math.radians(0.8)
+STILL_M, STILL_DEG = 0.01, 0.1
+
+
+class Recalled(NamedTuple):
+    """The `points` [3, N] that have joined the sweep in `layout`. No fill of a cell may lie beyond `farthest_m`."""
+
+    layout: Layout
+    points: Array
+    ages_s: Array
+    farthest_m: Array | float = math.inf
+
+
+def moved(frame: Earlier, stride: int = 1) -> Array:
+    points = np.ascontiguousarray(frame.measured[:, ::stride], f32)
+    with np.errstate(all="ignore"):
+        return points if frame.now_from_then is None else transformed(frame.now_from_then, points)
+
+
+def agreeing(present: Present, frames: tuple[Earlier, ...]) -> int:
+    """How many of them, from the newest on. A floor looks the same from anywhere, so it does not count."""
+    samples = [moved(frame, frame.measured.shape[1] // RETURNS_COMPARED | 1) for frame in frames]
+    earlier, frame = (
+        present.compared(np.hstack(samples)),
+        np.repeat(range(len(frames)), [one.shape[1] for one in samples]),
+    )
+    least_m, greatest_m = present.bounds.reshape(2, -1).take(earlier.cell, 1)
+    needed, tolerances = np.transpose([WITHOUT_A_POSE if one.now_from_then is None else WITH_A_POSE for one in frames])
+    tolerance_m = tolerances.take(frame) * earlier.range_m + NOISE_M
+    floors_step = quantile(present.layout.rows[2], 0.5) / np.maximum(-earlier.elevation, 1e-3)
+    is_seen = (earlier.cell > 0) & (greatest_m > 0)
+    is_upright = is_seen & (greatest_m - least_m < least_m * np.minimum(UPRIGHT, 0.4 * floors_step))
+    counts = is_upright if np.count_nonzero(is_upright) > FEWEST_UPRIGHT * len(frames) else is_seen
+    agrees = counts & (earlier.range_m > least_m - tolerance_m) & (earlier.range_m < greatest_m + tolerance_m)
+    shares = np.bincount(frame, agrees, len(frames)) / np.maximum(np.bincount(frame, counts, len(frames)), 1)
+    return int(np.argmin(np.append(shares >= needed, False)))
+
+
+def on_things(earlier: Compared, chosen: Array, columns: int) -> Array:
+    """Those of these indices that have company."""
+    places = earlier.x[chosen] / columns, earlier.y[chosen] / THING_CELLS, np.log(earlier.range_m[chosen]) / THING_DEPTH
+    across, up, away = (np.floor(place).astype(np.int64) for place in places)
+    _, voxel, counts = np.unique((across << 40) + (up << 20) + away, return_inverse=True, return_counts=True)
+    return np.asarray(chosen[counts[voxel] >= FEWEST_ON_A_THING])
+
+
+def where_things_have_gone(present: Present, body: Array) -> Array:
+    """Without rings, no ray meets an earlier one exactly. But several pass through a wide thing that has moved."""
+    square = np.ones((3, 3), np.uint8)
+    inside = cv2.erode(cv2.morphologyEx(body, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)), square)
+    gone = cv2.dilate(inside & present.layout.has_return.view(np.uint8), square, iterations=2)
+    # And all that hangs together with that, as a walker's arms and legs do.
+    _, labels = cv2.connectedComponents(cv2.dilate(body, square) | gone)
+    is_gone = np.bincount(labels[gone > 0], minlength=labels.max() + 1) > 0
+    return cv2.dilate(is_gone[labels].view(np.uint8), square).view(bool)
+
+
+def glimpsed(earlier: Compared, frame: Array) -> Array:
+    """The indices of those behind what their own sweep saw there too, as through a fence or just past an edge."""
+    across, up = (np.clip(place // BLOCK_CELLS, 0, 2**12).astype(np.int64) for place in (earlier.x, earlier.y))
+    behind, among = (np.flatnonzero(earlier.kind == kind) for kind in (BEHIND, AMONG))
+    block = frame << 26 | across << 13 | up
+    own, others = np.sort(block[behind]), np.sort(block[among])
+    as_far, as_now = (
+        np.searchsorted(keys, block[behind], "right") - np.searchsorted(keys, block[behind]) for keys in (own, others)
+    )
+    return np.asarray(behind[as_now > as_far])
+
+
+def room_to_join(layout: Layout, count: int, frames: tuple[Earlier, ...]) -> int:
+    """How many returns a sweep of `count` may take in."""
+    poses = np.array([np.eye(4) if frame.now_from_then is None else frame.now_from_then for frame in frames]) - np.eye(
+        4
+    )
+    is_still = np.abs(poses[:, :3, 3]).max() < STILL_M and np.abs(poses[:, :3, :3]).max() < math.radians(STILL_DEG)
+    most = math.inf if is_still else count * (layout.grid.column_width / FINEST_ON_THE_MOVE) ** 2
+    return int(min(most, MOST_JOINED)) - count if layout.grid.ring_steps is None else 0
+
+
+def farthest_in_cells(layout: Layout, points: Array, range_m: Array, columns: int) -> Array:
+    """A little more than the least `range_m` of the points in each cell. Each counts for so many `columns`."""
+    (height, width), (x, y) = layout.grid.shape, layout.grid.place(*spherical(layout.turned(points))[:2])
+    image = np.full(height * width, np.inf, f32)
+    cells = y.clip(0, height - 1).astype(np.intp) * width + np.rint(x).clip(0, width - 1).astype(np.intp)
+    np.minimum.at(image, cells, range_m * (1 + BEFORE_BY))
+    return cv2.erode(image.reshape(height, width), np.ones((1, columns), np.uint8))
+
+
+def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettings) -> Recalled:
+    """`points` are the present returns, which `layout` holds."""
+    nothing, count = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1]
+    if not past.frames:
+        return nothing
+    present = Present(layout)
+    frames = past.frames[: agreeing(present, past.frames)]
+    past.report(len(frames))
+    if not frames:
+        return nothing
+    # A few more returns would not be worth a second layout.
+    will_join = (room := room_to_join(layout, count, frames)) > count / 2
+    if will_join:
+        present.open_the_patterns_holes(moved(frames[0]))
+    stride = sum(frame.measured.shape[1] for frame in frames) // MOST_RECALLED | 1
+    parts = [moved(frame, stride) for frame in frames]
+    earlier = present.compared(earlier_points := np.hstack(parts))
+    kind = earlier.kind * ((earlier.range_m > settings.min_range_m) & (earlier.range_m <= settings.max_range_m))
+    before = on_things(earlier, np.flatnonzero(kind == BEFORE), THING_CELLS * stride)
+    if layout.grid.ring_steps is None and len(before):
+        # Along its outline, a thing that has gone lies among the present returns, but before the farther of them.
+        is_gone = where_things_have_gone(present, present.cells_of(earlier, before)).take(earlier.cell)
+        kind *= ~(
+            is_gone & ((earlier.range_m * (1 + BEFORE_BY) < present.bounds[1].take(earlier.cell)) | (kind == BEFORE))
+        )
+        before = before[kind[before] == BEFORE]
+    if not will_join:
+        return nothing._replace(
+            farthest_m=farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
+        )
+    frame = np.repeat(range(len(frames)), [part.shape[1] for part in parts])
+    behind = glimpsed(earlier._replace(kind=kind), frame)
+    joined = np.r_[before, behind, np.flatnonzero(kind == AMONG)][:room]
+    joined_points, ages_s = (
+        earlier_points.take(joined, 1),
+        np.array([one.age_s for one in frames], f32).take(frame[joined]),
+    )
+    layout = lay_out(np.hstack([points, joined_points]), None, may_have_rings=False)
+    # What the present returns hide is never published, however likely it is to show between them.
+    limits_m = np.r_[earlier.range_m[before], present.bounds[1].take(earlier.cell[behind])]
+    return Recalled(
+        layout, joined_points, ages_s, farthest_in_cells(layout, earlier_points[:, np.r_[before, behind]], limits_m, 3)
+    )
