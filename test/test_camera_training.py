@@ -12,7 +12,8 @@ from depth_completion_ros.networks.papers.den import DEN, Code
 from depth_completion_ros.networks.papers.interpolation import interpolate
 from depth_completion_ros.networks.planes import fitted, plane_moments
 from depth_completion_ros.networks.rims import levels_of, rims
-from depth_completion_ros.simulation.camera_faults import shadows
+from depth_completion_ros.simulation.camera_faults import add_flying_pixels, shadows
+from depth_completion_ros.simulation.exposure import Exposure
 from depth_completion_ros.training import den_loss as losses
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss, load_recipe
@@ -120,3 +121,13 @@ def test_a_shadow_is_as_wide_as_the_two_disparities_differ():
     depth = np.where(np.arange(100) < 60, 4, 1).astype(np.float32)[None]
     # 20.4 pixels at 1 m and 5.1 at 4 m, less a pixel of tolerance.
     assert np.flatnonzero(shadows(depth, 20.4)).tolist() == list(range(46, 60))
+
+
+def test_flying_pixels_lie_on_edges_between_their_two_surfaces():
+    truth = np.where(np.arange(64) < 32, np.float32(1), np.float32(4)) * np.ones((48, 1), np.float32)
+    frame = Exposure(truth.copy(), truth, truth * 0, np.zeros((48, 64, 3), np.float32), np.random.default_rng(0))
+    frame.measured[:4] = 0
+    add_flying_pixels(frame)
+    rows, columns = np.nonzero(frame.measured[4:] != truth[4:])
+    assert len(set(rows)) == 44 and np.abs(columns - 31.5).max() < 5 and not frame.measured[:4].any()
+    assert np.abs(frame.measured[4:][rows, columns] - 2.5).max() < 1.5

@@ -51,7 +51,9 @@ def hall_with_post(width, shift=0, tint=RED, gain=1.0, left=211):
 def test_holes_are_filled_and_measurements_stay(rgbd, room):
     depth, rgb, truth = room
     result, holes = rgbd.complete(depth, rgb), depth == 0
-    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999 and np.isfinite(result.depth[holes]).mean() > 0.25
+    assert np.mean(result.depth[~holes] == depth[~holes]) > 0.999
+    filled = holes & np.isfinite(result.depth)
+    assert filled.sum() > 1000 and np.mean(np.abs(result.depth / truth - 1)[filled] > 0.1) < 0.02
     ours, nearest = (np.abs(dense / truth - 1)[holes].mean() for dense in (result.dense, nearest_fill(depth)))
     assert ours < 0.8 * nearest
 

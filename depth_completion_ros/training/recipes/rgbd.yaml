@@ -1,4 +1,4 @@
-# The shipped `rgbd` model, before rgbd_large and rgbd_final.
+# The shipped `rgbd` model's first stage, before rgbd_large, rgbd_final and rgbd_tof.
 format_version: 1
 network: {kind: guided}
 steps: 10000
