@@ -140,7 +140,7 @@ def test_enlarged_depth_is_hidden_at_its_own_size_and_held_against_truth_at_the_
 
 def test_hidden_rings_are_hidden_of_earlier_sweeps_though_the_beams_start_off_the_axis():
     rays, ring = sensors.lidar_rays(32, 720), np.repeat(np.arange(32, dtype="u2"), 720)
-    points = np.float32(rays * (12 + 8 * np.sign(rays[1])) + [[0], [0], [0.05]])
+    points = np.float32(rays * (12 + 8 * rays[1]) + [[0], [0], [0.05]])
     frame = assemble(lidar_assembler(), ("points", cloud(points, ring=ring)))
     frame.scan.past = Past((Earlier(points[:, ::-1], None, 0.1),))
     trial = hide_rings("", frame, np.random.default_rng(0))

@@ -148,7 +148,7 @@ def test_every_recipe_loads_and_the_papers_is_as_published():
         ("steps: 5\nlearning_rte: 1", "no setting learning_rte"),
         ("steps: 5\ncrop: [50, 64]", "multiples of 32"),
         ("steps: [5", "not valid YAML"),
-        ("steps: 5\nsteps: 6", "duplicate key"),
+        ("steps: 5\nsteps: 6", "given twice"),
         ("extends: recipe.yaml", "extends itself"),
         ("format_version: 2\nsteps: 5", "format_version"),
     ],

@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, zero_holes
-from depth_completion_ros.base.history import Past
 from depth_completion_ros.evaluation.trial import CloudInput, Trial
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
@@ -33,7 +32,7 @@ def whole_frame(name: str, protocol: str, frame: Frame) -> Trial:
     if isinstance(frame, LidarFrame):
         scan, measured = frame.scan, frame.network_input()
         cloud = CloudInput(frame, np.ones(scan.cloud.points.shape[1], bool), ring_numbers(scan.cloud))
-        return Trial(name, protocol, measured, measured, cloud=cloud, make_past=lambda: getattr(scan, "past", Past()))
+        return Trial(name, protocol, measured, measured, cloud=cloud, make_past=lambda: scan.past)
     measured, past = zero_holes(frame.measured), frame.past
     coarse = whole_frame(name, protocol, frame.coarse) if frame.coarse else None
     return Trial(
