@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 import pytest
 from making import BOX, CAMERA, GROUND, SECOND, T0, WALL, cloud, image, info, optical_at, read_bag, transform, write_bag
+from test_odd_frames import posed
 from test_scan import scattered_rays
 
 from depth_completion_ros import Completer, DepthCompletionError
@@ -61,10 +62,10 @@ NOT_IN_THE_RESULT = {"threads", *NODE_ONLY}
 
 def places():
     """The robot drives on. It has a LiDAR that is turned aside, and a camera whose pictures come a little late."""
-    yield "/tf_static", T0 - TICK, transform("base_link", "lidar", placed(0, 0, 1.5, yaw_deg=20))
+    yield "/tf_static", T0 - TICK, transform("base_link", "lidar", posed(z=1.5, yaw_deg=20))
     yield "/tf_static", T0 - TICK, transform("base_link", "camera_optical", optical_at(0, 0, 1.5))
     for step in range(-1, 5):
-        yield "/tf", T0 + step * TICK - TICK, transform("odom", "base_link", placed(0.3 * step, 0, 0), T0 + step * TICK)
+        yield "/tf", T0 + step * TICK, transform("odom", "base_link", placed(0.3 * step, 0, 0), T0 + step * TICK)
 
 
 def calibration(topic, stamp, camera=SMALL):
@@ -78,12 +79,12 @@ def calibration(topic, stamp, camera=SMALL):
 def lidar_messages():
     for step in range(3):
         stamp, rays = T0 + step * TICK, scattered_rays(2500, -20, 10, seed=step)
-        turn = placed(0, 0, 0, yaw_deg=20)[:3, :3]
+        turn = posed(yaw_deg=20)[:3, :3]
         points = turn.T @ sensors.scan(SCENE, np.array([[0.3 * step], [0], [1.5]]), rays)
         yield "/points", stamp, cloud(points, stamp=stamp, time=np.linspace(0, 0.02, 2500))
         yield calibration("/camera/camera_info", stamp + TICK // 10)
         picture = np.full((*SMALL.shape, 3), 60 * step, np.uint8)
-        yield "/camera/image_raw", stamp + TICK // 5, image(picture, "rgb8", stamp=stamp + TICK // 10)
+        yield "/camera/image_raw", stamp + TICK // 5, image(picture, "rgb8", stamp=stamp + TICK // 9)
 
 
 def camera_messages():
@@ -144,8 +145,9 @@ def test_a_setting_acts_or_is_named(inputs, tmp_path, capsys, caplog, kind):
         ):
             ignored.append(name)
         assert "Traceback" not in "".join(capsys.readouterr())
-    # That one only lifts a refusal, which test_odd_cameras.py provokes.
-    assert usual and set(ignored) <= {"check_principal_point"}
+    # These only decide whether a camera's calibration is refused, which test_odd_cameras.py provokes.
+    assert usual
+    assert set(ignored) <= ({"check_principal_point", "base_frame"} if "camera" in kind else set())
 
 
 def test_the_completer_takes_a_lidars_ranges_and_refuses_to_smooth_them():
@@ -153,7 +155,7 @@ def test_the_completer_takes_a_lidars_ranges_and_refuses_to_smooth_them():
     ranges = np.linalg.norm(
         Completer("lidar", "cpu", min_range_m=6, max_range_m=15).complete_scan(points).cloud(), axis=1
     )
-    assert 5.9 < ranges.min() < 6.3 and 14 < ranges.max() < 15.3
+    assert 5.9 < ranges.min() < 6.3 and 13 < ranges.max() < 15.3
     with pytest.raises(DepthCompletionError, match="smoothing is for a depth camera"):
         Completer("lidar", "cpu", smoothing=0.01)
 

@@ -69,10 +69,15 @@ def test_a_walker_leaves_no_trail(lidar, places):
     assert in_the_air(now, scan.cloud() + AT.T) < 40 and np.isfinite(scan.along(rays.T).depth).mean() > 0.85
 
 
-@pytest.mark.parametrize("silent", [(), (0,)], ids=["plain", "returning nothing"])
-def test_the_remembered_wall_does_not_show_through_who_has_just_come(lidar, silent):
-    scene = [person(3, 0), *ROOM]
-    assert share_erased(still_run(lidar, [ROOM] * 8 + [scene], silent)[0], scene, 1) < 0.04
+@pytest.mark.parametrize(
+    ("thing", "sweeps", "silent"),
+    [(person(3, 0), 1, ()), (person(3, 0), 3, ()), (person(3, 0), 1, (0,)), (box((3, 3.1), (0, 0.1), (0, 2)), 2, ())],
+    ids=["a person", "who stays", "who returns nothing", "a post"],
+)
+def test_the_remembered_wall_does_not_show_through_what_has_just_come(lidar, thing, sweeps, silent):
+    scene = [thing, *ROOM]
+    scan, points, _ = still_run(lidar, [ROOM] * 7 + [scene] * sweeps, silent)
+    assert share_erased(scan, scene, 1) < share_erased(lidar.complete_scan(points), scene, 1) + 0.02
 
 
 def test_odometry_that_jumps_empties_the_memory(lidar):

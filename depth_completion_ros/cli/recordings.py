@@ -11,9 +11,11 @@ from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, option
 from depth_completion_ros.recordings.bags.reading import Bag, is_bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.loose_files.file_bag import FileBag, FileOptions
-from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
+from depth_completion_ros.settings import ModelSettings, CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 FILE_OPTIONS = ("calibration", "camera_pose", "kitti_camera", "bin_fields", "color_in_order")
+FOR_PROJECTED_SCANS = ModelSettings.model_fields.keys() - {"memory_s"} | {"depth_encoding", "depth_unit_m"}
+FOR_A_CALIBRATION = {"image_geometry", "camera_axes", "baseline_source", "check_principal_point"}
 
 log = logging.getLogger(__name__)
 
@@ -99,6 +101,10 @@ def file_settings(files: FileBag, options: argparse.Namespace) -> LidarSettings 
             "0.00390625 for KITTI's 1/256 m, or 0.001 for millimetres."
         )
     else:
+        acting = FOR_PROJECTED_SCANS | (FOR_A_CALIBRATION if options.calibration else set())
+        acting |= set() if files.holds_whole_numbers else {"float_depth_unit_m"}
+        for name in sorted(values.keys() & RgbdSettings.model_fields.keys() - acting - {"smoothing"}):
+            log.warning("%s has no effect on an image of a LiDAR's returns.", name)
         shared = {
             name: value
             for name, value in from_file(options, "siunet").items()

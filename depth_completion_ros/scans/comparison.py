@@ -59,10 +59,13 @@ def extremes(image: Array, height: int, width: int) -> Array:
 
 
 class Present:
-    """`bounds` are the least and the greatest range round each gap. In a hole, the greatest is 0."""
+    """`bounds` are the least and the greatest range round each gap. In a hole, the greatest is 0.
+
+    A square of `reach_cells` nearly always holds a return.
+    """
 
     def __init__(self, layout: Layout) -> None:
-        self.layout = layout
+        self.layout, self.reach_cells = layout, 5
         self.bounds = extremes(layout.cells[0], 4 if layout.grid.ring_steps is None else 2, 3)
         self.bounds[1, layout.is_silent] = 0
 
@@ -86,6 +89,6 @@ class Present:
         radius = int(min(quantile(distances, 1 - MOVING_HOLES), 20)) if len(distances) else 0
         if radius < 2:
             return
-        side = 2 * radius + 3
+        self.reach_cells = side = 2 * radius + 3
         is_pattern = self.layout.is_silent & (opened((~self.layout.has_return).view(np.uint8), side, side) == 0)
         np.copyto(self.bounds, extremes(self.layout.cells[0], 2 * radius + 2, 2 * radius + 1), where=is_pattern)

@@ -25,7 +25,6 @@ WITH_A_POSE, WITHOUT_A_POSE, NOISE_M = (0.7, 0.03), (0.85, 0.012), 0.02
 RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 1500, 30, 0.1
 # A thing has this many returns within a few cells and this share of their range. Fewer are rain or dust.
 FEWEST_ON_A_THING, THING_CELLS, THING_DEPTH = 3, 4, 0.04
-BLOCK_CELLS = 8
 # These bound the time. A denser scanner's earlier sweeps are thinned.
 MOST_RECALLED, MOST_JOINED = 300_000, 100_000
 # Returns from other places are no truer than their poses, so they join only while the cells stay this wide.
@@ -86,16 +85,18 @@ def where_things_have_gone(present: Present, body: Array) -> Array:
     return cv2.dilate(is_gone[labels].view(np.uint8), square).view(bool)
 
 
-def glimpsed(earlier: Compared, frame: Array) -> Array:
-    """The indices of those behind what their own sweep saw there too, as through a fence or just past an edge."""
-    across, up = (np.clip(place // BLOCK_CELLS, 0, 2**12).astype(np.int64) for place in (earlier.x, earlier.y))
-    behind, among = (np.flatnonzero(earlier.kind == kind) for kind in (BEHIND, AMONG))
-    block = frame << 26 | across << 13 | up
-    own, others = np.sort(block[behind]), np.sort(block[among])
-    as_far, as_now = (
-        np.searchsorted(keys, block[behind], "right") - np.searchsorted(keys, block[behind]) for keys in (own, others)
-    )
-    return np.asarray(behind[as_now > as_far])
+
+
+def hidden_by_newcomers(present: Present, earlier: Compared, frame: Array) -> Array:
+    """Which lie behind a present return that their own sweep saw nothing of. Other far ones saw past an edge."""
+    layout, window = present.layout, np.ones((present.reach_cells,) * 2, np.uint8)
+    nearest_m = np.full((frame[-1] + 1, *layout.grid.shape), np.inf, f32)
+    at = frame * layout.has_return.size + earlier.cell
+    np.minimum.at(nearest_m.ravel(), at, np.nan_to_num(earlier.range_m, nan=np.inf))
+    now_m = np.where(layout.has_return, layout.cells[0] * (1 + BEFORE_BY), f32(np.inf))
+    for image in nearest_m:
+        image[:] = cv2.erode(np.where(now_m < cv2.erode(image, window), now_m, f32(np.inf)), window)
+    return np.asarray(earlier.range_m > nearest_m.take(at))
 
 
 def room_to_join(layout: Layout, count: int, frames: tuple[Earlier, ...]) -> int:
@@ -148,8 +149,9 @@ def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettin
             farthest_m=farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
         )
     frame = np.repeat(range(len(frames)), [part.shape[1] for part in parts])
-    behind = glimpsed(earlier._replace(kind=kind), frame)
-    joined = np.r_[before, behind, np.flatnonzero(kind == AMONG)][:room]
+    is_of_use = ~hidden_by_newcomers(present, earlier, frame)
+    behind, among = (np.flatnonzero((kind == wanted) & is_of_use) for wanted in (BEHIND, AMONG))
+    joined = np.r_[before, behind, among][:room]
     joined_points, ages_s = (
         earlier_points.take(joined, 1),
         np.array([one.age_s for one in frames], f32).take(frame[joined]),

@@ -59,6 +59,8 @@ class Viewpoint:
     def notes(self, frame: LidarFrame) -> tuple[str, ...]:
         if len(frame.returns.point):
             return ()
+        if not frame.scan.cloud.points.size:
+            return ("The cloud has no returns. Check the sensor and its driver.",)
         whose = f" of {self.name}" if self.name else ""
         return (f"None of the cloud's {frame.scan.cloud.points.shape[1]} points is in view{whose}. {self.remedy}",)
 
