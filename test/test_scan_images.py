@@ -64,5 +64,7 @@ def test_in_dense_the_floor_goes_on_below_the_scan_and_walls_above_it(lidar, pos
 
 def test_in_dense_the_sky_is_far_away_and_has_no_streaks(lidar):
     fence = [Shape((9, y, 0.8), (0.2, 0.4, 1.6)) for y in np.arange(-8, 8, 1.0)]
-    sky = look(lidar, [GROUND, *fence, Shape((-9, 0, 5), (1, 1, 10))], rays_at(np.linspace(-15, 15, 32)), POSES["level"])[0].dense[:110]
+    sky = look(
+        lidar, [GROUND, *fence, Shape((-9, 0, 5), (1, 1, 10))], rays_at(np.linspace(-15, 15, 32)), POSES["level"]
+    )[0].dense[:110]
     assert sky.min() > 60 and np.abs(np.diff(np.log(sky), axis=1)).max() < 0.02

@@ -11,7 +11,7 @@ from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, option
 from depth_completion_ros.recordings.bags.reading import Bag, is_bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.loose_files.file_bag import FileBag, FileOptions
-from depth_completion_ros.settings import ModelSettings, CompletionSettings, LidarSettings, RgbdSettings, make_settings
+from depth_completion_ros.settings import CompletionSettings, LidarSettings, ModelSettings, RgbdSettings, make_settings
 
 FILE_OPTIONS = ("calibration", "camera_pose", "kitti_camera", "bin_fields", "color_in_order")
 FOR_PROJECTED_SCANS = ModelSettings.model_fields.keys() - {"memory_s"} | {"depth_encoding", "depth_unit_m"}

@@ -26,10 +26,14 @@ class Gaps(NamedTuple):
 def find_gaps(occupied: Array, reach: int) -> Gaps:
     """`occupied` is a uint8 mask."""
     lines = cv2.dilate(occupied, np.ones((1, 2 * reach + 1), np.uint8))
-    column, row = np.nonzero(lines.T)
-    length = np.where(np.diff(column) == 0, np.diff(row), 0)
-    real = np.flatnonzero(length > 1)
-    return Gaps(lines, reach, column[real], row[real], length[real])
+    # Where a column changes, by turns from a line to a gap and back.
+    changes = (
+        cv2.transpose(cv2.subtract(lines[:-1], lines[1:], dtype=cv2.CV_8S)).ravel() if len(lines) > 1 else lines[0, :0]
+    )
+    at = np.flatnonzero(changes != 0)
+    column, row = np.divmod(at, max(len(lines) - 1, 1))
+    real = np.flatnonzero((changes[at[:-1]] > 0) & (np.diff(column) == 0))
+    return Gaps(lines, reach, column[real], row[real], row[real + 1] - row[real] + 1)
 
 
 def spanned(gaps: Gaps, always: float) -> Array:

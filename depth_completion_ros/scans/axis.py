@@ -1,4 +1,4 @@
-"""The axis that a scanner spins about, which is not z in a cloud that was levelled."""
+"""The axis that a scanner spins about, which is not z in a cloud that was levelled. Its rings are cones round that."""
 
 import math
 
@@ -6,44 +6,42 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.geometry.spherical import Spherical, cartesian, sampling_stride
 
 LEAST_TILT, MOST_TILT = math.radians(0.1), math.radians(45)
-# Of the circle, in which that ring must have returned.
-LEAST_SHARE = 0.3
-ON_THE_CONE = math.radians(0.04)
-SECTORS, MOST_POINTS = 72, 12_000
-# Three sectors fix a cone. These trios lie far apart, so that one of them is likely to be free of obstacles.
-TRIOS = np.random.default_rng(0).integers(0, SECTORS // 3, (48, 3)) + np.arange(0, SECTORS, SECTORS // 3)
+# The outermost ring lies this close to its cone, in at least so many of the sectors.
+ON_THE_CONE, FEWEST_SECTORS, SECTORS = math.radians(0.04), 22, 72
+# Three sectors fix a cone. These trios lie far apart, and one of them is likely to be free of obstacles.
+TRIOS = np.random.default_rng(0).integers(0, SECTORS // 3, (3, 48)) + np.arange(0, SECTORS, SECTORS // 3)[:, None]
 
 
-def outermost_cone(points: Array) -> tuple[float, Array]:
-    """Of the lowest or the highest ring: the share of the sectors in which it lies on a cone, and that axis."""
-    points = points[:, :: points.shape[1] // MOST_POINTS | 1]
-    rays = points / np.maximum(np.sqrt(np.einsum("in,in->n", points, points)), 1e-9)
-    sector = np.floor(np.arctan2(rays[1], rays[0]) * (SECTORS / math.tau)).astype(np.intp) % SECTORS
-    best = 0.0, np.array([0.0, 0, 1])
-    for heights in (rays[2], -rays[2]):
-        highest, edge = np.full(SECTORS, -2, heights.dtype), np.full((SECTORS, 3), np.nan)
-        np.maximum.at(highest, sector, heights)
-        on_edge = np.flatnonzero(heights == highest[sector])
-        edge[sector[on_edge]] = rays[:, on_edge].T
-        first, second, third = edge[TRIOS.T]
-        axes = np.cross(second - first, third - first)
-        with np.errstate(invalid="ignore"):
-            axes /= np.linalg.norm(axes, axis=1, keepdims=True)
-        agree = np.abs(axes @ edge.T - (axes * first).sum(1, keepdims=True)) < ON_THE_CONE
-        on_cone = edge[agree[agree.sum(1).argmax()]]
-        if len(on_cone) > max(best[0] * SECTORS, 3):
-            axis = np.linalg.svd(on_cone - on_cone.mean(0), full_matrices=False)[2][2]
-            best = len(on_cone) / SECTORS, axis * np.copysign(1, axis[2])
-    return best
+@compiled
+def find_edges(returns: Spherical, stride: int, edges: Array) -> None:
+    """`edges` is [2, 2, SECTORS], and NaN: the azimuth and elevation of each sector's lowest and highest return."""
+    for index in range(0, len(returns.azimuth), stride):
+        azimuth, elevation = returns.azimuth[index], returns.elevation[index]
+        sector = int(clamped((azimuth / math.tau + 0.5) * SECTORS, 0, SECTORS - 1))
+        if not elevation >= edges[1, 0, sector]:
+            edges[0, 0, sector], edges[1, 0, sector] = azimuth, elevation
+        if not elevation <= edges[1, 1, sector]:
+            edges[0, 1, sector], edges[1, 1, sector] = azimuth, elevation
 
 
-def scanner_from_cloud(points: Array) -> Array | None:
-    """The rotation, as a pose, that stands the cone of the outermost ring upright. None if it has none, or is so."""
-    share, (x, y, z) = outermost_cone(points)
-    tilt = math.atan2(math.hypot(x, y), z)
-    if share < LEAST_SHARE or not LEAST_TILT < tilt < MOST_TILT:
+def scanner_from_cloud(returns: Spherical) -> Array | None:
+    """The rotation, as a pose, that stands the outermost ring's cone upright. None if it has none, or stands so."""
+    find_edges(returns, sampling_stride(len(returns.azimuth)), edges := np.full((2, 2, SECTORS), np.nan))
+    rays = cartesian(edges[0], edges[1], np.ones(1)).transpose(1, 2, 0)
+    first, second, third = (rays[:, sectors] for sectors in TRIOS)
+    axes = np.cross(second - first, third - first)
+    off_the_cone = np.abs(axes @ rays.transpose(0, 2, 1) - (axes * first).sum(2, keepdims=True))
+    agree = off_the_cone < ON_THE_CONE * np.linalg.norm(axes, axis=2, keepdims=True)
+    side, trio = divmod(int(agree.sum(2).argmax()), TRIOS.shape[1])
+    if len(on_cone := rays[side, agree[side, trio]]) < FEWEST_SECTORS:
+        return None
+    axis = np.linalg.svd(on_cone - on_cone.mean(0), full_matrices=False)[2][2]
+    x, y, z = axis * np.copysign(1, axis[2])
+    if not LEAST_TILT < (tilt := math.atan2(math.hypot(x, y), z)) < MOST_TILT:
         return None
     pose = np.eye(4)
     pose[:3, :3] = Rotation.from_rotvec(np.array([y, -x, 0]) * tilt / math.hypot(x, y)).as_matrix()

@@ -26,6 +26,14 @@ WIDEST_BLIND_SECTOR_DEG = 60
 
 
 @compiled
+def place_columns(azimuth: Array, middle_azimuth: float, column_width: float, middle: float, x: Array) -> None:
+    start, scale, circle = np.float32(middle_azimuth), np.float32(1 / column_width), np.float32(math.tau / column_width)
+    for index in range(len(x)):
+        aside = (azimuth[index] - start) * scale
+        x[index] = aside - circle * np.rint(aside / circle) + np.float32(middle)
+
+
+@compiled
 def interpolate_rows(
     elevation: Array, first_in_bin: Array, heights: Array, rows: Array, slopes: Array, y: Array
 ) -> None:
@@ -77,12 +85,10 @@ class Grid:
 
     def place(self, azimuth: Array, elevation: Array) -> tuple[Array, Array]:
         """Column and row, as float32. Directions that a grid does not cover lie beyond its nearer side."""
-        circle = np.float32(math.tau / self.column_width)
-        middle = np.float32((self.columns - 1) / 2)
-        x = (azimuth - np.float32(self.azimuth_at(float(middle)))) * np.float32(1 / self.column_width)
-        x -= circle * np.rint(x / circle)
-        interpolate_rows(elevation, *self._row_look_up, y := np.empty_like(x))
-        return x + middle, y
+        x, y, middle = np.empty_like(azimuth), np.empty_like(azimuth), (self.columns - 1) / 2
+        place_columns(azimuth, float(self.azimuth_at(middle)), self.column_width, middle, x)
+        interpolate_rows(elevation, *self._row_look_up, y)
+        return x, y
 
     def azimuth_at(self, x: Array | float) -> Array:
         return np.asarray(self.first_azimuth + x * self.column_width)
@@ -107,7 +113,11 @@ def steps_along_rings(azimuth: Array, rings: Rings) -> tuple[float, Array]:
     """The usual angle from one return to the next, and each ring's own in multiples of that."""
     # Of a dense scan, one sector in every few tells as much.
     sectors = (azimuth * np.float32(STEP_SECTORS / math.tau) + np.float32(STEP_SECTORS)).astype(np.int16)
-    chosen = np.flatnonzero(sectors & 3 == 0) if len(azimuth) > 3 * MOST_SAMPLES else slice(None)
+    chosen = (
+        np.flatnonzero(sectors & (3 if len(azimuth) < 5 * MOST_SAMPLES else 7) == 0)
+        if len(azimuth) > 3 * MOST_SAMPLES
+        else slice(None)
+    )
     order = np.sort(rings.number[chosen] * 16.0 + azimuth[chosen])
     steps = np.diff(order)
     real = (steps > SAME_RAY) & (steps < math.tau)
@@ -123,15 +133,22 @@ def steps_along_rings(azimuth: Array, rings: Rings) -> tuple[float, Array]:
     return usual, counts[:, 1:-1].argmax(1) + 1
 
 
+@compiled
+def count_patches(azimuth: Array, elevation: Array, side: float) -> int:
+    """Of this side, that hold a return."""
+    scale, count = np.float32(1 / side), 0
+    is_held = np.zeros((int(6 * scale) + 2, int(8 * scale) + 2), np.bool_)
+    for index in range(len(azimuth)):
+        at = np.uint32((elevation[index] + np.float32(4)) * scale), np.uint32((azimuth[index] + np.float32(4)) * scale)
+        count, is_held[at] = count + (not is_held[at]), True
+    return count
+
+
 def mean_spacing(azimuth: Array, elevation: Array, area: float) -> float:
     """From the area that the returns cover, which is measured in patches of several spacings."""
     for _ in range(2):
-        side = max(3.5 * math.sqrt(area / len(azimuth)), FINEST_CELL)
-        across, up = (
-            ((angle + np.float32(4)) * np.float32(1 / side)).astype(np.int64) for angle in (azimuth, elevation)
-        )
-        patches = np.sort(across << 20 | up)
-        area = min(area, (np.count_nonzero(np.diff(patches)) + 1) * side**2)
+        side = max(3.5 * math.sqrt(area / len(azimuth)), 5 * FINEST_CELL)
+        area = min(area, count_patches(azimuth, elevation, side) * side**2)
     return math.sqrt(area / len(azimuth))
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy import float32 as f32
 
 from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.history import Earlier, Past
-from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.scans.comparison import AMONG, BEFORE, BEFORE_BY, BEHIND, Compared, Present
 from depth_completion_ros.scans.layout import Layout, lay_out
@@ -22,11 +22,11 @@ from depth_completion_ros.settings import CompletionSettings
 # A sweep agrees with this one if this share of its returns on upright surfaces does, to within this share of their
 # range and the noise. Without a pose, it takes more to believe that the scanner stood still.
 WITH_A_POSE, WITHOUT_A_POSE, NOISE_M = (0.7, 0.03), (0.85, 0.012), 0.02
-RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 1500, 30, 0.1
+RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 1000, 30, 0.1
 # A thing has this many returns within a few cells and this share of their range. Fewer are rain or dust.
 FEWEST_ON_A_THING, THING_CELLS, THING_DEPTH = 3, 4, 0.04
 # These bound the time. A denser scanner's earlier sweeps are thinned.
-MOST_RECALLED, MOST_JOINED = 300_000, 100_000
+MOST_RECALLED, MOST_JOINED = 250_000, 70_000
 # Returns from other places are no truer than their poses, so they join only while the cells stay this wide.
 FINEST_ON_THE_MOVE = math.radians(0.8)
 STILL_M, STILL_DEG = 0.01, 0.1
@@ -41,19 +41,31 @@ class Recalled(NamedTuple):
     farthest_m: Array | float = math.inf
 
 
-def moved(frame: Earlier, stride: int = 1) -> Array:
-    points = np.ascontiguousarray(frame.measured[:, ::stride], f32)
-    with np.errstate(all="ignore"):
-        return points if frame.now_from_then is None else transformed(frame.now_from_then, points)
+@compiled
+def move(measured: Array, stride: int, pose: Array, first: int, points: Array) -> None:
+    for index in range((measured.shape[1] + stride - 1) // stride):
+        x, y, z = measured[0, index * stride], measured[1, index * stride], measured[2, index * stride]
+        for axis in range(3):
+            points[axis, first + index] = pose[axis, 0] * x + pose[axis, 1] * y + pose[axis, 2] * z + pose[axis, 3]
 
 
-def agreeing(present: Present, frames: tuple[Earlier, ...]) -> int:
+def pose_of(frame: Earlier) -> Array:
+    return np.array(np.eye(4) if frame.now_from_then is None else frame.now_from_then, f32, order="C")
+
+
+def moved(frames: tuple[Earlier, ...], stride: int) -> tuple[Array, Array]:
+    """Every so many of their returns in the present frame, and where each frame's end."""
+    ends = np.cumsum([math.ceil(frame.measured.shape[1] / stride) for frame in frames])
+    points = np.empty((3, ends[-1]), f32)
+    for frame, first in zip(frames, [0, *ends[:-1].tolist()], strict=True):
+        move(np.require(frame.measured, f32, ["C", "W"]), stride, pose_of(frame), first, points)
+    return points, ends
+
+
+def agreeing(present: Present, frames: tuple[Earlier, ...], earlier: Compared, ends: Array) -> int:
     """How many of them, from the newest on. A floor looks the same from anywhere, so it does not count."""
-    samples = [moved(frame, frame.measured.shape[1] // RETURNS_COMPARED | 1) for frame in frames]
-    earlier, frame = (
-        present.compared(np.hstack(samples)),
-        np.repeat(range(len(frames)), [one.shape[1] for one in samples]),
-    )
+    some = np.arange(0, ends[-1], ends[-1] // (RETURNS_COMPARED * len(frames)) | 1)
+    earlier, frame = Compared(*(part.take(some) for part in earlier)), np.searchsorted(ends, some, "right")
     least_m, greatest_m = present.bounds.reshape(2, -1).take(earlier.cell, 1)
     needed, tolerances = np.transpose([WITHOUT_A_POSE if one.now_from_then is None else WITH_A_POSE for one in frames])
     tolerance_m = tolerances.take(frame) * earlier.range_m + NOISE_M
@@ -85,8 +97,6 @@ def where_things_have_gone(present: Present, body: Array) -> Array:
     return cv2.dilate(is_gone[labels].view(np.uint8), square).view(bool)
 
 
-
-
 def hidden_by_newcomers(present: Present, earlier: Compared, frame: Array) -> Array:
     """Which lie behind a present return that their own sweep saw nothing of. Other far ones saw past an edge."""
     layout, window = present.layout, np.ones((present.reach_cells,) * 2, np.uint8)
@@ -101,9 +111,7 @@ def hidden_by_newcomers(present: Present, earlier: Compared, frame: Array) -> Ar
 
 def room_to_join(layout: Layout, count: int, frames: tuple[Earlier, ...]) -> int:
     """How many returns a sweep of `count` may take in."""
-    poses = np.array([np.eye(4) if frame.now_from_then is None else frame.now_from_then for frame in frames]) - np.eye(
-        4
-    )
+    poses = np.array([pose_of(frame) for frame in frames]) - np.eye(4)
     is_still = np.abs(poses[:, :3, 3]).max() < STILL_M and np.abs(poses[:, :3, :3]).max() < math.radians(STILL_DEG)
     most = math.inf if is_still else count * (layout.grid.column_width / FINEST_ON_THE_MOVE) ** 2
     return int(min(most, MOST_JOINED)) - count if layout.grid.ring_steps is None else 0
@@ -123,18 +131,18 @@ def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettin
     nothing, count = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1]
     if not past.frames:
         return nothing
-    present = Present(layout)
-    frames = past.frames[: agreeing(present, past.frames)]
+    present, stride = Present(layout), sum(frame.measured.shape[1] for frame in past.frames) // MOST_RECALLED | 1
+    # A few more returns would not be worth a second layout.
+    will_join = (room := room_to_join(layout, count, past.frames)) > count / 2
+    if will_join:
+        present.open_the_patterns_holes(moved(past.frames[:1], 1)[0])
+    earlier_points, ends = moved(past.frames, stride)
+    earlier = present.compared(earlier_points)
+    frames = past.frames[: agreeing(present, past.frames, earlier, ends)]
     past.report(len(frames))
     if not frames:
         return nothing
-    # A few more returns would not be worth a second layout.
-    will_join = (room := room_to_join(layout, count, frames)) > count / 2
-    if will_join:
-        present.open_the_patterns_holes(moved(frames[0]))
-    stride = sum(frame.measured.shape[1] for frame in frames) // MOST_RECALLED | 1
-    parts = [moved(frame, stride) for frame in frames]
-    earlier = present.compared(earlier_points := np.hstack(parts))
+    earlier = Compared(*(part[: ends[len(frames) - 1]] for part in earlier))
     kind = earlier.kind * ((earlier.range_m > settings.min_range_m) & (earlier.range_m <= settings.max_range_m))
     before = on_things(earlier, np.flatnonzero(kind == BEFORE), THING_CELLS * stride)
     if layout.grid.ring_steps is None and len(before):
@@ -148,13 +156,16 @@ def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettin
         return nothing._replace(
             farthest_m=farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
         )
-    frame = np.repeat(range(len(frames)), [part.shape[1] for part in parts])
-    is_of_use = ~hidden_by_newcomers(present, earlier, frame)
-    behind, among = (np.flatnonzero((kind == wanted) & is_of_use) for wanted in (BEHIND, AMONG))
+    # Older sweeps would find no room.
+    all_ends, ends = ends, ends[: min(len(frames), int(np.searchsorted(ends, room)) + 1)]
+    frame = np.repeat(range(len(ends)), np.diff(ends, prepend=0))
+    newer = Compared(*(part[: len(frame)] for part in earlier))
+    is_of_use = ~hidden_by_newcomers(present, newer, frame)
+    behind, among = (np.flatnonzero((kind[: len(frame)] == wanted) & is_of_use) for wanted in (BEHIND, AMONG))
     joined = np.r_[before, behind, among][:room]
     joined_points, ages_s = (
         earlier_points.take(joined, 1),
-        np.array([one.age_s for one in frames], f32).take(frame[joined]),
+        np.array([one.age_s for one in frames], f32).take(np.searchsorted(all_ends, joined, "right")),
     )
     layout = lay_out(np.hstack([points, joined_points]), None, may_have_rings=False)
     # What the present returns hide is never published, however likely it is to show between them.
