@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from numpy import float32 as f32
-from scipy.ndimage import gaussian_filter1d, median_filter
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d, median_filter
 
 from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.geometry.spherical import cartesian
@@ -32,6 +32,7 @@ UNSEEN_FLOOR = 1.1
 # The sky is this many times as far as the farthest returns. It takes an empty band this high to show it, and it fades
 # in over this angle, because far or dark things return only here and there.
 SKY, LEAST_SKY, SKY_FADE, SKY_STEPS = 2.0, math.radians(1.5), math.radians(8), 4
+TAKEOVER, PATTERNS_SWELL = math.radians(3), math.radians(30)
 TRIOS = np.random.default_rng(0).random((40, 3))
 
 
@@ -120,27 +121,36 @@ def share_of_sky(layout: Layout, upper: Edge) -> Array:
     highest = np.where(upper.is_seen, upper.elevation, f32(-2))
     top = grid.elevations[grid.top_ring]
     if grid.ring_steps is None:  # the pattern's edge may rise and fall, but only slowly
-        top, gap = (
-            cv2.morphologyEx(np.tile(highest, 3)[None], cv2.MORPH_CLOSE, np.ones((1, COLUMNS // 6 + 1), np.uint8))[
-                0, COLUMNS:-COLUMNS
-            ],
-            4 * gap,
-        )
+        top, gap = -widened(-widened(highest, PATTERNS_SWELL), PATTERNS_SWELL), 4 * gap
     is_open = highest < top - max(1.5 * gap, LEAST_SKY)
     if not is_open.any():
         return np.zeros(1, f32)
     # A thing that reaches the top goes on upwards.
     skyline = np.where(is_open, highest + gap, f32(2))
     sky = np.zeros((len(ELEVATIONS), COLUMNS), f32)
-    for step in range(SKY_STEPS):
-        reach = round(SKY_FADE * (step + 1) / SKY_STEPS / AZIMUTH_STEP)
-        around = cv2.dilate(np.tile(skyline, 3)[None], np.ones((1, 2 * reach + 1), np.uint8))[0, COLUMNS:-COLUMNS]
-        sky += ELEVATIONS[:, None] > around + f32(SKY_FADE * (step + 1) / SKY_STEPS)
+    for angle in np.linspace(SKY_FADE / SKY_STEPS, SKY_FADE, SKY_STEPS).tolist():
+        sky += ELEVATIONS[:, None] > widened(skyline, angle) + angle
     return cv2.blur(sky / SKY_STEPS, (3, 3))
 
 
-def backdrop(layout: Layout) -> Panorama | None:
-    """The whole sphere, with a verdict of `UNSUPPORTED` within the scan. None for a scan without a surface."""
+def widened(profile: Array, angle: float) -> Array:
+    """The greatest of the columns within this angle."""
+    return np.asarray(maximum_filter1d(profile, 2 * round(angle / AZIMUTH_STEP) + 1, mode="wrap"))
+
+
+def takeover(edges: tuple[Edge, Edge], gap: float) -> Array:
+    """From 0 near any return, where the network's guess is the better one, to 1."""
+    reach = max(TAKEOVER, gap)
+    lowest, highest = (
+        sign * widened(np.where(edge.is_seen, sign * edge.elevation, f32(-9)), reach)
+        for sign, edge in zip((-1, 1), edges, strict=True)
+    )
+    away = np.maximum(lowest - ELEVATIONS[:, None], ELEVATIONS[:, None] - highest)
+    return np.asarray((away * f32(1 / reach) - 0.5).clip(0, 1), f32)
+
+
+def backdrop(layout: Layout) -> tuple[Panorama, Array] | None:
+    """The whole sphere, with a verdict of `UNSUPPORTED` within the scan, and its `takeover`. None without a surface."""
     lower, upper = edge_of(layout, -1), edge_of(layout, 1)
     if not lower.is_seen.any():
         return None
@@ -156,4 +166,6 @@ def backdrop(layout: Layout) -> Panorama | None:
     is_below = np.where(lower.is_seen, under > over, ELEVATIONS[:, None] < 0)
     inverse_range = np.maximum(np.where(is_below, below, above), far).astype(f32)
     verdict = np.where((under > 0) | (over > 0) | ~lower.is_seen, UNCERTAIN, UNSUPPORTED).astype(np.int8)
-    return Panorama(Rays(inverse_range, inverse_range, verdict), ELEVATIONS, ELEVATIONS, AZIMUTHS, AZIMUTHS)
+    return Panorama(Rays(inverse_range, inverse_range, verdict), ELEVATIONS, ELEVATIONS, AZIMUTHS, AZIMUTHS), takeover(
+        (lower, upper), quantile(layout.rows[2], 0.5)
+    )

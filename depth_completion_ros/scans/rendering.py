@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from depth_completion_ros.base.arithmetic import exp, log
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.completion import UNKNOWN, Completion
@@ -31,6 +32,18 @@ BACKDROP_PIXELS = 60_000
 def publish(inverse_depth: Array, verdict: Array, depth_m: Array) -> None:
     for pixel in range(len(depth_m)):
         depth_m[pixel] = np.float32(1) / inverse_depth[pixel] if verdict[pixel] == PUBLISHED else NAN
+
+
+@compiled
+def mix(own: Array, verdict: Array, guess: Array, share: Array, is_beyond: Array, mixed: Array) -> None:
+    """Where the scan does not show and the backdrop is not beyond it, the LiDAR's view was blocked. That stays 0."""
+    for pixel in range(len(own)):
+        faded = (
+            own[pixel] * exp(share[pixel] * log(guess[pixel] / own[pixel]))
+            if verdict[pixel] < UNCERTAIN
+            else own[pixel]
+        )
+        mixed[pixel] = faded if own[pixel] > 0 else guess[pixel] * np.float32(is_beyond[pixel])
 
 
 class Rendering:
@@ -63,20 +76,8 @@ class Rendering:
         return self._with_returns(published)
 
     def dense(self) -> Array:
-        inverse_depth, camera = self.inverse_depth, self._camera
-        if panorama := backdrop(self._caster.layout):
-            factor = math.ceil(math.sqrt(inverse_depth.size / BACKDROP_PIXELS))
-            guess, verdict = Patches(panorama, AZIMUTH_STEP, camera.scaled(1 / factor), self._pose, 1).nearest()
-            if guess.any():
-                guess, verdict = (
-                    cv2.resize(image, None, fx=factor, fy=factor, interpolation=how)[: camera.height, : camera.width]
-                    for image, how in (
-                        (filled_from_behind(guess), cv2.INTER_LINEAR),
-                        (verdict.view(np.uint8), cv2.INTER_NEAREST),
-                    )
-                )
-                is_beyond = (verdict == UNCERTAIN) & (self._verdict < UNCERTAIN)
-                inverse_depth = cv2.copyTo(guess, is_beyond.view(np.uint8), inverse_depth.copy())
+        found = backdrop(self._caster.layout)
+        inverse_depth = self._with_backdrop(*found) if found else self.inverse_depth
         return self._with_returns(1 / filled_from_behind(inverse_depth))
 
     def uncertainty(self) -> Array:
@@ -86,6 +87,26 @@ class Rendering:
     def contour(self, depth: Array) -> Array:
         shortest_px = SHORTEST_CONTOUR_CELLS * self._camera.fx * self._caster.grid.column_width
         return draw_contours(self.inverse_depth, self._verdict, depth, self._contour_threshold, shortest_px)
+
+    def _with_backdrop(self, panorama: Panorama, takeover: Array) -> Array:
+        own, camera = self.inverse_depth, self._camera
+        factor = math.ceil(math.sqrt(own.size / BACKDROP_PIXELS))
+        patches = Patches(panorama, AZIMUTH_STEP, camera.scaled(1 / factor), self._pose, 1)
+        guess, verdict = patches.nearest()
+        if not guess.any():
+            return own
+        small = (
+            filled_from_behind(guess),
+            takeover.take(patches.owners()) * (guess > 0),
+            (verdict == UNCERTAIN).view(np.uint8),
+        )
+        guess, share, is_beyond = (
+            np.ascontiguousarray(cv2.resize(image, None, fx=factor, fy=factor)[: camera.height, : camera.width])
+            for image in small
+        )
+        mixed = np.empty_like(own)
+        mix(*(image.ravel() for image in (own, self._verdict, guess, share, is_beyond, mixed)))
+        return mixed
 
     def _with_returns(self, image: Array) -> Array:
         """The nearest return wins a pixel."""
