@@ -78,7 +78,11 @@ class Rendering:
     def dense(self) -> Array:
         found = backdrop(self._caster.layout)
         inverse_depth = self._with_backdrop(*found) if found else self.inverse_depth
-        return self._with_returns(1 / filled_from_behind(inverse_depth))
+        # Where the LiDAR's view was blocked, the first pixel is as likely the near thing's.
+        rims = cv2.dilate(inverse_depth, np.ones((3, 3), np.uint8))
+        return self._with_returns(
+            1 / filled_from_behind(cv2.copyTo(inverse_depth, (inverse_depth > 0).view(np.uint8), rims))
+        )
 
     def uncertainty(self) -> Array:
         of_pixels = self._panorama.rays.uncertainty.take(self._patches.owners())
@@ -127,7 +131,9 @@ def render(
     gaps = caster.layout.rows[2, rows.start : rows.stop, 0]
     sample = max(SAMPLE_PX / max(camera.fx, camera.fy), math.sqrt(gaps.sum() * len(columns) * width / MOST_SAMPLES))
     across = max(1, round(width / sample))
-    panorama = caster.panorama(rows.start, np.maximum(np.rint(gaps / sample + 0.1), 1).astype(np.intp), columns, across)
+    panorama = caster.panorama(
+        rows.start, np.maximum(np.ceil(gaps / sample - 0.05), 1).astype(np.intp), columns, across
+    )
     patches = Patches(panorama, width / across, camera, pose, caster.threads)
     rendering = Rendering(caster, panorama, patches, camera, pose, contour_threshold)
     return Completion(rendering.depth(returns), rendering) if rendering.inverse_depth.max() > 0 else None

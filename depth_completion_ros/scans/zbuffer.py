@@ -17,7 +17,10 @@ from depth_completion_ros.scans.rays import Panorama
 
 LARGEST_PATCH_PX = f32(256)
 # For rounding, and for the bulge of a patch's edge.
-OVERLAP_PX = f32(0.02)
+OVERLAP_PX = 0.02
+# A camera that is mounted apart sees round an edge that may lie anywhere between two rays. So that no obstacle is
+# drawn too thin there, the overlap grows with the baseline, up to this much at this length.
+MOST_OVERLAP_PX, LONG_BASELINE_M = 0.5, 0.1
 # Rows are drawn in runs of this many pixels, because a loop of ever-changing length is twice as slow.
 RUN_PX = 4
 # A pixel's verdict rides in the last bits of its inverse depth.
@@ -27,12 +30,14 @@ PATCHES_AT_A_TIME = 6000
 
 
 @compiled
-def find_spans(corners: Array, axis: int, focal: f32, centre: f32, size: f32, first: int, spans: Array) -> None:
+def find_spans(
+    corners: Array, axis: int, focal: f32, centre: f32, size: f32, overlap: f32, first: int, spans: Array
+) -> None:
     """Along one axis of the image: the first pixel of each patch's bounding box, and the one after it."""
     a, b, c, d = corners[0, axis], corners[1, axis], corners[2, axis], corners[3, axis]
     for patch in range(len(a)):
-        low = min(min(a[patch], b[patch]), min(c[patch], d[patch])) * focal + (centre - OVERLAP_PX)
-        high = max(max(a[patch], b[patch]), max(c[patch], d[patch])) * focal + (centre + OVERLAP_PX)
+        low = min(min(a[patch], b[patch]), min(c[patch], d[patch])) * focal + (centre - overlap)
+        high = max(max(a[patch], b[patch]), max(c[patch], d[patch])) * focal + (centre + overlap)
         is_drawn = (high - low < LARGEST_PATCH_PX) & (abs(a[patch] + b[patch] + c[patch] + d[patch]) < f32(1e30))
         spans[2 * axis, u64(first + patch)] = np.int32(clip(np.ceil(low), ZERO, size))
         spans[2 * axis + 1, u64(first + patch)] = np.int32(clip(np.ceil(high) if is_drawn else ZERO, ZERO, size))
@@ -103,13 +108,14 @@ class Patches:
         )
         fx, fy, cx, cy, height, width = map(f32, (camera.fx, camera.fy, camera.cx, camera.cy, *camera.shape))
         corners, (down, across) = Corners(panorama, azimuth_step, camera, pose), panorama.rays.verdict.shape
+        overlap = f32(np.interp(np.linalg.norm(pose[:3, 3]), [0, LONG_BASELINE_M], [OVERLAP_PX, MOST_OVERLAP_PX]))
         step = math.ceil(PATCHES_AT_A_TIME / across)
 
         def project(job: int) -> None:
             for row in range(job * step, down, threads * step):
                 some = corners.of_rows(range(row, min(row + step, down)))
-                find_spans(some, 0, fx, cx, width, row * across, self._spans)
-                find_spans(some, 1, fy, cy, height, row * across, self._spans)
+                find_spans(some, 0, fx, cx, width, overlap, row * across, self._spans)
+                find_spans(some, 1, fy, cy, height, overlap, row * across, self._spans)
                 find_planes(some, fx, fy, cx, cy, row * across, self._planes)
 
         in_parallel(project, range(threads), threads)
