@@ -15,6 +15,7 @@ from depth_completion_ros.base.files import refuse_existing, write_text
 from depth_completion_ros.base.threads import thread_count
 from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
 from depth_completion_ros.completer import Completer
+from depth_completion_ros.evaluation.benchmark.memory import time_memory
 from depth_completion_ros.evaluation.benchmark.stages import NEAREST, WHOLE, time_full_circle, time_stages
 from depth_completion_ros.evaluation.benchmark.workload import Workload, from_bag, from_demo
 from depth_completion_ros.evaluation.tables import Table, as_text
@@ -38,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--scaling", action="store_true", help="Also time ten times the points, and the pixels.")
     parser.add_argument("--scanners", action="store_true", help="Also time the full circle of three built-in LiDARs.")
+    parser.add_argument("--memory", action="store_true", help="Also time two built-in LiDARs with and without memory.")
     parser.add_argument(
         "--live-circle", action="store_true", help="The live LiDAR node gives that, not depth and contour."
     )
@@ -92,6 +94,8 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
     for rings, columns in SCANNERS if options.scanners and completer.takes_scans else ():
         scanner = from_demo(LidarSettings(use_camera_info=True), (rings, columns))
         seconds[f"the full circle of {rings}x{columns}"] = time_full_circle(scanner, completer, options.repeats)
+    if options.memory and completer.takes_scans:
+        seconds |= time_memory(completer, options.repeats)
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
         from depth_completion_ros.evaluation.benchmark.live import time_live
 

@@ -22,7 +22,9 @@ from depth_completion_ros.recordings.bags.discovery import discover
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
-from depth_completion_ros.simulation.demo.recording import placed, record_bags
+from depth_completion_ros.simulation.demo import sensors
+from depth_completion_ros.simulation.demo.recording import STREET_CAMERA, placed, record_bags
+from depth_completion_ros.simulation.demo.scenes import STREET
 
 PICTURE_WIDTH_PX = 1600
 
@@ -67,6 +69,17 @@ def picture_of(path: Path, completer: Completer) -> Array:
     return tiled(pictures, columns)
 
 
+def picture_of_memory(completer: Completer) -> Array:
+    sequence, rng, pictures = completer.sequence(), np.random.default_rng(0), {}
+    camera = STREET_CAMERA.scaled((PICTURE_WIDTH_PX // 2 - 2) / STREET_CAMERA.width)
+    for sweep in range(1, 11):
+        points = sensors.scan(STREET, np.array([[0], [0], [1.75]]), sensors.scattered_rays(8000, rng, 13, -19))
+        scan = sequence.complete_scan(points.T, time_s=sweep / 10)
+        if caption := {1: "A still scanner without rings: one sweep", 10: "With the memory of ten"}.get(sweep):
+            pictures[caption] = depth_picture(scan.seen_by(camera, BODY_FROM_OPTICAL.T).depth, (5.0, 70.0))
+    return tiled(pictures, 2)
+
+
 def execute(options: argparse.Namespace) -> None:
     folder = options.output or unused_folder()
     completers = [
@@ -79,6 +92,8 @@ def execute(options: argparse.Namespace) -> None:
             picture_of(bags["rgbd" if completer.sensor == "depth camera" else "lidar"], completer)
             for completer in completers
         ]
+        if completers[0].takes_scans:
+            rows.insert(1, picture_of_memory(completers[0]))
         (draft / "demo.png").write_bytes(encoded(np.vstack(rows), ".png"))
     print(f"Wrote {folder / 'demo.png'} and two bags. With ROS 2, play them through the nodes:")
     for node, bag in zip(("siunet", "den"), bags.values(), strict=True):

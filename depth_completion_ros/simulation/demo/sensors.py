@@ -22,6 +22,12 @@ def lidar_rays(beams: int, columns: int, top_deg: float = 12.0, bottom_deg: floa
     return np.stack(axes).reshape(3, -1)
 
 
+def scattered_rays(count: int, rng: np.random.Generator, top_deg: float = 52.0, bottom_deg: float = -7.0) -> Array:
+    """Unit rays [3, count] of a scanner that never repeats its pattern, with the field of a Mid-360."""
+    azimuth, elevation = rng.uniform(-np.pi, np.pi, count), np.radians(rng.uniform(bottom_deg, top_deg, count))
+    return np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)])
+
+
 def scan(shapes: Sequence[Shape], origins: Array, rays: Array) -> Array:
     """float32 points relative to their origins, and NaN where nothing returns."""
     distance, _ = cast(shapes, origins, rays)
