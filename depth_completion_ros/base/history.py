@@ -54,7 +54,7 @@ class Past:
         if agreeing:
             self.history.status = IN_USE
         elif self.frames[0].now_from_then is None:
-            self.history.status = "the sensor moves, and there are no poses: set fixed_frame"
+            self.history.status = "there are no poses: set fixed_frame"
         else:
             self.history.status = "the data contradict the poses"
 

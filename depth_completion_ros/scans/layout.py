@@ -95,7 +95,7 @@ def upright_rings(points: Array, ring: Array | None) -> tuple[Spherical, Rings |
     """The returns in the axes in which their rings are the straightest, those rings, and the turn to there."""
     returns = spherical(points)
     rings = find_rings(returns, ring)
-    if (rings is None or rings.bend > BENT) and (turn := scanner_from_cloud(returns)) is not None:
+    if (rings is None or rings.bend > BENT) and (turn := scanner_from_cloud(returns, rings)) is not None:
         upright = spherical(transformed(turn, points))
         straighter = find_rings(upright, ring)
         if straighter and (rings is None or straighter.bend < rings.bend / 2):

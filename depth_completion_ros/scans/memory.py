@@ -129,7 +129,9 @@ def farthest_in_cells(layout: Layout, points: Array, range_m: Array, columns: in
 def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettings) -> Recalled:
     """`points` are the present returns, which `layout` holds."""
     nothing, count = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1]
-    if not past.frames:
+    # Standing still, a scanner with rings only repeats its rays.
+    if not past.frames or (layout.grid.ring_steps is not None and past.frames[0].now_from_then is None):
+        past.report(0)
         return nothing
     present, stride = Present(layout), sum(frame.measured.shape[1] for frame in past.frames) // MOST_RECALLED | 1
     # A few more returns would not be worth a second layout.

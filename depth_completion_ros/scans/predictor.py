@@ -1,4 +1,4 @@
-"""The scan network, run on several sectors of a scan at once."""
+"""The scan network, run on a scan sector by sector."""
 
 import math
 from collections.abc import Iterator
@@ -6,7 +6,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.base.threads import in_parallel
 from depth_completion_ros.runtime.description import Architecture
 from depth_completion_ros.runtime.predictor import Predictor
 from depth_completion_ros.runtime.probes import probe_scene
@@ -38,35 +37,25 @@ class ScanPredictor(Predictor):
         cells = fill_cells(columns, rows, elevations[rows], depth[rows, columns], geometry, depth.shape[1])
         return {"cues": describe(cells, geometry).cues[None]}
 
-    def predict(self, layout: Layout, wanted: Array, planes: Array) -> list[range]:
-        """Fits at least the `wanted` columns, a bool mask, into `planes`, whose first column is a border."""
-
-        def fit(sector: range) -> None:
-            first, end = sector.start - CONTEXT_COLUMNS, sector.stop + CONTEXT_COLUMNS
-            if not layout.grid.wraps:
-                first, end = max(first, 0), min(end, layout.grid.columns)
-            is_inside = first >= 0 and end <= layout.grid.columns
-            cells = (
-                layout.cells[..., first:end].copy()
-                if is_inside
-                else layout.cells.take(range(first, end), 2, mode="wrap")
-            )
-            described = describe(cells, layout.rows)
-            own = sector.start - first, sector.stop - first
-            fit_planes(cells, described, self._features(described.cues), own, sector.start + 1, planes)
-
-        sectors = list(self._sectors(wanted, layout.grid.shape[0]))
-        with self.timed():
-            in_parallel(fit, sectors, self.backend.parallel_runs)
-        return sectors
+    def fit(self, layout: Layout, sector: range, planes: Array) -> None:
+        """The planes of these columns, into an array whose first column is a border."""
+        first, end = sector.start - CONTEXT_COLUMNS, sector.stop + CONTEXT_COLUMNS
+        if not layout.grid.wraps:
+            first, end = max(first, 0), min(end, layout.grid.columns)
+        is_inside = first >= 0 and end <= layout.grid.columns
+        cells = (
+            layout.cells[..., first:end].copy() if is_inside else layout.cells.take(range(first, end), 2, mode="wrap")
+        )
+        described, own = describe(cells, layout.rows), (sector.start - first, sector.stop - first)
+        fit_planes(cells, described, self._features(described.cues), own, sector.start + 1, planes)
 
     def _features(self, cues: Array) -> Array:
         if self.backend.is_gpu:
             cues = np.pad(cues, [(0, 0), *((0, gpu_size(size) - size) for size in cues.shape[1:])])
         return np.ascontiguousarray(self.backend.run({"cues": cues[None]})["features"][0])
 
-    def _sectors(self, wanted: Array, height: int) -> Iterator[range]:
-        """Runs that cover these columns, and that share out evenly among the threads."""
+    def sectors(self, wanted: Array, height: int) -> Iterator[range]:
+        """Runs that cover this mask of columns, and that share out evenly among the threads."""
         blocks, runs = np.unique(np.flatnonzero(wanted) // BLOCK_COLUMNS), self.backend.parallel_runs
         most = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * height), LARGE_SECTOR_BLOCKS)
         if self.backend.is_gpu:  # each run costs more there than the whole circle does

@@ -1,5 +1,6 @@
 """The range along any rays of a completed scan: single ones, or a panorama of evenly spaced samples."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -143,7 +144,7 @@ class RayCaster:
         self._flat = self._table.reshape(len(self._table), -1)
         self._steps = np.array([up * (width + 2) + across + 1 for up, across in CANDIDATES])
         self._is_fitted = np.zeros(width, bool)
-        gather_evidence(layout, recalled.farthest_m, settings, self._table[PLANE_SIZE:])
+        self._gather = partial(gather_evidence, layout, recalled.farthest_m, settings, self._table[PLANE_SIZE:])
 
     def along(self, azimuth: Array, elevation: Array) -> tuple[Rays, Array]:
         """With the ranges that hedge between two surfaces. Rays beyond the grid get its edge's, and no support."""
@@ -193,9 +194,19 @@ class RayCaster:
         wanted = np.zeros_like(self._is_fitted)
         for step in (-1, 0, 1):
             wanted.put(columns + step, True, mode="wrap" if self.grid.wraps else "clip")
-        if (wanted := wanted & ~self._is_fitted).any():
-            for sector in self._predictor.predict(self.layout, wanted, self._table):
-                self._is_fitted[sector.start : sector.stop] = True
-            planes = self._table[:PLANE_SIZE]
-            planes[:, :, [0, -1]] = planes[:, :, [-2, 1] if self.grid.wraps else [1, -2]]
-            planes[:, -1] = planes[:, -2]
+        if not (wanted := wanted & ~self._is_fitted).any():
+            return
+        sectors = list(self._predictor.sectors(wanted, self.grid.shape[0]))
+        # The gate's evidence needs no network, so the first time it is gathered beside it.
+        jobs = [partial(self._predictor.fit, self.layout, sector, self._table) for sector in sectors]
+        with self._predictor.timed():
+            in_parallel(
+                lambda job: job(),
+                jobs + [self._gather] * (not self._is_fitted.any()),
+                self._predictor.backend.parallel_runs,
+            )
+        for sector in sectors:
+            self._is_fitted[sector.start : sector.stop] = True
+        planes = self._table[:PLANE_SIZE]
+        planes[:, :, [0, -1]] = planes[:, :, [-2, 1] if self.grid.wraps else [1, -2]]
+        planes[:, -1] = planes[:, -2]

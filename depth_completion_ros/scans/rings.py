@@ -52,7 +52,7 @@ def as_rings(labels: Array, returns: Spherical) -> Rings | None:
     lowest, highest = int(labels.min()), int(labels.max())
     if highest - lowest > 2**16:
         return None
-    labels = np.ascontiguousarray(labels, np.intp) - lowest
+    labels = np.require(labels, np.intp, ["C", "W"]) if lowest == 0 else np.ascontiguousarray(labels, np.intp) - lowest
     whole, some = np.zeros((2, 3, highest - lowest + 1))
     sum_by_label(labels, returns, 1, np.zeros(whole.shape[1]), whole)
     used = np.flatnonzero(whole[0])
@@ -73,12 +73,24 @@ def as_rings(labels: Array, returns: Spherical) -> Rings | None:
     return Rings(ranks.take(labels), elevations, bend)
 
 
+@compiled
+def count_in_bins(angles: Array, first: float, step: float, rings: Array, counts: Array) -> None:
+    """For each ring, or without `rings` for all together."""
+    start, scale, last = np.float32(first), np.float32(1 / step), np.float32(counts.shape[1] - 1)
+    for index in range(len(angles)):
+        place = np.uint32(clamped((angles[index] - start) * scale, np.float32(0), last))
+        counts[np.uint32(rings[index] if len(rings) else 0), place] += 1
+
+
 def by_elevation(returns: Spherical) -> Iterator[Array]:
     """Rings as the peaks among the elevations, where some smoothing leaves next to nothing between them."""
-    bins = ((returns.elevation - returns.elevation.min()) * np.float32(1 / ELEVATION_BIN)).astype(np.intp) + 1
-    counts = np.bincount(bins, minlength=bins.max() + 2).astype(np.float32)[None]
+    lowest = float(returns.elevation.min()) - ELEVATION_BIN * 1.001
+    counts = np.zeros((1, int((float(returns.elevation.max()) - lowest) / ELEVATION_BIN) + 2), np.int32)
+    count_in_bins(returns.elevation, lowest, ELEVATION_BIN, np.empty(0, np.intp), counts)
     for sigma in SMOOTHING_BINS:
-        density = cv2.GaussianBlur(counts, (6 * sigma + 1, 1), sigma, borderType=cv2.BORDER_CONSTANT)[0]
+        density = cv2.GaussianBlur(
+            counts.astype(np.float32), (6 * sigma + 1, 1), sigma, borderType=cv2.BORDER_CONSTANT
+        )[0]
         padded = np.concatenate([density[:1] * 0, density, density[:1] * 0])
         # The least peak is that of five returns, such as a ring that meets only a pole.
         peaks = np.flatnonzero((density > padded[:-2]) & (density >= padded[2:]) & (density * sigma > 1.9))
@@ -87,7 +99,8 @@ def by_elevation(returns: Spherical) -> Iterator[Array]:
         middles = (peaks[:-1] + peaks[1:]) // 2
         shallow = density[middles] > 0.3 * np.minimum(density[peaks[:-1]], density[peaks[1:]])
         if shallow.sum() <= 0.03 * len(peaks):
-            yield np.searchsorted(middles, np.arange(len(density)))[bins]
+            bins = ((returns.elevation - np.float32(lowest)) * np.float32(1 / ELEVATION_BIN)).astype(np.intp)
+            yield np.searchsorted(middles, np.arange(len(density))).take(bins, mode="clip")
 
 
 @compiled
@@ -112,8 +125,9 @@ def by_order(returns: Spherical) -> Iterator[Array]:
 def are_whole(rings: Rings, returns: Spherical) -> bool:
     """Whether a guess has neither split a ring into parts, nor joined two into one."""
     count = len(rings.elevations)
-    sector = ((returns.azimuth + np.float32(np.pi)) * np.float32(SECTORS / math.tau)).astype(np.intp)
-    counts = np.bincount(rings.number * (SECTORS + 1) + sector, minlength=count * (SECTORS + 1)).reshape(count, -1)
+    count_in_bins(
+        returns.azimuth, -math.pi, math.tau / SECTORS, rings.number, counts := np.zeros((count, SECTORS + 1), np.int32)
+    )
     # Two rings see the same sectors, and the near and the far part of one do not.
     seen = counts > 0
     shared, sizes = (seen[:-1] & seen[1:]).sum(1), seen.sum(1)

@@ -17,7 +17,7 @@ def warm_up_scans(predictor: ScanPredictor) -> None:
     azimuths, elevations = np.linspace(-0.6, 0.6, 60), np.linspace(-0.2, 0.2, 8)[:, None]
     points = cartesian(azimuths, elevations, np.where(azimuths > 0, 4, 9)).reshape(3, -1).astype(np.float32)
     list(by_order(spherical(points)))
-    scanner_from_cloud(spherical(points))
+    scanner_from_cloud(spherical(points), None)
     lay_out(points, None, may_have_rings=False)
     scan = Scan(points.T, None, predictor, CompletionSettings(), Past((Earlier(points, np.eye(4), 0.1),)))
     seen = scan.seen_by(Camera(64, 48, 60.0, 60.0, 31.5, 23.5), BODY_FROM_OPTICAL.T)
