@@ -5,8 +5,10 @@ types is compiled anew, so callers pass contiguous arrays of fixed types.
 """
 
 import hashlib
+import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,10 +19,17 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # No check for division by zero, and multiplications fused with additions.
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract"}}
 # Numba notices a change only in a loop's own file, and a loop holds copies of what it takes from these.
-SOURCES = ("base/compiled.py", "base/arithmetic.py", "scans/*.py")
+SOURCES = ("base/compiled.py", "base/arithmetic.py", "geometry/spherical.py", "scans/*.py")
 SOURCES_DIGEST = hashlib.sha256(
     b"".join(file.read_bytes() for pattern in SOURCES for file in sorted(Path(__file__).parents[1].glob(pattern)))
 ).hexdigest()
+
+log = logging.getLogger(__name__)
+
+
+@cache
+def announce_compiling() -> None:
+    log.info("Compiling the loops for a LiDAR's scans. This takes a while, once after each install.")
 
 
 class ForgivingCache(FunctionCache):
@@ -35,6 +44,7 @@ class ForgivingCache(FunctionCache):
             return None
 
     def save_overload(self, *arguments: Any) -> None:
+        announce_compiling()
         with suppress(Exception):
             super().save_overload(*arguments)
 
@@ -43,7 +53,7 @@ class ForgivingCache(FunctionCache):
 
 
 def compiled(function: Function) -> Function:
-    loop: Any = numba.njit(nogil=True, **OPTIONS)(function)
+    loop: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **OPTIONS)(function)
     with suppress(RuntimeError):  # a read-only install, and no home folder to keep the code in
         loop._cache = ForgivingCache(function)
     return loop
