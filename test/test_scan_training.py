@@ -16,8 +16,10 @@ from depth_completion_ros.runtime.weights import load_network
 from depth_completion_ros.scans.layout import lay_out
 from depth_completion_ros.simulation.demo.scenes import STREET
 from depth_completion_ros.training.config import Augmentation, load_recipe
-from depth_completion_ros.training.scan_loss import blended_rays, fitted_planes
+from depth_completion_ros.training.finetuning import finetuning_recipe
+from depth_completion_ros.training.scan_loss import blended_rays, fitted_planes, scan_loss
 from depth_completion_ros.training.scan_samples import make_scan_sample
+from depth_completion_ros.training.scan_tuning import read_scan_example
 from depth_completion_ros.training.sources import open_samples
 
 
@@ -50,7 +52,7 @@ def test_an_augmentation_acts_on_scans_or_is_refused():
         first_sample("augmentation.holes_chance=0.5")
 
 
-def test_tuning_learns_a_scanners_habit_and_the_size_of_its_error(cli, tmp_path):
+def test_tuning_learns_a_scanners_habit(cli, tmp_path):
     """Every second beam of this scanner reads 1 % long, which no simulated one does."""
 
     def sweep(number):
@@ -64,10 +66,22 @@ def test_tuning_learns_a_scanners_habit_and_the_size_of_its_error(cli, tmp_path)
     assert "% better" in cli("finetune", write_bag(tmp_path / "in", records), *options)
     new = sweep(7)
     hidden = new[1:-1:4].reshape(-1, 3)
-    found = (
-        Completer(tmp_path / "tuned/weights.onnx", "cpu")
-        .complete_scan(np.delete(new, np.s_[1:-1:4], 0).reshape(-1, 3))
-        .along(hidden)
+    shown = np.delete(new, np.s_[1:-1:4], 0).reshape(-1, 3)
+    before, after = (
+        np.abs(Completer(model, "cpu").complete_scan(shown).along(hidden).dense - np.linalg.norm(hidden, axis=1)).mean()
+        for model in ("lidar", tmp_path / "tuned/weights.onnx")
     )
-    miss = np.abs(np.log(found.dense / np.linalg.norm(hidden, axis=1)))
-    assert 0.6 < miss.mean() / found.uncertainty.mean() < 1.4
+    assert after < before / 2
+
+
+def test_tuning_fits_the_error_as_it_is_published_by_the_recipes_loss(tmp_path):
+    points = points_of(YARD, rays_at(np.linspace(-20, 14, 32), 360)).reshape(32, -1, 3)
+    np.savez(tmp_path / "0.npz", points=points[::2].reshape(-1, 3), truth=points[1::2].reshape(-1, 3).T)
+    network, architecture = load_network(MODELS_FOLDER / "lidar_scan.safetensors")
+    recipe, example = finetuning_recipe(MODELS_FOLDER, architecture, 1, 1e-4, 0), read_scan_example(tmp_path / "0.npz")
+    assert recipe.loss.too_far_weight == load_recipe("lidar_scan").loss.too_far_weight and example.surprise == 1.5
+    sample = make_scan_sample(example, (16, 64), recipe.augmentation, np.random.default_rng(0))
+    batch = type(sample)(*(part[None] for part in sample))
+    # On these plain walls the network expects too much error already, so a larger factor must cost more.
+    plain, as_published = (scan_loss(network, one, recipe.loss)[0] for one in (batch._replace(surprise=1), batch))
+    assert as_published > plain

@@ -33,6 +33,8 @@ UNSEEN_FLOOR = 1.1
 # in over this angle, because far or dark things return only here and there.
 SKY, LEAST_SKY, SKY_FADE, SKY_STEPS = 2.0, math.radians(1.5), math.radians(8), 4
 TAKEOVER, PATTERNS_SWELL = math.radians(3), math.radians(30)
+# Returns that are nearer than this, and than this share of the usual range, are taken for the robot itself.
+OWN_BODY_M, OWN_BODY_SHARE = 2.5, 0.3
 TRIOS = np.random.default_rng(0).random((40, 3))
 
 
@@ -50,7 +52,8 @@ def edge_of(layout: Layout, outwards: int) -> Edge:
     grid, (height, width) = layout.grid, layout.grid.shape
     x = np.rint(grid.place(AZIMUTHS, np.zeros_like(AZIMUTHS))[0]).astype(np.intp)
     columns = x % width if grid.wraps else x.clip(0, width - 1)
-    held = (layout.has_return & ~layout.is_silent)[:, columns]
+    is_scene = layout.cells[0] > min(OWN_BODY_M, OWN_BODY_SHARE * quantile(layout.cells[0, :, ::5], 0.5))
+    held = (layout.has_return & ~layout.is_silent & is_scene)[:, columns]
     row = held.argmax(0) if outwards < 0 else height - 1 - held[::-1].argmax(0)
     # A few degrees further in, so that noise is no slope.
     step = max(1, round(math.radians(2) / quantile(layout.rows[2], 0.5)))
