@@ -21,8 +21,6 @@ from depth_completion_ros.runtime.torch_backend import TorchBackend
 from depth_completion_ros.runtime.weights import build_network, load_network
 from depth_completion_ros.settings import CompletionSettings
 
-EXPORTED = sorted(path.stem for path in MODELS_FOLDER.glob("*.onnx"))
-
 
 def on_onnx(name):
     return OnnxBackend(MODELS_FOLDER / f"{name}.onnx", "cpu", 1)
@@ -32,7 +30,7 @@ def on_torch(name):
     return TorchBackend.from_file(MODELS_FOLDER / f"{name}.safetensors", "cpu", 1)
 
 
-@pytest.mark.parametrize("name", EXPORTED)
+@pytest.mark.parametrize("name", SHIPPED)
 def test_another_engine_with_the_same_weights_passes_the_check(name):
     other = on_torch(name)
     other.half_features = other.architecture.kind == "anchored"
@@ -54,7 +52,7 @@ def test_tf32_fails_the_check():
         backend.verified(lambda: rounding, right, probe_inputs)
 
 
-@pytest.mark.parametrize("name", ["lidar_scan", "rgbd"])
+@pytest.mark.parametrize("name", ["lidar_scan", "rgbd", "siunet"])
 def test_weights_that_are_rounded_to_four_bits_fail_the_check(name):
     network, architecture = load_network(MODELS_FOLDER / f"{name}.safetensors")
     for weight in network.parameters():
@@ -116,7 +114,7 @@ def test_tensorrts_engines_are_kept_by_the_models_content(monkeypatch, tmp_path)
     assert folders[0] == folders[2] != folders[1] and all(folder.is_dir() for folder in folders)
 
 
-@pytest.mark.parametrize("name", EXPORTED)
+@pytest.mark.parametrize("name", SHIPPED)
 def test_the_inputs_that_prepare_tensorrt_are_valid(name):
     session = on_onnx(name)
     outputs = [

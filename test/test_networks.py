@@ -78,7 +78,7 @@ def test_doubling_is_exact_on_a_plane_and_keeps_a_step():
     assert doubled_along_slopes(torch.tensor([[[[1.0, 1, 5, 5]]]])).unique().tolist() == [1, 5]
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in MODELS_FOLDER.glob("*.onnx")))
+@pytest.mark.parametrize("name", SHIPPED)
 def test_the_shipped_onnx_equals_the_shipped_weights(name):
     assert disagreement(MODELS_FOLDER / f"{name}.safetensors", MODELS_FOLDER / f"{name}.onnx") < TOLERANCE
 
@@ -95,6 +95,13 @@ def test_every_model_exports_with_standard_operators_and_completes_a_slope(cli, 
     kept = np.random.default_rng(0).random(slope.shape) < (0.9 if name in ("rgbd", "den") else 0.06)
     result = Completer(tmp_path / "model.onnx", "cpu").complete(slope * kept)
     assert np.median(np.abs(result.dense / slope - 1)[~kept]) < 0.02 and np.isfinite(result.depth).mean() > 0.9
+
+
+def test_den_carries_a_floor_across_a_wide_hole():
+    room = np.float32(1 / np.linspace(-0.2, 1, 256).clip(min=0.2))[:, None].repeat(320, 1)  # a wall above it
+    holey = room.copy()
+    holey[160:] = 0
+    assert np.abs(Completer("den", "cpu").complete(holey).dense / room - 1)[160:].mean() < 0.05
 
 
 def test_outside_its_bins_a_den_in_metres_gives_the_measurement_or_nothing():

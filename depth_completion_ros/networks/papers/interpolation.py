@@ -13,6 +13,8 @@ from depth_completion_ros.networks.rims import rims
 LEVELS = 5
 GUESSES, CUES = 6, 11
 PLANE_CELL_PX, PLANE_REACH = 4, 12
+# Deep in a hole, cells this much wider take over. One plane for the whole image would mix its surfaces.
+WIDER_CELLS, WIDER_WEIGHT = 4, 1e-6
 
 
 class Guesses(NamedTuple):
@@ -26,13 +28,19 @@ def opposite(sides: Tensor) -> Tensor:
     return torch.cat([right, left, down, up], 1)
 
 
-def local_planes(nearness: Tensor, measured: Tensor) -> Tensor:
-    """Fitted to the measurements nearby, of which closer ones count for far more."""
-    sums, unit_nearness = plane_moments(nearness, measured, PLANE_CELL_PX)
-    total = 1e-9 * sums.mean((2, 3), keepdim=True)
+def spread(sums: Tensor) -> Tensor:
+    total = torch.zeros_like(sums)
     for _ in range(PLANE_REACH):
         sums = 0.5 * box_mean(sums, 3)
         total = total + sums
+    return total
+
+
+def local_planes(nearness: Tensor, measured: Tensor) -> Tensor:
+    """Fitted to the measurements nearby, of which closer ones count for far more."""
+    sums, unit_nearness = plane_moments(nearness, measured, PLANE_CELL_PX)
+    wider = spread(F.avg_pool2d(sums, WIDER_CELLS)) + 1e-9 * sums.mean((2, 3), keepdim=True)
+    total = spread(sums) + WIDER_WEIGHT * F.interpolate(wider, scale_factor=float(WIDER_CELLS), mode="bilinear")
     log_z, _ = fitted(total / (total[:, :1] + 1e-30), *places(sums[:, :1]))
     return F.interpolate(log_z + unit_nearness, scale_factor=float(PLANE_CELL_PX), mode="bilinear")
 

@@ -1,4 +1,4 @@
-# The shipped `den` model: the published network, started as an interpolator so that it learns on a CPU.
+# The shipped `den` model, before den_large: the paper's network, started as an interpolator so that it learns on a CPU.
 format_version: 1
 network:
   kind: den
