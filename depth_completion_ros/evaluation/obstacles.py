@@ -2,12 +2,12 @@
 
 import numpy as np
 from scipy.ndimage import minimum_filter
-from scipy.spatial import cKDTree
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.evaluation.baselines import nearest_fill
 from depth_completion_ros.evaluation.trial import CloudInput
 from depth_completion_ros.geometry.projection import transformed
+from depth_completion_ros.images.point_graph import search_tree
 
 VOXEL_M, REACH_M = 0.1, 20
 # An obstacle stands this far above the ground, which is the lowest return in 3x3 cells of a metre.
@@ -35,7 +35,7 @@ class ObstacleMap:
         lowest = np.full((2 * REACH_M + 1,) * 2, np.inf)
         np.minimum.at(lowest, self._cells(real), real[2] + 2 * REACH_M)
         self._ground = nearest_fill(np.nan_to_num(minimum_filter(lowest, 3), posinf=0)) - 2 * REACH_M
-        self._real, self._true = cKDTree(np.floor(real.T / VOXEL_M)), voxels_of(self._obstacles(truth))
+        self._real, self._true = search_tree(np.floor(real.T / VOXEL_M)), voxels_of(self._obstacles(truth))
 
     def counts(self, depth_m: Array, given: CloudInput) -> dict[str, int]:
         """A voxel is false if no return lies in it or beside it."""
