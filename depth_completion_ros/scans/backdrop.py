@@ -34,7 +34,8 @@ UNSEEN_FLOOR = 1.1
 SKY, LEAST_SKY, SKY_FADE, SKY_STEPS = 2.0, math.radians(1.5), math.radians(8), 4
 TAKEOVER, PATTERNS_SWELL = math.radians(3), math.radians(30)
 # Returns that are nearer than this, and than this share of the usual range, are taken for the robot itself.
-OWN_BODY_M, OWN_BODY_SHARE = 2.5, 0.3
+# Less of it lies above the scanner.
+OWN_BODY_M, OWN_BODY_SHARE, ABOVE_THE_BODY = 2.5, 0.3, 0.4
 TRIOS = np.random.default_rng(0).random((40, 3))
 
 
@@ -47,13 +48,12 @@ class Edge(NamedTuple):
     is_level: Array
 
 
-def edge_of(layout: Layout, outwards: int) -> Edge:
-    """`outwards` is -1 for the scan's lower edge, and 1 for its upper."""
+def edge_of(layout: Layout, outwards: int, nearest_m: float = 0.0) -> Edge:
+    """`outwards` is -1 for the scan's lower edge, and 1 for its upper. Nearer returns are left out."""
     grid, (height, width) = layout.grid, layout.grid.shape
     x = np.rint(grid.place(AZIMUTHS, np.zeros_like(AZIMUTHS))[0]).astype(np.intp)
     columns = x % width if grid.wraps else x.clip(0, width - 1)
-    is_scene = layout.cells[0] > min(OWN_BODY_M, OWN_BODY_SHARE * quantile(layout.cells[0, :, ::5], 0.5))
-    held = (layout.has_return & ~layout.is_silent & is_scene)[:, columns]
+    held = (layout.has_return & ~layout.is_silent & (layout.cells[0] > nearest_m))[:, columns]
     row = held.argmax(0) if outwards < 0 else height - 1 - held[::-1].argmax(0)
     # A few degrees further in, so that noise is no slope.
     step = max(1, round(math.radians(2) / quantile(layout.rows[2], 0.5)))
@@ -154,7 +154,8 @@ def takeover(edges: tuple[Edge, Edge], gap: float) -> Array:
 
 def backdrop(layout: Layout) -> tuple[Panorama, Array] | None:
     """The whole sphere, with a verdict of `UNSUPPORTED` within the scan, and its `takeover`. None without a surface."""
-    lower, upper = edge_of(layout, -1), edge_of(layout, 1)
+    body_m = min(OWN_BODY_M, OWN_BODY_SHARE * quantile(layout.cells[0, :, ::5], 0.5))
+    lower, upper = edge_of(layout, -1, body_m), edge_of(layout, 1, body_m * ABOVE_THE_BODY)
     if not lower.is_seen.any():
         return None
     floor, lowest_m = level_plane(lower), quantile(lower.points[2, lower.is_seen], 0.02)
@@ -169,6 +170,5 @@ def backdrop(layout: Layout) -> tuple[Panorama, Array] | None:
     is_below = np.where(lower.is_seen, under > over, ELEVATIONS[:, None] < 0)
     inverse_range = np.maximum(np.where(is_below, below, above), far).astype(f32)
     verdict = np.where((under > 0) | (over > 0) | ~lower.is_seen, UNCERTAIN, UNSUPPORTED).astype(np.int8)
-    return Panorama(Rays(inverse_range, inverse_range, verdict), ELEVATIONS, ELEVATIONS, AZIMUTHS, AZIMUTHS), takeover(
-        (lower, upper), quantile(layout.rows[2], 0.5)
-    )
+    panorama = Panorama(Rays(inverse_range, inverse_range, verdict), ELEVATIONS, ELEVATIONS, AZIMUTHS, AZIMUTHS)
+    return panorama, takeover((edge_of(layout, -1), upper), quantile(layout.rows[2], 0.5))

@@ -33,6 +33,9 @@ class Compared(NamedTuple):
     kind: Array
     cell: Array
 
+    def first(self, count: int) -> "Compared":
+        return Compared(*(part[:count] for part in self))
+
 
 @compiled
 def compare(earlier: Compared, cells: Array, bounds: Array, column_width: f32) -> None:

@@ -15,7 +15,7 @@ from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.history import Earlier, Past
 from depth_completion_ros.geometry.spherical import spherical
-from depth_completion_ros.scans.comparison import AMONG, BEFORE, BEFORE_BY, BEHIND, Compared, Present
+from depth_completion_ros.scans.comparison import AMONG, BEFORE, BEFORE_BY, BEHIND, USELESS, Compared, Present
 from depth_completion_ros.scans.layout import Layout, lay_out
 from depth_completion_ros.settings import CompletionSettings
 
@@ -126,13 +126,38 @@ def farthest_in_cells(layout: Layout, points: Array, range_m: Array, columns: in
     return cv2.erode(image.reshape(height, width), np.ones((1, columns), np.uint8))
 
 
+def sort_out(present: Present, earlier: Compared, stride: int, settings: CompletionSettings) -> Compared:
+    """What is out of range, what is rain, and what has gone becomes useless."""
+    kind = earlier.kind * ((earlier.range_m > settings.min_range_m) & (earlier.range_m <= settings.max_range_m))
+    before = np.flatnonzero(kind == BEFORE)
+    kind[before] = USELESS
+    kind[before := on_things(earlier, before, THING_CELLS * stride)] = BEFORE
+    if present.layout.grid.ring_steps is None and len(before):
+        is_gone = where_things_have_gone(present, present.cells_of(earlier, before)).take(earlier.cell)
+        # Along its outline, such a thing lies among the present returns, but before the farther of them.
+        is_nearer = earlier.range_m * (1 + BEFORE_BY) < present.bounds[1].take(earlier.cell)
+        kind[is_gone & (is_nearer | (kind == BEFORE))] = USELESS
+    return earlier._replace(kind=kind)
+
+
+def joining(present: Present, earlier: Compared, ends: Array, room: int) -> Array:
+    """The indices of those that join the sweep: first what it has missed, and then the newest of the others."""
+    ends = ends[: int(np.searchsorted(ends, room)) + 1]
+    frame = np.repeat(range(len(ends)), np.diff(ends, prepend=0))
+    newer = earlier.first(len(frame))
+    kind = newer.kind * ~hidden_by_newcomers(present, newer, frame)
+    return np.concatenate([np.flatnonzero(mask) for mask in (earlier.kind == BEFORE, kind == BEHIND, kind == AMONG)])[
+        :room
+    ]
+
+
 def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettings) -> Recalled:
     """`points` are the present returns, which `layout` holds."""
-    nothing, count = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1]
+    alone, count = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1]
     # Standing still, a scanner with rings only repeats its rays.
     if not past.frames or (layout.grid.ring_steps is not None and past.frames[0].now_from_then is None):
         past.report(0)
-        return nothing
+        return alone
     present, stride = Present(layout), sum(frame.measured.shape[1] for frame in past.frames) // MOST_RECALLED | 1
     # A few more returns would not be worth a second layout.
     will_join = (room := room_to_join(layout, count, past.frames)) > count / 2
@@ -140,38 +165,21 @@ def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettin
         present.open_the_patterns_holes(moved(past.frames[:1], 1)[0])
     earlier_points, ends = moved(past.frames, stride)
     earlier = present.compared(earlier_points)
-    frames = past.frames[: agreeing(present, past.frames, earlier, ends)]
-    past.report(len(frames))
-    if not frames:
-        return nothing
-    earlier = Compared(*(part[: ends[len(frames) - 1]] for part in earlier))
-    kind = earlier.kind * ((earlier.range_m > settings.min_range_m) & (earlier.range_m <= settings.max_range_m))
-    before = on_things(earlier, np.flatnonzero(kind == BEFORE), THING_CELLS * stride)
-    if layout.grid.ring_steps is None and len(before):
-        # Along its outline, a thing that has gone lies among the present returns, but before the farther of them.
-        is_gone = where_things_have_gone(present, present.cells_of(earlier, before)).take(earlier.cell)
-        kind *= ~(
-            is_gone & ((earlier.range_m * (1 + BEFORE_BY) < present.bounds[1].take(earlier.cell)) | (kind == BEFORE))
-        )
-        before = before[kind[before] == BEFORE]
+    ends = ends[: agreeing(present, past.frames, earlier, ends)]
+    past.report(len(ends))
+    if not len(ends):
+        return alone
+    earlier = sort_out(present, earlier.first(ends[-1]), stride, settings)
+    before = np.flatnonzero(earlier.kind == BEFORE)
     if not will_join:
-        return nothing._replace(
-            farthest_m=farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
-        )
-    # Older sweeps would find no room.
-    all_ends, ends = ends, ends[: min(len(frames), int(np.searchsorted(ends, room)) + 1)]
-    frame = np.repeat(range(len(ends)), np.diff(ends, prepend=0))
-    newer = Compared(*(part[: len(frame)] for part in earlier))
-    is_of_use = ~hidden_by_newcomers(present, newer, frame)
-    behind, among = (np.flatnonzero((kind[: len(frame)] == wanted) & is_of_use) for wanted in (BEHIND, AMONG))
-    joined = np.r_[before, behind, among][:room]
-    joined_points, ages_s = (
-        earlier_points.take(joined, 1),
-        np.array([one.age_s for one in frames], f32).take(np.searchsorted(all_ends, joined, "right")),
-    )
-    layout = lay_out(np.hstack([points, joined_points]), None, may_have_rings=False)
+        limits_m = farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
+        return alone._replace(farthest_m=limits_m)
+
+    joined = joining(present, earlier, ends, room)
+    ages_s = np.array([frame.age_s for frame in past.frames], f32).take(np.searchsorted(ends, joined, "right"))
+    layout = lay_out(np.hstack([points, remembered := earlier_points.take(joined, 1)]), None, may_have_rings=False)
     # What the present returns hide is never published, however likely it is to show between them.
-    limits_m = np.r_[earlier.range_m[before], present.bounds[1].take(earlier.cell[behind])]
-    return Recalled(
-        layout, joined_points, ages_s, farthest_in_cells(layout, earlier_points[:, np.r_[before, behind]], limits_m, 3)
-    )
+    behind = joined[earlier.kind[joined] == BEHIND]
+    range_m = np.r_[earlier.range_m[before], present.bounds[1].take(earlier.cell[behind])]
+    limits_m = farthest_in_cells(layout, earlier_points[:, np.r_[before, behind]], range_m, 3)
+    return Recalled(layout, remembered, ages_s, limits_m)

@@ -67,20 +67,18 @@ def cells_in_view(layout: Layout, camera: Camera, pose: Array) -> tuple[range, A
     """The rows and the columns of the grid that may show in the camera."""
     grid, bounds = layout.grid, view_bounds(camera)
     level = level_directions(pose, grid.azimuth_at(np.arange(0, grid.columns, COLUMN_STRIDE)))
-    margins = (layout.rows[1:3].max(0).ravel() + COLUMN_STRIDE * grid.column_width) * math.hypot(
-        1, max(map(abs, bounds))
-    )
+    stretch = math.hypot(1, max(map(abs, bounds)))
+    margins = (layout.rows[1:3].max(0).ravel() + COLUMN_STRIDE * grid.column_width) * stretch
     seen = np.empty((grid.shape[0], level.shape[1]), bool)
     mark_in_view(layout.cells[0], layout.rows[0].ravel(), margins.astype(f32), pose, level, bounds, seen)
     rows, wanted = np.flatnonzero(seen.any(1)), np.zeros(grid.columns, bool)
     near = np.flatnonzero(seen.any(0))[:, None] * COLUMN_STRIDE + np.arange(-COLUMN_STRIDE, COLUMN_STRIDE)
     wanted.put(near, True, mode="wrap" if grid.wraps else "clip")
+    if not len(columns := np.flatnonzero(wanted)):
+        return range(0), columns
     # From the start of a run, so that a view across the grid's seam is one too.
-    columns = np.flatnonzero(wanted)
-    columns = (
-        np.roll(columns, -int(np.diff(columns, prepend=columns[-1:] - grid.columns).argmax())) if len(rows) else columns
-    )
-    return range(rows[0], rows[-1] + 1) if len(rows) else range(0), columns
+    start = np.diff(columns, prepend=columns[-1] - grid.columns).argmax()
+    return range(rows[0], rows[-1] + 1), np.roll(columns, -int(start))
 
 
 @formula
@@ -131,20 +129,11 @@ def place_corners(
                 to_diagonal = max(to_side * f32(upwards[beside]), to_other * f32(other_across[link]))
                 total = own[here] + to_side * own[beside] + to_other * other[here] + to_diagonal * other[beside]
                 mean[column] = total / (ONE + to_side + to_other + to_diagonal)
-            cosine, sine, level = (
-                np.cos(edges[first_row + row + up]),
-                np.sin(edges[first_row + row + up]),
-                levels[across],
-            )
-            xs, ys, zs, verdicts = (
-                corners[corner, 0, row],
-                corners[corner, 1, row],
-                corners[corner, 2, row],
-                verdict[first_row + row],
-            )
-            turn = np.copy(pose)
+            elevation, level, verdicts = edges[first_row + row + up], levels[across], verdict[first_row + row]
+            xs, ys, zs = corners[corner, 0, row], corners[corner, 1, row], corners[corner, 2, row]
+            cosine, sine = np.cos(elevation), np.sin(elevation)
             for column in range(width):
-                x, y, z = in_camera(turn, level, column, cosine, sine, mean[column])
+                x, y, z = in_camera(pose, level, column, cosine, sine, mean[column])
                 is_magnified = (verdicts[column] != PUBLISHED) & (x * x + y * y + z * z < f32(MOST_MAGNIFIED_GUESS**-2))
                 scale = ONE / (f32(np.nan) if is_magnified | (z < f32(NEAREST_Z_M) * mean[column]) else z)
                 xs[column], ys[column], zs[column] = x * scale, y * scale, mean[column] * scale
