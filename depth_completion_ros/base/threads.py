@@ -3,8 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
+from queue import SimpleQueue
+from threading import Lock, Thread
 from typing import Any, TypeVar
 
 Job = TypeVar("Job")
@@ -18,30 +19,45 @@ def thread_count(wanted: int) -> int:
 
 
 @cache
-def pool(process_id: int) -> ThreadPoolExecutor:
-    """Starting a thread takes as long as a small job. A forked process has none of its parent's."""
-    return ThreadPoolExecutor(thread_name_prefix="depth completion")
+def inbox_of_helper(number: int, process_id: int) -> SimpleQueue[Callable[[], None]]:
+    """Starting a thread takes as long as a small job. `ThreadPoolExecutor` can hang when Ctrl-C lands in its locks."""
+    inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
+
+    def serve() -> None:
+        while True:
+            inbox.get()()
+
+    Thread(target=serve, name=f"depth completion {number}", daemon=True).start()
+    return inbox
 
 
 def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int) -> list[Result]:
-    waiting, results = deque(enumerate(jobs)), dict[int, Result]()
+    waiting, results, errors = deque(enumerate(jobs)), dict[int, Result](), list[Exception]()
 
-    def take_jobs() -> None:
-        while True:
-            try:
-                number, job = waiting.popleft()
-            except IndexError:
-                return
-            results[number] = work(job)
+    def take_jobs(is_at_work: Any) -> None:
+        with is_at_work:
+            while True:
+                try:
+                    number, job = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    results[number] = work(job)
+                except Exception as error:
+                    errors.append(error)
 
-    helpers = [pool(os.getpid()).submit(take_jobs) for _ in range(min(threads, len(jobs)) - 1)]
+    locks = [Lock() for _ in range(min(threads, len(jobs)) - 1)]
     try:
-        take_jobs()
+        for number, lock in enumerate(locks):
+            inbox_of_helper(number, os.getpid()).put(partial(take_jobs, lock))
+        take_jobs(Lock())
     finally:
         waiting.clear()
-        for helper in helpers:
-            if not helper.cancel():
-                helper.result()
+        for lock in locks:  # a helper that has not begun finds nothing left
+            with lock:
+                pass
+    if errors:
+        raise errors[0]
     return [results[number] for number in range(len(jobs))]
 
 

@@ -30,7 +30,7 @@ def disorder(points: Array) -> float:
     """Least when seen from the sensor, where neighbouring rays hit one surface and rings are sharp. From 0 to 2."""
     ranges = np.maximum(np.linalg.norm(points, axis=0), 1e-6)
     rays = (points / ranges).T
-    neighbour = KDTree(rays).query(rays, 2)[1][:, 1]
+    neighbour = KDTree(rays, balanced_tree=False).query(rays, 2)[1][:, 1]
     hidden = np.mean(np.abs(ranges - ranges[neighbour]) > 0.5)
     elevations = np.sort(rays[:, 2])
     smeared = np.mean(np.diff(elevations) > 0.1 * np.ptp(elevations) / len(elevations))

@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from queue import LifoQueue
 from typing import Any
 
 import onnxruntime
@@ -73,19 +72,18 @@ def open_session(path: Path, device: str, threads: int, migrated: bytes = b"") -
 
 class OnnxBackend:
     def __init__(self, path: Path, device: str, threads: int) -> None:
-        self._path, session = path, open_session(path, device, threads)
-        metadata, migrated = session.get_modelmeta().custom_metadata_map, b""
+        self._path, self.description, self.is_gpu = path, f"{device} (ONNX Runtime)", device != "cpu"
+        session, migrated = open_session(path, device, threads), b""
+        metadata = session.get_modelmeta().custom_metadata_map
         self.architecture = from_metadata(metadata, path)
         if self.architecture.kind == "scan" and metadata["format_version"] == "1":
             from depth_completion_ros.runtime.migration import scan_convolutions  # onnx is slow to import
 
             session = open_session(path, device, threads, migrated := scan_convolutions(path))
-        self.description, self.is_gpu = f"{device} (ONNX Runtime)", device != "cpu"
         self.parallel_runs = threads if self.architecture.takes == "scan" and not self.is_gpu else 1
         # A session for each run, because in a shared one the cores pass buffers back and forth between their caches.
-        self._idle_sessions: LifoQueue[Any] = LifoQueue()
-        for _ in range(self.parallel_runs):
-            self._idle_sessions.put(session if self.parallel_runs == 1 else open_session(path, device, 1, migrated))
+        self._shared = session
+        self._idle = [open_session(path, device, 1, migrated) for _ in range(threads * (self.parallel_runs > 1))]
 
     def build_engine(self, extremes: Iterable[Mapping[str, Array]]) -> None:
         """The provider widens an engine's shape profile to each size that it meets, and builds it anew each time.
@@ -100,11 +98,15 @@ class OnnxBackend:
             raise BadInputError("TensorRT took no part of this model. Set device to cuda.")
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
-        session = self._idle_sessions.get()
+        # No lock, which Ctrl-C could leave held. Any session may be run by several threads at once.
         try:
-            return dict(zip(self.architecture.output_names, session.run(None, inputs), strict=True))
-        finally:
-            self._idle_sessions.put(session)
+            session = self._idle.pop()
+        except IndexError:
+            session = self._shared
+        outputs = session.run(None, inputs)
+        if session is not self._shared:
+            self._idle.append(session)
+        return dict(zip(self.architecture.output_names, outputs, strict=True))
 
     def prepare(self) -> None:
         """Nothing is put off here."""
