@@ -9,24 +9,26 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, quantile
-from depth_completion_ros.images.cells import Cells, opened, share_around, spread, square
+from depth_completion_ros.images.cells import Cells, opened, share_around, spread
+from depth_completion_ros.images.rules.pictures import contrasts, crossed_by_pattern, picture_of
 
 # A hole that holds no square of this size is thin. The second holds where the picture shows nothing in it.
 THICK, THICK_IF_BLANK = 3, 5
 # An unexplained hole takes so much of its thin fringe with it.
-FRINGE = 2
+FRINGE = 1
 # The focal length, in image widths, times the baseline in metres. No indoor camera's shadows are wider.
 WIDEST_SHADOW_M = 0.12
 SHADOW_JUMP, SHADOW_SLACK = 1.04, 2
-SURROUNDINGS = 61
-# A speckle's radius is at most so many times the share of its surroundings that lies between holes this close.
-SPECKLE_GROWTH, SPECKLES_APART, WIDEST_SPECKLE = 400, 41, 10
-# Contrast is averaged over a patch, and counted in shares of the picture's brightness.
-PATCH = 7
-# A thing shows by so much more contrast than its surroundings have, and goes on this far where it shows none.
-MORE_CONTRAST, LEAST_CONTRAST, THING_REACH = 1.7, 0.007, 10
-# A pattern has this contrast in this share of each patch, as far to the sides as parallax puts a near thing's colour.
-PATTERN, PATTERN_SHARE, PARALLAX = 0.05, 0.4, 20
+# A speckle's radius may grow by one for each hole beyond a few in the square round it.
+SPECKLED_AREA, FEW_HOLES, WIDEST_SPECKLE = 121, 3, 10
+# A thing shows by so many times the contrast of its surroundings. The second holds in a thin or patterned hole.
+MORE_CONTRAST, FAR_MORE_CONTRAST = 1.6, 5
+# A surface has a pattern from this contrast on, as a share of the brightness. Glass on a plain one makes its own edges.
+PATTERN = 0.06
+# With this share of the surface's contrast, a part of a hole is blank: something hides the pattern there.
+BLANK = 0.15
+# A thing goes on this far where the picture shows nothing of it.
+THING_REACH = 12
 
 
 def unexplained_holes(cells: Cells, rgb: Array | None) -> Array:
@@ -35,10 +37,14 @@ def unexplained_holes(cells: Cells, rgb: Array | None) -> Array:
     unexplained = thick = opened(holes, THICK)
     thin = holes & ~thick
     if rgb is not None and holes.any():
-        contrast, brightness = contrast_of(rgb, holes.shape)
-        shown, wide = holes & stands_out(contrast, brightness, cells.empty), opened(thick, THICK_IF_BLANK)
-        unexplained, thin = wide & ~(speckles(thick) | patterned(contrast, brightness)), holes & ~wide
-        unexplained |= shown | spread(shown & thick, thick, THING_REACH)
+        picture, wide = picture_of(rgb, holes.shape), opened(thick, THICK_IF_BLANK)
+        own, around = contrasts(picture, cells.empty)
+        blank = spread(wide & (own < BLANK * around), thick, THING_REACH)
+        patterned = crossed_by_pattern(picture, thick) & (around > PATTERN * picture.brightness) & ~blank
+        plain = wide & ~patterned
+        shown = (plain & (own > MORE_CONTRAST * around)) | (holes & (own > FAR_MORE_CONTRAST * around))
+        thing = spread(spread(shown & wide, wide, THING_REACH), cells.empty, FRINGE)
+        unexplained, thin = (plain & ~speckles(thick)) | shown | thing, holes & ~wide & ~patterned
     return spread(unexplained | reaching_in(thin | unexplained, cells.empty), cells.empty, FRINGE)
 
 
@@ -72,32 +78,14 @@ def shadows(cells: Cells) -> Array:
 
 
 def speckles(thick: Array) -> Array:
-    """The narrow holes of a surface that is riddled with them. The more riddled it is, the wider they may be."""
-    mask = thick.view(np.uint8)
-    across, down = (
-        cv2.morphologyEx(mask, cv2.MORPH_CLOSE, np.ones(line, np.uint8), borderValue=(0,))
-        for line in ((1, SPECKLES_APART), (SPECKLES_APART, 1))
-    )
-    between_holes = share_around((across & down) > mask, SURROUNDINGS)
-    widest = np.minimum(between_holes * np.float32(SPECKLE_GROWTH), WIDEST_SPECKLE)
-    too_wide = cv2.distanceTransform(mask, cv2.DIST_L2, 3) > np.maximum(widest, THICK_IF_BLANK // 2)
-    return ~spread(too_wide, thick, WIDEST_SPECKLE)
+    """The narrow holes of a surface that is riddled with them. The more there are, the wider they may be.
 
-
-def contrast_of(rgb: Array, shape: tuple[int, ...]) -> tuple[Array, float]:
-    """Of each cell, in 255ths, and the picture's brightness."""
-    grey = cv2.blur(cv2.resize(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), shape[::-1]), (2, 2))
-    # A dim picture's noise is no pattern.
-    return cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, square(3)), cv2.mean(grey)[0] + 20
-
-
-def stands_out(contrast: Array, brightness: float, empty: Array) -> Array:
-    """Where the picture has edges that the measured surface round it lacks, as a bottle's are."""
-    own = cv2.boxFilter(contrast, cv2.CV_32F, (PATCH, PATCH))
-    around = cv2.boxFilter(contrast * ~empty, cv2.CV_32F, (SURROUNDINGS, SURROUNDINGS))
-    return np.asarray((own - LEAST_CONTRAST * brightness) * share_around(~empty, SURROUNDINGS) > MORE_CONTRAST * around)
-
-
-def patterned(contrast: Array, brightness: float) -> Array:
-    busy = share_around(contrast > PATTERN * brightness, PATCH) > PATTERN_SHARE
-    return cv2.erode(busy.view(np.uint8), np.ones((1, 2 * PARALLAX + 1), np.uint8)).view(bool)
+    Only separate holes count, and none at the border, so that a ring or some fingers do not explain themselves.
+    """
+    mask, (height, width), centres = thick.view(np.uint8), thick.shape, np.zeros_like(thick)
+    for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, across, down = cv2.boundingRect(outline)
+        centres[top + down // 2, left + across // 2] = 0 < left < width - across and 0 < top < height - down
+    count = share_around(centres, SPECKLED_AREA) * SPECKLED_AREA**2
+    widest = np.clip(count - FEW_HOLES, THICK_IF_BLANK // 2, WIDEST_SPECKLE)
+    return ~spread(cv2.distanceTransform(mask, cv2.DIST_L2, 3) > widest, thick, WIDEST_SPECKLE)
