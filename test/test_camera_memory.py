@@ -56,6 +56,19 @@ def test_a_hand_before_a_measured_wall_never_turns_into_it(rgbd, path):
     assert max(np.isfinite(depth[hand]).mean() for depth, hand in zip(depths[4:], hands, strict=True)) < 0.03
 
 
+@pytest.mark.parametrize(("width", "swing"), [(18, 10), (12, 30), (40, 16)])
+def test_nor_does_an_arm_that_has_waved_for_as_long_as_the_memory(rgbd, width, swing):
+    arms = [np.abs(COLUMNS - 0.3 * ROWS - 120 - swing * np.sin(2.1 * step)) < width / 2 for step in range(10)]
+    depths, _ = run(rgbd, [holed(arm) for arm in arms])
+    assert max(np.isfinite(depth[arm]).mean() for depth, arm in zip(depths, arms, strict=True)) < 0.03
+
+
+def test_a_small_thing_that_has_just_come_is_no_drop_out(rgbd):
+    thing = np.s_[100:108, 100:108]
+    assert np.isfinite(rgbd.complete(holed(thing), GREY).depth[thing]).all()
+    assert np.isnan(run(rgbd, [WALL, WALL, holed(thing)])[0][-1][thing]).all()
+
+
 @pytest.mark.parametrize("step_m", [0, 0.02])
 def test_a_twig_that_was_measured_is_not_filled_over(rgbd, step_m):
     wall = np.full_like(WALL, 3)

@@ -76,6 +76,8 @@ PALE_THINGS = {
     "just entering": box(200, 635, 90, 5),
     "overhanging": box(0, 0, 12, 640),
     "fingers": box(420, 200, 60, 150) & (COLUMNS % 40 < 26),
+    "a ring": np.abs(np.hypot(ROWS - 150, COLUMNS - 200) - 30) < 8,
+    "a fork": box(100, 200, 120, 150) & ((COLUMNS % 26 < 16) | (ROWS < 130)),
     "in a corner": ROWS + COLUMNS < 60,
 }
 
@@ -122,6 +124,31 @@ def test_a_hole_is_filled_where_the_walls_pattern_goes_on_through_it(rgbd):
     assert rgbd.complete(depth, exposed(colour)).depth[hole] == pytest.approx(4, rel=0.02)
     colour[np.roll(hole, 30, 1)] = 180  # a near thing's own colour, which parallax has put beside its hole
     assert np.isfinite(rgbd.complete(depth, exposed(colour)).depth[hole]).mean() < 0.1
+
+
+def trellis():
+    _, depth, colour = hall()
+    colour[(ROWS < 280) & (((2 * ROWS + COLUMNS) % 44 < 12) | ((2 * COLUMNS - ROWS) % 60 < 12))] *= 0.5
+    return depth, colour
+
+
+@pytest.mark.parametrize("hole", [box(100, 280, 50, 60), np.hypot(ROWS - 120, COLUMNS - 200) < 30])
+def test_lines_that_cross_a_hole_explain_it_unless_a_thing_hides_them(hole):
+    (depth, colour), rgbd = trellis(), Completer("rgbd", "cpu", max_uncertainty=1)  # so that the rules decide alone
+    depth[hole] = 0
+    assert np.mean(np.abs(rgbd.complete(depth, exposed(colour)).depth[hole] / 4 - 1) < 0.02) > 0.9
+    stripes = np.where((ROWS + COLUMNS) % 16 < 8, 40, 110)[..., None]
+    for shift, look in [((0, 0), (180, 190, 170)), ((0, 20), 180), ((8, 0), 180), ((0, -14), stripes)]:
+        rgb = exposed(np.where(np.roll(hole, shift, (0, 1))[..., None], look, colour))
+        assert np.isfinite(rgbd.complete(depth, rgb).depth[hole]).mean() < 0.03
+
+
+@pytest.mark.parametrize("noise", [4, 12])
+def test_a_dim_pictures_noise_is_no_pattern(rgbd, noise):
+    (_, depth, colour), hole = hall(), box(120, 300, 30, 30)
+    depth[hole] = 0
+    rgb = exposed(colour + np.random.default_rng(6).normal(0, noise / 0.2, (480, 640, 1)), 0.2)
+    assert np.isnan(rgbd.complete(depth, rgb).depth[hole]).all()
 
 
 @pytest.mark.parametrize("blur_px", [2, 3, 5])
@@ -218,6 +245,25 @@ def test_the_room_seen_through_a_hatch_stays(rgbd):
     (_, depth, colour), hatch = hall(), np.s_[100:190, 200:300]
     depth[hatch], colour[hatch] = 7, (70, 60, 90)
     assert (rgbd.complete(depth, exposed(colour)).depth[hatch] == 7).all()
+
+
+def test_a_lamp_seen_between_things_is_no_ghost(rgbd):
+    (_, depth, colour), from_lamp = hall(), np.hypot(ROWS - 420, COLUMNS - 400)
+    colour += 255 * np.exp(-((from_lamp / 12) ** 2))[..., None]
+    depth[box(350, 400, 130, 100)] *= 0.8
+    depth[from_lamp < 15], depth[from_lamp < 12] = 0, 5
+    assert (rgbd.complete(depth, exposed(colour)).depth[from_lamp < 12] == 5).all()
+
+
+def test_a_fill_meets_the_measurements_without_a_seam(rgbd):
+    ripples, crack = (2 + 0.02 * np.sin(COLUMNS / 1.2)).astype(np.float32), box(100, 100, 1, 400)
+    dense = rgbd.complete(np.where(crack, 0, ripples)).dense
+    assert np.abs(dense - ripples)[crack].mean() < 0.005
+
+
+def test_the_steps_in_which_a_far_wall_is_measured_are_no_contours(rgbd, room):
+    disparity = 350 / np.linspace(5, 7, 640) + cv2.resize(np.random.default_rng(0).normal(0, 0.7, (40, 54)), (640, 480))
+    assert np.isfinite(rgbd.complete(350 / np.rint(disparity), cv2.resize(room[1], (640, 480))).contour).mean() < 0.001
 
 
 def test_a_speck_goes_but_a_wire_does_not(rgbd):

@@ -11,7 +11,8 @@ from depth_completion_ros.images.estimate import Estimate, Findings
 from depth_completion_ros.images.rules.surfaces import before_a_jump, off_a_plane
 
 CONTOUR_JUMP = 0.3
-BEND_REACH, LEAST_BEND = 4, 0.003
+# A depth camera measures in steps that grow with the depth, so the least bend does too, between these depths.
+BEND_REACH, LEAST_BEND_A_METRE, BEND_GROWS_M = 4, 0.006, (0.5, 6)
 
 
 class ImageDetails(NamedTuple):
@@ -40,7 +41,7 @@ class ImageDetails(NamedTuple):
         scaled = prediction.contour_probability * np.float32(128 / self.contour_threshold)
         likelihood = np.minimum(scaled, 255).astype(np.uint8)
         if view.judges_holes:  # it leans on colour, but a print on a flat surface is no contour
-            likelihood *= off_a_plane(cells_m, BEND_REACH, LEAST_BEND)
+            likelihood *= off_a_plane(cells_m, BEND_REACH, LEAST_BEND_A_METRE * cells_m.clip(*BEND_GROWS_M))
         # Where the network is unsure just where an edge runs, no pixel may reach the threshold.
         likelihood[before_a_jump(cells_m, CONTOUR_JUMP)] = 255
         on_contour = (view.enlarge(likelihood, smooth=True) > 127) & self.drawn

@@ -5,7 +5,6 @@ and goes: a hole that opens where a surface was steadily seen may be something t
 """
 
 from collections.abc import Sequence
-from functools import reduce
 from itertools import compress
 from typing import NamedTuple
 
@@ -34,13 +33,14 @@ AGREEING_SHARE, PROBES, FEWEST_PROBES = 0.7, 400, 12
 NOISE, NOISE_A_METRE, OTHER_SURFACE = 0.03, 0.004, 0.1
 # These bound the time. With many holes, only some of the frames are asked.
 MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 120_000, 4, 3
-# Sizes are in cells from here on. An opening of this size is no speckle.
-WIDE_OPENING = 5
-# A patch of a hole blinks when this share of it was seen, on average, and this share of the region is holes.
-PATCH, LEAST_SEEN, REGION, LEAST_EMPTY = 21, 0.08, 61, 0.05
-# Nothing is confirmed within the reach of a part of this size that was never seen, or was seen in one piece.
-UNSEEN, UNSEEN_REACH, PIECE, PIECE_REACH = 5, 6, 7, 11
-SOLID = 0.85
+# Sizes are in cells from here on. An opening of this size is no mere drop-out.
+WIDE_OPENING = 3
+# A patch of a hole blinks when this share of its cells did.
+PATCH, LEAST_BLINKING = 25, 0.2
+# Fewer cells may be a small thing that trembles, or the edge of a larger one, which look just the same.
+SMALLEST_BLINKING = 200
+# A thing may be there when a square of this size never blinked, or this share of the sightings were long pieces.
+STEADY, IN_PIECES, LONG_PIECE, THING_REACH = 5, 0.85, 13, 2
 
 
 class Recalled(NamedTuple):
@@ -93,17 +93,32 @@ def in_holes(values: Array, holes: Array, cells: Cells) -> Array:
 def blinking(sightings: Sightings, cells: Cells) -> Array:
     """The cells in which the fill's surface comes and goes, piecemeal."""
     holes, agrees = sightings.holes, sightings.agrees
-    borne_out = 2 * agrees.sum(0) > (sightings.ratios > 0).sum(0)
-    seen_share = in_holes(agrees.mean(0, np.float32) * (sightings.came_back & borne_out), holes, cells)
+    blinks = sightings.came_back & (2 * agrees.sum(0) > (sightings.ratios > 0).sum(0))
     # Judged over a patch, because cell by cell the fills would blink as the measurements do.
-    often = cv2.blur(seen_share, (PATCH, PATCH)) > LEAST_SEEN * share_around(cells.empty, PATCH)
-    # A small thing that trembles looks just like one small patch that blinks.
-    often &= share_around(cells.empty, REGION) > LEAST_EMPTY
-    never_seen = opened(in_holes(~borne_out, holes, cells), UNSEEN)
-    # A thing that moves to and fro uncovers what lies behind it in one piece.
-    pieces = (share_around(in_holes(one, holes, cells), PIECE) > SOLID for one in agrees)
-    moves = grown(never_seen, UNSEEN_REACH) | grown(reduce(np.logical_or, pieces), PIECE_REACH)
-    return np.asarray(cells.empty & often & ~moves)
+    often = share_around(in_holes(blinks, holes, cells), PATCH) > LEAST_BLINKING * share_around(cells.empty, PATCH)
+    often &= cells.empty & ~grown(opened(in_holes(~blinks, holes, cells), STEADY), THING_REACH)
+    if not often.any():
+        return np.asarray(often)
+    often &= ~grown(uncovered_in_pieces(sightings, cells), THING_REACH)
+    return cv2.filterSpeckles(often.view(np.uint8), 0, SMALLEST_BLINKING, 0)[0].view(bool)
+
+
+def uncovered_in_pieces(sightings: Sightings, cells: Cells) -> Array:
+    """Where a thing may be moving to and fro. That uncovers long pieces of what lies behind it, and not speckles."""
+    excess = np.zeros(cells.empty.size, np.float32)
+    for agrees in sightings.agrees:
+        seen, mask = sightings.holes[agrees], in_holes(agrees, sightings.holes, cells).view(np.uint8)
+        labels = cv2.connectedComponents(mask)[1].take(seen)
+        is_long = np.maximum(*(extents(labels, place) for place in np.divmod(seen, mask.shape[1]))) > LONG_PIECE
+        excess[seen] += is_long - np.float32(IN_PIECES)
+    return np.asarray(cells.empty & (cv2.blur(excess.reshape(cells.empty.shape), (PATCH, PATCH)) > 1e-6))
+
+
+def extents(labels: Array, places: Array) -> Array:
+    """For each place, the length of an even run with the spread of all the places that have its label."""
+    count = np.bincount(labels).take(labels)
+    offsets = places - np.bincount(labels, places).take(labels) / count
+    return np.asarray(np.sqrt(12 * np.bincount(labels, offsets**2).take(labels) / count))
 
 
 def openings(sightings: Sightings, cells: Cells) -> Array:

@@ -21,6 +21,8 @@ from depth_completion_ros.settings import CompletionSettings
 SUSPECT_REACH = 8
 # In clutter, this share of the cells in a window lie at a jump of this share of the depth.
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
+# A fill takes on the misfit of measurements within this share of it, and within so many pixels, most of the nearest.
+SAME_SURFACE, SEAM_PX, SEAM_FALL_PX = 0.025, 15, 0.9
 
 
 class Inspection(NamedTuple):
@@ -54,17 +56,30 @@ def judge(
     )
     sound = given.is_measured.copy()
     sound.ravel()[false] = False
-    dense_m = cv2.copyTo(given.depth_m, sound.view(np.uint8), estimate.depth_m.copy())
+    dense_m = cv2.copyTo(given.depth_m, sound.view(np.uint8), joined(estimate.depth_m, given.depth_m))
     dense_m.ravel()[inspection.flying] = inspection.flying_surface_m
     sound.ravel()[inspection.flying] = False
 
-    doubtful = (inspection.unexplained | inspection.too_wide | suspected(estimate, cells)) & ~recalled.confirmed
+    # Something may have come before a surface that blinks, so memory does not overrule the network's suspicion.
+    suspect = suspected(estimate, cells)
+    confirmed = recalled.confirmed & ~suspect
+    doubtful = (inspection.unexplained | inspection.too_wide | suspect) & ~confirmed
     # A cell on a hole's rim is only partly measured, so the hole goes on in it.
-    withheld = grown(doubtful, 1) & ~recalled.confirmed | recalled.vetoed
-    believed = estimate.confident | cells.as_pixels(recalled.confirmed)
+    withheld = grown(doubtful, 1) & ~confirmed | recalled.vetoed
+    believed = estimate.confident | cells.as_pixels(confirmed)
     trusted = believed & cells.as_pixels(~cluttered(dense_m, cells)) & ~given.is_measured
     in_view = given.is_measured | cells.as_pixels(~withheld)
     return Findings(smoothed(dense_m, settings.smoothing) if settings.smoothing else dense_m, sound, in_view, trusted)
+
+
+def joined(fill_m: Array, measured_m: Array) -> Array:
+    """The network works on fewer pixels, so its fill is bent to meet the measurements of the same surface."""
+    misfit = measured_m / fill_m - 1
+    same = (np.abs(misfit) < SAME_SURFACE).astype(np.float32)
+    taps = np.exp(-np.abs(np.arange(-SEAM_PX, SEAM_PX + 1, dtype=np.float32)) / SEAM_FALL_PX)
+    total, weight = (cv2.sepFilter2D(image, -1, taps, taps) for image in (misfit * same, same))
+    # The added weight lets the bend fade out.
+    return np.asarray(fill_m * (1 + total / (weight + taps[0] / 10)))
 
 
 def suspected(estimate: Estimate, cells: Cells) -> Array:

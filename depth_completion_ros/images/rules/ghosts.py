@@ -20,6 +20,8 @@ SAME_SURFACE = 9
 BEHIND = 1.15
 # So much of what is measured round a ghost lies in front of it.
 ENCLOSED = 0.9
+# A mirror is flat: this share of that lies within this share of the depth from one plane.
+MOSTLY, FLAT = 0.8, 0.04
 # The gap to the network's answer, in its expected errors.
 CONFIDENTLY = 1.0
 # This bounds the time on a frame of noise. The largest patches go first.
@@ -115,7 +117,14 @@ def ghost_at(depth_m: Array, estimate: Estimate, outline: Array) -> Array:
         return nothing
     around = cv2.dilate(patch.view(np.uint8), np.ones((reach | 1,) * 2, np.uint8)).view(bool) & ~patch
     around &= measured_m > 0
-    if not around.any() or np.mean(~far[around]) < ENCLOSED:
+    if not around.any() or np.mean(~far[around]) < ENCLOSED or not is_flat(measured_m, around & ~far):
         return nothing
     rows, columns = np.nonzero(patch)
     return np.asarray((rows + top) * width + columns + left)
+
+
+def is_flat(depth_m: Array, where: Array) -> bool:
+    rows, columns = np.nonzero(where)
+    places, inverse = np.stack([rows, columns, np.ones_like(rows)], 1), 1 / depth_m[where]
+    plane = np.linalg.lstsq(places, inverse, rcond=None)[0]
+    return bool(np.mean(np.abs(places @ plane / inverse - 1) < FLAT) >= MOSTLY)

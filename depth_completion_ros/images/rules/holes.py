@@ -10,7 +10,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.images.cells import Cells, opened, share_around, spread
-from depth_completion_ros.images.rules.pictures import contrasts, crossed_by_pattern, picture_of
+from depth_completion_ros.images.rules.pictures import beside, contrasts, crossed_by_pattern, picture_of
 
 # A hole that holds no square of this size is thin. The second holds where the picture shows nothing in it.
 THICK, THICK_IF_BLANK = 3, 5
@@ -25,8 +25,8 @@ SPECKLED_AREA, FEW_HOLES, WIDEST_SPECKLE = 121, 3, 10
 MORE_CONTRAST, FAR_MORE_CONTRAST = 1.6, 5
 # A surface has a pattern from this contrast on, as a share of the brightness. Glass on a plain one makes its own edges.
 PATTERN = 0.06
-# With this share of the surface's contrast, a part of a hole is blank: something hides the pattern there.
-BLANK = 0.15
+# With this share of the surface's contrast, the picture is blank: something hides the pattern there.
+BLANK = 0.13
 # A thing goes on this far where the picture shows nothing of it.
 THING_REACH = 12
 
@@ -39,7 +39,7 @@ def unexplained_holes(cells: Cells, rgb: Array | None) -> Array:
     if rgb is not None and holes.any():
         picture, wide = picture_of(rgb, holes.shape), opened(thick, THICK_IF_BLANK)
         own, around = contrasts(picture, cells.empty)
-        blank = spread(wide & (own < BLANK * around), thick, THING_REACH)
+        blank = spread(wide & beside(own < BLANK * around), thick, THING_REACH)
         patterned = crossed_by_pattern(picture, thick) & (around > PATTERN * picture.brightness) & ~blank
         plain = wide & ~patterned
         shown = (plain & (own > MORE_CONTRAST * around)) | (holes & (own > FAR_MORE_CONTRAST * around))

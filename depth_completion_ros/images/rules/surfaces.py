@@ -24,7 +24,7 @@ def before_a_jump(depth_m: Array, jump: float) -> Array:
     return np.asarray(cv2.dilate(depth_m, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))) > depth_m * (1 + jump))
 
 
-def off_a_plane(depth_m: Array, reach: int, share: float) -> Array:
+def off_a_plane(depth_m: Array, reach: int, share: Array) -> Array:
     """Pixels that lie more than `share` off the line between those `reach` away on both sides, and their neighbours."""
     inverse, taps = cv2.blur(1 / depth_m, (3, 3)), np.zeros((1, 2 * reach + 1), np.float32)
     taps[0, [0, reach, -1]] = -0.5, 1, -0.5
