@@ -56,7 +56,8 @@ def judge(
     )
     sound = given.is_measured.copy()
     sound.ravel()[false] = False
-    dense_m = cv2.copyTo(given.depth_m, sound.view(np.uint8), joined(estimate.depth_m, given.depth_m))
+    fill_m = joined(estimate.depth_m, given.depth_m) if estimate.view.factor > 1 else estimate.depth_m.copy()
+    dense_m = cv2.copyTo(given.depth_m, sound.view(np.uint8), fill_m)
     dense_m.ravel()[inspection.flying] = inspection.flying_surface_m
     sound.ravel()[inspection.flying] = False
 
@@ -73,7 +74,7 @@ def judge(
 
 
 def joined(fill_m: Array, measured_m: Array) -> Array:
-    """The network works on fewer pixels, so its fill is bent to meet the measurements of the same surface."""
+    """A fill that was made on fewer pixels is bent to meet the measurements of the same surface."""
     misfit = measured_m / fill_m - 1
     same = (np.abs(misfit) < SAME_SURFACE).astype(np.float32)
     taps = np.exp(-np.abs(np.arange(-SEAM_PX, SEAM_PX + 1, dtype=np.float32)) / SEAM_FALL_PX)
