@@ -252,7 +252,10 @@ def test_a_lamp_seen_between_things_is_no_ghost(rgbd):
     colour += 255 * np.exp(-((from_lamp / 12) ** 2))[..., None]
     depth[box(350, 400, 130, 100)] *= 0.8
     depth[from_lamp < 15], depth[from_lamp < 12] = 0, 5
-    assert (rgbd.complete(depth, exposed(colour)).depth[from_lamp < 12] == 5).all()
+    crack = (from_lamp < 6) & (ROWS == 421)
+    depth[crack] = 0
+    result = rgbd.complete(depth, exposed(colour))
+    assert (result.depth[depth == 5] == 5).all() and result.dense[crack] == pytest.approx(5, rel=0.01)
 
 
 def test_a_fill_meets_the_measurements_without_a_seam(rgbd):

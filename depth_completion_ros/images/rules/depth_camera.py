@@ -23,6 +23,8 @@ SUSPECT_REACH = 8
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
 # A fill takes on the misfit of measurements within this share of it, and within so many pixels, most of the nearest.
 SAME_SURFACE, SEAM_PX, SEAM_FALL_PX = 0.025, 15, 0.9
+# So many times farther than the fill, in a window of cells. A smaller share of that window says nothing.
+OVERRULED, OVERRULED_WINDOW, FEW_BEHIND = 1.08, 11, 0.02
 
 
 class Inspection(NamedTuple):
@@ -57,6 +59,10 @@ def judge(
     sound = given.is_measured.copy()
     sound.ravel()[false] = False
     fill_m = joined(estimate.depth_m, given.depth_m) if estimate.view.factor > 1 else estimate.depth_m.copy()
+    overruled, kept_m = overrule(estimate.depth_m, given.depth_m, sound, cells)
+    if overruled.any():
+        rows, columns = np.divmod(np.flatnonzero(cells.as_pixels(overruled)), fill_m.shape[1])
+        fill_m[rows, columns] = kept_m[rows // cells.size_px, columns // cells.size_px]
     dense_m = cv2.copyTo(given.depth_m, sound.view(np.uint8), fill_m)
     dense_m.ravel()[inspection.flying] = inspection.flying_surface_m
     sound.ravel()[inspection.flying] = False
@@ -68,7 +74,7 @@ def judge(
     # A cell on a hole's rim is only partly measured, so the hole goes on in it.
     withheld = grown(doubtful, 1) & ~confirmed | recalled.vetoed
     believed = estimate.confident | cells.as_pixels(confirmed)
-    trusted = believed & cells.as_pixels(~cluttered(dense_m, cells)) & ~given.is_measured
+    trusted = believed & cells.as_pixels(~cluttered(dense_m, cells) & ~overruled) & ~given.is_measured
     in_view = given.is_measured | cells.as_pixels(~withheld)
     return Findings(smoothed(dense_m, settings.smoothing) if settings.smoothing else dense_m, sound, in_view, trusted)
 
@@ -81,6 +87,19 @@ def joined(fill_m: Array, measured_m: Array) -> Array:
     total, weight = (cv2.sepFilter2D(image, -1, taps, taps) for image in (misfit * same, same))
     # The added weight lets the bend fade out.
     return np.asarray(fill_m * (1 + total / (weight + taps[0] / 10)))
+
+
+def overrule(fill_m: Array, measured_m: Array, sound: Array, cells: Cells) -> tuple[Array, Array]:
+    """The network paints over what it takes for a ghost. Where that is kept, the holes in it must not show the paint.
+
+    Gives the cells round which most sound measurements lie behind the fill, and the mean of those measurements.
+    """
+    each = np.s_[:: cells.size_px, :: cells.size_px]
+    kept = sound[each] & ~cells.empty
+    behind = kept & (measured_m[each] > OVERRULED * fill_m[each])
+    share = share_around(behind, OVERRULED_WINDOW)
+    overruled = share > share_around(kept, OVERRULED_WINDOW) / 2 + FEW_BEHIND
+    return overruled, cv2.blur(measured_m[each] * behind, (OVERRULED_WINDOW,) * 2) / np.maximum(share, FEW_BEHIND)
 
 
 def suspected(estimate: Estimate, cells: Cells) -> Array:
