@@ -78,6 +78,7 @@ PALE_THINGS = {
     "fingers": box(420, 200, 60, 150) & (COLUMNS % 40 < 26),
     "a ring": np.abs(np.hypot(ROWS - 150, COLUMNS - 200) - 30) < 8,
     "a fork": box(100, 200, 120, 150) & ((COLUMNS % 26 < 16) | (ROWS < 130)),
+    "a fine fork": box(100, 200, 70, 100) & ((COLUMNS % 20 < 8) | (ROWS < 130)),
     "in a corner": ROWS + COLUMNS < 60,
 }
 
@@ -115,6 +116,14 @@ def test_a_walls_speckles_are_filled_but_not_a_glass_among_them(rgbd):
     colour[glass & (COLUMNS % 12 < 2)] += 20
     published = np.isfinite(rgbd.complete(depth, exposed(colour)).depth)
     assert published[glass].mean() < 0.03 and published[(depth == 0) & ~glass].mean() > 0.7
+
+
+def test_nor_a_pale_thing_that_is_far_larger_than_they_are(rgbd):
+    (_, depth, colour), thing = hall(), box(110, 290, 34, 34)
+    speckles = (ROWS % 40 < 8) & (COLUMNS % 40 < 8) & box(40, 40, 200, 560)
+    depth[speckles | thing] = 0
+    published = np.isfinite(rgbd.complete(depth, exposed(colour)).depth)
+    assert published[thing].mean() < 0.03 and published[speckles].mean() > 0.9
 
 
 def test_a_hole_is_filled_where_the_walls_pattern_goes_on_through_it(rgbd):

@@ -16,11 +16,13 @@ from depth_completion_ros.images.rules.pictures import beside, contrasts, crosse
 THICK, THICK_IF_BLANK = 3, 5
 # An unexplained hole takes so much of its thin fringe with it.
 FRINGE = 1
+# It also takes its narrow arms, such as a hand's fingers, to this length.
+ARM = 24
 # The focal length, in image widths, times the baseline in metres. No indoor camera's shadows are wider.
 WIDEST_SHADOW_M = 0.12
 SHADOW_JUMP, SHADOW_SLACK = 1.04, 2
-# A speckle's radius may grow by one for each hole beyond a few in the square round it.
-SPECKLED_AREA, FEW_HOLES, WIDEST_SPECKLE = 121, 3, 10
+# A speckle may have one of these radii where a square holds more than a few holes with this share of it.
+SPECKLE_RADII, SPECKLED_AREA, FEW_HOLES, ALIKE = (3, 5, 7, 10), 121, 5, 0.35
 # A thing shows by so many times the contrast of its surroundings. The second holds in a thin or patterned hole.
 MORE_CONTRAST, FAR_MORE_CONTRAST = 1.6, 5
 # A surface has a pattern from this contrast on, as a share of the brightness. Glass on a plain one makes its own edges.
@@ -45,6 +47,7 @@ def unexplained_holes(cells: Cells, rgb: Array | None) -> Array:
         shown = (plain & (own > MORE_CONTRAST * around)) | (holes & (own > FAR_MORE_CONTRAST * around))
         thing = spread(spread(shown & wide, wide, THING_REACH), cells.empty, FRINGE)
         unexplained, thin = (plain & ~speckles(thick)) | shown | thing, holes & ~wide & ~patterned
+        unexplained = spread(unexplained, thin & thick, ARM)
     return spread(unexplained | reaching_in(thin | unexplained, cells.empty), cells.empty, FRINGE)
 
 
@@ -78,14 +81,17 @@ def shadows(cells: Cells) -> Array:
 
 
 def speckles(thick: Array) -> Array:
-    """The narrow holes of a surface that is riddled with them. The more there are, the wider they may be.
+    """The narrow holes that lie among others of about their size.
 
     Only separate holes count, and none at the border, so that a ring or some fingers do not explain themselves.
     """
-    mask, (height, width), centres = thick.view(np.uint8), thick.shape, np.zeros_like(thick)
+    mask, (height, width), radii = thick.view(np.uint8), thick.shape, np.zeros(thick.shape, np.float32)
+    inwards = cv2.distanceTransform(mask, cv2.DIST_L2, 3)
     for outline in cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]:
         left, top, across, down = cv2.boundingRect(outline)
-        centres[top + down // 2, left + across // 2] = 0 < left < width - across and 0 < top < height - down
-    count = share_around(centres, SPECKLED_AREA) * SPECKLED_AREA**2
-    widest = np.clip(count - FEW_HOLES, THICK_IF_BLANK // 2, WIDEST_SPECKLE)
-    return ~spread(cv2.distanceTransform(mask, cv2.DIST_L2, 3) > widest, thick, WIDEST_SPECKLE)
+        if 0 < left < width - across and 0 < top < height - down:
+            radii[top + down // 2, left + across // 2] = min(across, down) / 2
+    widest = np.full_like(inwards, THICK_IF_BLANK // 2)
+    for radius in SPECKLE_RADII:
+        widest[share_around(radii >= ALIKE * radius, SPECKLED_AREA) * SPECKLED_AREA**2 > FEW_HOLES + 0.5] = radius
+    return ~spread(inwards > widest, thick, SPECKLE_RADII[-1])
