@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -56,6 +57,7 @@ def cli(capsys, caplog):
 
     def run(*arguments, status=0):
         caplog.clear()
+        caplog.set_level(logging.NOTSET, "depth_completion_ros.pipeline")  # bench quietens it for its whole process
         code = main([str(argument) for argument in arguments])
         said = "".join(capsys.readouterr()) + caplog.text
         assert code == status, said
