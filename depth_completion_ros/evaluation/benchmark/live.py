@@ -58,7 +58,9 @@ def serialised(role: str, message: Message) -> bytes:
 
 
 def start_node(workload: Workload, name: str, folder: Path) -> "subprocess.Popen[bytes]":
-    YAML(typ="safe").dump({"/**": {"ros__parameters": workload.settings.model_dump()}}, folder / "parameters.yaml")
+    # The bag's own topics give way to the remaps.
+    parameters = workload.settings.model_dump(exclude={"camera_info_topics", "color_topics"})
+    YAML(typ="safe").dump({"/**": {"ros__parameters": parameters}}, folder / "parameters.yaml")
     remaps = [
         f"{role}:={topic_for(role, message)}"
         for role, message in dict(workload.bursts[0]).items()
