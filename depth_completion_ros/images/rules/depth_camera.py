@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.threads import side_by_side, thread_count
 from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, spread, square
 from depth_completion_ros.images.estimate import Estimate, Findings
 from depth_completion_ros.images.measurements import Measurements
@@ -58,7 +59,10 @@ def judge(
     )
     sound = given.is_measured.copy()
     sound.ravel()[false] = False
-    fill_m = joined(estimate.depth_m, given.depth_m) if estimate.view.factor > 1 else estimate.depth_m.copy()
+    if estimate.view.factor > 1:
+        fill_m = joined(estimate.depth_m, given.depth_m, thread_count(settings.threads))
+    else:
+        fill_m = estimate.depth_m.copy()
     overruled, kept_m = overrule(estimate.depth_m, given.depth_m, sound, cells)
     if overruled.any():
         rows, columns = np.divmod(np.flatnonzero(cells.as_pixels(overruled)), fill_m.shape[1])
@@ -79,14 +83,18 @@ def judge(
     return Findings(smoothed(dense_m, settings.smoothing) if settings.smoothing else dense_m, sound, in_view, trusted)
 
 
-def joined(fill_m: Array, measured_m: Array) -> Array:
+def joined(fill_m: Array, measured_m: Array, threads: int) -> Array:
     """A fill that was made on fewer pixels is bent to meet the measurements of the same surface."""
     misfit = measured_m / fill_m - 1
     same = (np.abs(misfit) < SAME_SURFACE).astype(np.float32)
     taps = np.exp(-np.abs(np.arange(-SEAM_PX, SEAM_PX + 1, dtype=np.float32)) / SEAM_FALL_PX)
-    total, weight = (cv2.sepFilter2D(image, -1, taps, taps) for image in (misfit * same, same))
-    # The added weight lets the bend fade out.
-    return np.asarray(fill_m * (1 + total / (weight + taps[0] / 10)))
+    total, weight = side_by_side(
+        lambda: cv2.sepFilter2D(misfit * same, -1, taps, taps) * fill_m,
+        # The added weight lets the bend fade out.
+        lambda: cv2.sepFilter2D(same, -1, taps, taps, delta=float(taps[0] / 10)),
+        threads,
+    )
+    return np.asarray(fill_m + total / weight)
 
 
 def overrule(fill_m: Array, measured_m: Array, sound: Array, cells: Cells) -> tuple[Array, Array]:
