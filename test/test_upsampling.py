@@ -16,7 +16,9 @@ INSIDE = np.s_[8:-8, 8:-8]
 
 def sampled(factor):
     size = round(320 / factor), round(240 / factor)
-    ball = cv2.resize(BALL.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
+    # OpenCV's releases differ in which pixel they take where a sample lies between two.
+    columns, rows = (((np.arange(count) + 0.5) * factor).astype(int) for count in size)
+    ball = BALL[np.ix_(rows, columns)]
     return np.where(ball, np.float32(1.2), 1 / cv2.resize(1 / PLANE, size))
 
 
