@@ -40,7 +40,7 @@ PATCH, LEAST_BLINKING = 25, 0.2
 # Fewer cells may be a small thing that trembles, or the edge of a larger one, which look just the same.
 SMALLEST_BLINKING = 200
 # A thing may be there when a square of this size never blinked, or this share of the sightings were long pieces.
-STEADY, IN_PIECES, LONG_PIECE, THING_REACH = 5, 0.85, 13, 2
+STEADY, IN_PIECES, LONG_PIECE, THING_REACH = 5, 0.65, 13, 2
 
 
 class Recalled(NamedTuple):
