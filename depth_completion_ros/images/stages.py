@@ -1,6 +1,8 @@
 """An image of measurements through its network and its sensor's rules, stage by stage."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -19,8 +21,10 @@ from depth_completion_ros.images.memory import recall
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules import depth_camera, lidar
 from depth_completion_ros.images.upsampling import upsampled
-from depth_completion_ros.images.working_view import choose_view
+from depth_completion_ros.images.working_view import WorkingView, choose_view
 from depth_completion_ros.settings import CompletionSettings
+
+Inspected = TypeVar("Inspected")
 
 # Each earlier image of dots has to be gathered anew.
 REMEMBERED_LATTICES = 2
@@ -53,13 +57,7 @@ def complete_returns(given: Measurements, predictor: ImagePredictor, settings: C
         )
     if not given.is_measured.any():
         return nothing_measured(given)
-    view = choose_view(given.depth_m, given.mask, predictor.architecture)
-    prediction, supported = side_by_side(
-        lambda: predictor.predict(given, view),
-        lambda: lidar.within_the_scan(given, view, settings),
-        thread_count(settings.threads),
-    )
-    estimate = estimate_from(prediction, view, settings.max_uncertainty)
+    estimate, supported = predict_and_inspect(given, predictor, lidar.within_the_scan, settings)
     return gate(given, estimate, lidar.judge(given, estimate, supported), settings)
 
 
@@ -69,15 +67,23 @@ def complete_depth(
     """A depth camera's image, at its own size."""
     if not given.is_measured.any():
         return nothing_measured(given)
-    view = choose_view(given.depth_m, given.mask, predictor.architecture)
-    prediction, inspection = side_by_side(
-        lambda: predictor.predict(given, view),
-        lambda: depth_camera.inspect(given, view, settings),
-        thread_count(settings.threads),
-    )
-    estimate = estimate_from(prediction, view, settings.max_uncertainty)
+    estimate, inspection = predict_and_inspect(given, predictor, depth_camera.inspect, settings)
     recalled = recall(past, camera, given.depth_m, estimate.depth_m, inspection.cells)
     return gate(given, estimate, depth_camera.judge(given, estimate, inspection, recalled, settings), settings)
+
+
+def predict_and_inspect(
+    given: Measurements,
+    predictor: ImagePredictor,
+    inspect: Callable[[Measurements, WorkingView, CompletionSettings], Inspected],
+    settings: CompletionSettings,
+) -> tuple[Estimate, Inspected]:
+    """The rules that need no prediction run beside the network."""
+    view = choose_view(given.depth_m, given.mask, predictor.architecture)
+    prediction, inspected = side_by_side(
+        lambda: predictor.predict(given, view), lambda: inspect(given, view, settings), thread_count(settings.threads)
+    )
+    return estimate_from(prediction, view, settings.max_uncertainty), inspected
 
 
 def gate(given: Measurements, estimate: Estimate, findings: Findings, settings: CompletionSettings) -> Completion:

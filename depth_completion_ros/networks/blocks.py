@@ -1,6 +1,5 @@
 """The layers and image operations that several networks share."""
 
-from functools import reduce
 from typing import NamedTuple
 
 import torch
@@ -31,11 +30,6 @@ def conv(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: in
 
 def doubled(image: Tensor) -> Tensor:
     return F.interpolate(image, scale_factor=2.0, mode="nearest").to(image.dtype)
-
-
-def channel_sum(planes: Tensor) -> Tensor:
-    """Plane by plane, which ONNX Runtime runs twice as fast as a sum across channels."""
-    return reduce(torch.add, planes.split(1, 1))
 
 
 def box_mean(image: Tensor, size: int) -> Tensor:

@@ -7,9 +7,10 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.cells import grown
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.simulation import unseen
-from depth_completion_ros.simulation.exposure import Exposure, grown, moved
+from depth_completion_ros.simulation.exposure import Exposure, moved
 
 
 def typical_m(frame: Exposure) -> float:

@@ -51,7 +51,3 @@ class Exposure:
 def moved(image: Array, right_px: float, down_px: float) -> Array:
     shift = np.array([[1, 0, round(right_px)], [0, 1, round(down_px)]], np.float32)
     return cv2.warpAffine(image, shift, image.shape[1::-1], flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-
-
-def grown(mask: Array, by_px: int) -> Array:
-    return cv2.dilate(mask.view(np.uint8), np.ones((2 * by_px + 1,) * 2, np.uint8)).view(bool)

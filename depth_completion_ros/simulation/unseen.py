@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.simulation.exposure import Exposure, grown, moved
+from depth_completion_ros.images.cells import grown
+from depth_completion_ros.simulation.exposure import Exposure, moved
 
 # Their true depth is set to this share of the nearest surface's, by which the loss knows them.
 UNSEEN_DEPTH = 0.25
