@@ -15,13 +15,14 @@ from depth_completion_ros.base.names import Sensor
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
 from depth_completion_ros.images.measurements import checked_image
+from depth_completion_ros.images.predictors.holes import HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.predictors.papers import PaperPredictor
 from depth_completion_ros.images.predictors.points import PointPredictor
 from depth_completion_ros.images.spacing import are_few_and_scattered
-from depth_completion_ros.images.stages import complete_image
+from depth_completion_ros.images.stages import CameraNetworks, complete_image, complete_returns
 from depth_completion_ros.runtime.backend import open_backend
-from depth_completion_ros.runtime.catalogue import FAMILIES
+from depth_completion_ros.runtime.catalogue import CAMERA_NETWORKS, FAMILIES
 from depth_completion_ros.runtime.description import Architecture, Input
 from depth_completion_ros.runtime.predictor import Predictor
 from depth_completion_ros.settings import CAMERA_HOLE_FRACTION, CompletionSettings, ModelSettings, make_settings
@@ -37,7 +38,7 @@ def predictor_class(architecture: Architecture) -> type[Predictor]:
         from depth_completion_ros.scans.predictor import ScanPredictor  # Numba takes half a second and 100 MB
 
         return ScanPredictor
-    special = {"points": PointPredictor, "siunet": PaperPredictor, "den": PaperPredictor}
+    special = {"holes": HolePredictor, "points": PointPredictor, "siunet": PaperPredictor, "den": PaperPredictor}
     return special.get(architecture.kind, ImagePredictor)
 
 
@@ -52,13 +53,15 @@ class Completer:
         self.settings = make_settings(CompletionSettings, {"model": str(model), "device": device, **settings})
         name, family = self.settings.model, FAMILIES.get(self.settings.model, {})
         # Of a family, only the first network is loaded before it is needed.
-        first = self._open(next(iter(family.values()), name), self.settings.device)
+        first = self._open(model=next(iter(family.values()), name))
         self.models: dict[Input, str] = family or {first.architecture.takes: name}
         self._predictors: dict[Input, Any] = {first.architecture.takes: first}
         self.backend = first.backend
         self.sensor: Sensor = first.architecture.sensor
-        if self.sensor == "depth camera" and "max_hole_fraction" not in settings:
-            self.settings = self.settings.model_copy(update={"max_hole_fraction": CAMERA_HOLE_FRACTION})
+        if self.sensor == "depth camera":
+            self.models = CAMERA_NETWORKS | self.models
+            if "max_hole_fraction" not in settings:
+                self.settings = self.settings.model_copy(update={"max_hole_fraction": CAMERA_HOLE_FRACTION})
         if self.sensor == "LiDAR" and self.settings.smoothing:
             raise BadInputError(f"smoothing is for a depth camera, and '{name}' is a LiDAR's model. Leave it out.")
         self.takes_scans = "scan" in self.models
@@ -79,8 +82,8 @@ class Completer:
 
     @property
     def network_s(self) -> float:
-        """The time spent in the networks so far."""
-        return float(sum(predictor.network_s for predictor in self._predictors.values()))
+        """The time spent in the networks so far, but for the hole network, which runs beside another."""
+        return float(sum(predictor.network_s for takes, predictor in self._predictors.items() if takes != "cells"))
 
     def complete(self, depth_m: Array, rgb: Array | None = None) -> Completion:
         """`depth_m` is float [H, W] with 0 or NaN where there is none; `rgb` is uint8 [H, W, 3]."""
@@ -89,7 +92,10 @@ class Completer:
     def complete_after(self, past: Past, depth_m: Array, rgb: Array | None, camera: Camera | None) -> Completion:
         """As `complete`, for the pipeline and `Sequence`. `camera` is that of `depth_m` and of the earlier images."""
         given = checked_image(depth_m, rgb)
-        return complete_image(given, self._predictor(self._input_of(given.is_measured)), self.settings, past, camera)
+        predictor = self._predictor(self._input_of(given.is_measured))
+        if self.sensor == "LiDAR":
+            return complete_returns(given, predictor, self.settings)
+        return complete_image(given, CameraNetworks(predictor, self._predictor("cells")), self.settings, past, camera)
 
     def complete_scan(self, points: Array, ring: Array | None = None) -> "Scan":
         """`points` are float [N, 3], in metres in the LiDAR's frame. Without each point's `ring`, rings are found."""
@@ -115,8 +121,9 @@ class Completer:
             from depth_completion_ros.scans.warm_up import warm_up_scans
 
             warm_up_scans(self._predictor("scan"))
-        else:
-            self.backend.run(probe_inputs(self.backend.architecture, 2, 2))
+            return
+        for predictor in map(self._predictor, self.models):
+            predictor.backend.run(probe_inputs(predictor.architecture, 2, 2))
 
     def prepare(self) -> None:
         """For the pause between two frames: readies a GPU for more of the same size."""
@@ -139,13 +146,16 @@ class Completer:
 
     def _predictor(self, takes: Input) -> Any:
         if takes not in self._predictors:
-            # The CPU finds the points' neighbours anyway, and a GPU would plan anew for each count of them.
-            device = "cpu" if takes == "points" else self.settings.device
-            self._predictors[takes] = self._open(self.models[takes], device)
+            changes: dict[str, Any] = {"model": self.models[takes]}
+            if takes == "points":  # the CPU finds their neighbours anyway, and a GPU would plan anew for each count
+                changes["device"] = "cpu"
+            if takes == "cells" and self.settings.engine != "torch":  # it runs beside another; torch has one pool
+                changes["threads"] = 1
+            self._predictors[takes] = self._open(**changes)
         return self._predictors[takes]
 
-    def _open(self, model: str, device: str) -> Any:
-        backend = open_backend(self.settings.model_copy(update={"model": model, "device": device}), probe_inputs)
+    def _open(self, **changes: Any) -> Any:
+        backend = open_backend(self.settings.model_copy(update=changes), probe_inputs)
         return predictor_class(backend.architecture)(backend)
 
 

@@ -26,7 +26,7 @@ NODE_ONLY = frozenset(
 # These shape the model or the subscriptions, so a node takes them only while it is unconfigured.
 FIXED_ONCE_CONFIGURED = NODE_ONLY | {"model", "device", "engine", "threads"}
 # A depth camera's `max_hole_fraction`, where none is given.
-CAMERA_HOLE_FRACTION = 0.12
+CAMERA_HOLE_FRACTION = 0.3
 VIRTUAL_CAMERA = ("virtual_yaw_deg", "virtual_pitch_deg", "virtual_fov_deg", "virtual_width", "virtual_height")
 REAL_CAMERA = (
     "camera_info_topics",
@@ -51,7 +51,9 @@ class ModelSettings(Strict):
         description="lidar, lidar_scan, lidar_points, rgbd, siunet, den, or the path of a .onnx or .safetensors file.",
     )
     device: str = Field(
-        "auto", pattern=r"^(auto|cpu|cuda(:\d+)?|tensorrt)$", description="auto, cpu, cuda, cuda:N or tensorrt."
+        "auto",
+        pattern=r"^(auto|cpu|cuda(:\d+)?|tensorrt)$",
+        description="auto, cpu, cuda, cuda:N or tensorrt. auto keeps a cloud on the CPU.",
     )
     engine: Literal["auto", "onnxruntime", "torch"] = Field(
         "auto", description="What runs the network. auto prefers ONNX Runtime on the CPU and torch on CUDA."

@@ -115,7 +115,7 @@ def check_siunet(options):
 
 def imprint(model, pictures):
     """How far each picture bends a wall at 2 m, a fifth of which is in small holes: the spread of the change, in mm."""
-    completer, spreads = Completer(model), []
+    completer, spreads = Completer(model, max_uncertainty=10), []
     for picture in pictures:
         rows, columns = np.indices(picture.shape[:2]) * 200 // picture.shape[1]
         hole = (rows % 20 < 9) & (columns % 20 < 9)
@@ -127,7 +127,9 @@ def imprint(model, pictures):
 
 def check_den(options):
     models = {name: trained(*run, DEN, options) for name, run in DEN_RUNS.items()}
-    results = evaluated(options.output / "den.json", models, *options.cameras, "--holes=borrowed", "--frames=2")
+    # With every fill believed, `dense` is the network's own.
+    arguments = *options.cameras, "--holes=borrowed", "--frames=2", "--max-uncertainty=10"
+    results = evaluated(options.output / "den.json", models, *arguments)
     scores = [source["scores"]["all"] for source in results.get("sources", [results])]
     pictures = [read_frame(*next(iter(rgbd_pairs(folder).items()))).rgb for folder in options.cameras]
     rows = [

@@ -15,12 +15,11 @@ def aside(x_m):
     return np.array([[1, 0, 0, x_m], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]])
 
 
-def run(completer, frames, poses=None):
+def run(completer, frames, poses=None, pictures=None):
     sequence, poses = completer.sequence(), poses or [None] * len(frames)
-    steps = enumerate(zip(frames, poses, strict=True))
-    return [
-        sequence.complete(one, GREY, time_s=step / 15, K=K, pose=pose).depth for step, (one, pose) in steps
-    ], sequence
+    steps = enumerate(zip(frames, pictures or [GREY] * len(frames), poses, strict=True))
+    depths = [sequence.complete(one, rgb, time_s=step / 15, K=K, pose=pose).depth for step, (one, rgb, pose) in steps]
+    return depths, sequence
 
 
 def holed(where, depth=WALL):
@@ -29,18 +28,55 @@ def holed(where, depth=WALL):
     return image
 
 
-def blinking(count):
-    rng, frames = np.random.default_rng(0), [holed(PATCH) for _ in range(count)]
-    for frame in frames[:-1]:
-        frame[PATCH] = WALL[PATCH] * np.kron(rng.random((14, 20)) < 0.35, np.ones((3, 3)))
+def blinking(count, patch=PATCH):
+    rng, frames = np.random.default_rng(0), [holed(patch) for _ in range(count)]
+    for frame in frames:
+        is_measured = np.kron(rng.random((80, 107)) < 0.08, np.ones((3, 3)))[:, :320]
+        frame[patch] = (WALL * is_measured)[patch]
     return frames
 
 
-def test_a_surface_that_comes_and_goes_is_filled(rgbd):
-    depths, sequence = run(rgbd, blinking(9))
-    assert np.isnan(rgbd.complete(holed(PATCH), GREY).depth[PATCH]).all() and sequence.status == "in use"
-    assert np.mean(np.abs(depths[-1] / WALL - 1)[PATCH] < 0.02) > 0.8
-    assert np.isnan(run(Completer("rgbd", "cpu", memory_s=0), blinking(9))[0][-1][PATCH]).all()
+def painted(where, colour, picture=GREY):
+    image = picture.copy()
+    image[where] = colour
+    return image
+
+
+BLACK_PATCH = painted(PATCH, 25)
+
+
+def test_a_black_surface_that_comes_and_goes_is_filled_and_stays_so(rgbd):
+    frames, pictures = blinking(16), [BLACK_PATCH] * 16
+    depths, sequence = run(rgbd, frames, pictures=pictures)
+    assert np.isfinite(rgbd.complete(frames[-1], BLACK_PATCH).depth[PATCH]).mean() < 0.3 and sequence.status == "in use"
+    assert all(np.mean(np.abs(depth / WALL - 1)[PATCH] < 0.02) > 0.9 for depth in depths[-4:])
+    forgetful = Completer("rgbd", "cpu", memory_s=0)
+    assert np.isfinite(run(forgetful, frames, pictures=pictures)[0][-1][PATCH]).mean() < 0.3
+
+
+@pytest.mark.parametrize(("colour", "aside_px"), [((200, 150, 130), 0), ((70, 60, 60), 0), ((200, 150, 130), 12)])
+def test_but_not_where_a_thing_comes_before_it(rgbd, colour, aside_px):
+    thing = np.hypot(ROWS - 100, COLUMNS - 165) < 11
+    frames = [holed(thing & (step >= 12), frame) for step, frame in enumerate(blinking(18))]
+    pictures = [BLACK_PATCH] * 12 + [painted(np.roll(thing, aside_px, 1), colour, BLACK_PATCH)] * 6
+    depths, _ = run(rgbd, frames, pictures=pictures)
+    assert np.isfinite(depths[11][thing]).mean() > 0.9 and all(np.isnan(depth[thing]).all() for depth in depths[12:])
+
+
+def test_nor_where_its_speckles_stop_for_a_thing_of_its_own_colour(rgbd):
+    rng, thing, patch = np.random.default_rng(1), np.hypot(ROWS - 100, COLUMNS - 165) < 25, np.s_[50:150, 100:240]
+    speckles = [np.kron(rng.random((80, 107)) < 0.3, np.ones((3, 3)))[:, :320] > 0 for _ in range(14)]
+    dark = painted(patch, 25)[..., 0] == 25
+    frames = [holed((dark & ~measured) | (thing & (step >= 10))) for step, measured in enumerate(speckles)]
+    depths, _ = run(rgbd, frames, pictures=[painted(patch, 25)] * 14)
+    assert np.isfinite(depths[9][thing]).mean() > 0.9
+    assert all(np.isfinite(depth[thing]).mean() < 0.03 for depth in depths[10:])
+
+
+def test_without_a_picture_memory_fills_nothing_more(rgbd):
+    frames = blinking(12)
+    remembered, alone = run(rgbd, frames, pictures=[None] * 12)[0][-1], rgbd.complete(frames[-1]).depth
+    assert np.isfinite(remembered[PATCH]).mean() <= np.isfinite(alone[PATCH]).mean() + 0.02
 
 
 STEPS = np.arange(20)

@@ -8,12 +8,14 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from depth_completion_ros.networks.guided import GuidedNet
+from depth_completion_ros.networks.holes import HoleNet
 from depth_completion_ros.networks.papers.den import DEN, Code
 from depth_completion_ros.networks.papers.interpolation import interpolate
 from depth_completion_ros.networks.planes import fitted, plane_moments
 from depth_completion_ros.networks.rims import levels_of, rims
 from depth_completion_ros.simulation.camera_faults import add_flying_pixels, shadows
 from depth_completion_ros.simulation.exposure import Exposure
+from depth_completion_ros.simulation.unseen import add_holes_and_things
 from depth_completion_ros.training import den_loss as losses
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss, load_recipe
@@ -121,6 +123,27 @@ def test_a_shadow_is_as_wide_as_the_two_disparities_differ():
     depth = np.where(np.arange(100) < 60, 4, 1).astype(np.float32)[None]
     # 20.4 pixels at 1 m and 5.1 at 4 m, less a pixel of tolerance.
     assert np.flatnonzero(shadows(depth, 20.4)).tolist() == list(range(46, 60))
+
+
+def test_what_the_hole_network_is_to_find_is_always_a_hole():
+    rows, columns = np.indices((96, 128))
+    truth = np.where((rows > 30) & (columns > 60), np.float32(1), np.float32(3))
+    contour, shares = (np.abs(np.gradient(truth)).sum(0) > 0).astype(np.float32), []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        rgb = rng.uniform(90, 110, (96, 128, 3)).astype(np.float32)
+        frame = Exposure(truth.copy(), truth.copy(), contour.copy(), rgb, rng)
+        hidden, known = add_holes_and_things(frame)
+        assert known.all() and np.sum(hidden & (frame.measured > 0)) <= 0.2 * hidden.sum()  # but for false matches
+        shares.append([hidden.mean(), np.mean(~hidden & (frame.measured == 0))])
+    assert (np.mean(shares, 0) > 0.03).all()
+
+
+def test_the_hole_network_sees_no_scale_of_depth():
+    torch.manual_seed(0)
+    network, rgb = HoleNet(), torch.rand(1, 3, 64, 64)
+    depth = torch.linspace(1, 3, 64) * (torch.rand(1, 1, 64, 64) < 0.3)
+    assert torch.allclose(network(depth * 20, rgb)[0], network(depth, rgb)[0], atol=1e-4)
 
 
 def test_flying_pixels_lie_on_edges_between_their_two_surfaces():

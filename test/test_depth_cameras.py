@@ -25,7 +25,7 @@ def room():
 
 @pytest.fixture(scope="module")
 def earlier_network():
-    """Like any that a user tuned from the first release, it has not learned why a hole is there."""
+    """Like any that a user tuned from the first release."""
     return Completer(Path(__file__).parent / "format_1/anchored_colour.onnx", "cpu")
 
 
@@ -67,7 +67,6 @@ PALE_THINGS = {
     "small": box(101, 301, 13, 13),
     "small and round": np.hypot(ROWS - 150, COLUMNS - 201) < 7,
     "large": box(150, 250, 150, 130),
-    "on the floor's edge": box(285, 200, 40, 40),
     "round and frayed": np.hypot(ROWS - 150, COLUMNS - 200) + FRAYING < 22,
     "a slanted rod": np.abs(ROWS - COLUMNS * 0.6) < 9,
     "a slanted wire": np.abs(ROWS - COLUMNS * 0.6) < 3,
@@ -94,11 +93,37 @@ def test_a_near_thing_of_the_backgrounds_colour_is_not_filled_over(rgbd, thing, 
     assert np.median(np.abs(result.dense / truth - 1)[hole]) < 0.03
 
 
+def hand(row, column, finger_px, angle):
+    x, y = COLUMNS - column, ROWS - row
+    across, along = (
+        (x * np.cos(angle) + y * np.sin(angle)) / finger_px,
+        (y * np.cos(angle) - x * np.sin(angle)) / finger_px,
+    )
+    return (np.hypot(across, along) < 2) | ((np.abs(across) < 2) & (along > 0) & (along < 5) & (across % 1 < 0.7))
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_nor_are_a_hands_fingers(rgbd, seed):
+    rng, (_, depth, colour) = np.random.default_rng(seed), hall()
+    hole = hand(rng.uniform(60, 420), rng.uniform(60, 580), rng.uniform(8, 30), rng.uniform(0, 6.3))
+    depth[hole], colour[np.roll(hole, rng.integers(-20, 20), 1)] = 0, colour[0, 0] if seed % 3 else RED
+    assert np.isfinite(rgbd.complete(depth, exposed(colour)).depth[hole]).mean() < 0.03
+
+
 @pytest.mark.parametrize(("shadow_px", "left"), [(0, 282), (0, 385), (8, 385), (8, 270)])
 def test_a_pale_thing_before_an_edge_is_no_shadow_of_it(rgbd, shadow_px, left):
     (_, depth, colour), hole = hall(), box(150, left, 36, 36)
     depth[60:280, 300:400], depth[60:280, 300 - shadow_px : 300], depth[hole] = 1, 0, 0
     assert np.mean(rgbd.complete(depth, exposed(colour)).depth[hole] > 1.1) < 0.03
+
+
+@pytest.mark.parametrize(("shrink", "top"), [(2, 20), (4, 4), (8, 4)])
+def test_one_hole_near_a_small_images_corner_is_not_one_of_many_speckles(rgbd, shrink, top):
+    _, depth, colour = hall()
+    depth, rgb = depth[::shrink, ::shrink].copy(), exposed(colour)[::shrink, ::shrink]
+    thing = np.s_[top : top + 14, top : top + 14]
+    depth[thing] = 0
+    assert np.isnan(rgbd.complete(depth, rgb).depth[thing]).all()
 
 
 def speckled_wall():
@@ -126,13 +151,13 @@ def test_nor_a_pale_thing_that_is_far_larger_than_they_are(rgbd):
     assert published[thing].mean() < 0.03 and published[speckles].mean() > 0.9
 
 
-def test_a_hole_is_filled_where_the_walls_pattern_goes_on_through_it(rgbd):
-    (_, depth, colour), hole = hall(), box(120, 300, 26, 26)
+def test_a_hole_is_filled_where_the_floors_edge_goes_on_through_it(rgbd):
+    (truth, depth, colour), hole = hall(), box(285, 200, 40, 40)
     depth[hole] = 0
-    colour += cv2.resize(np.random.default_rng(5).normal(0, 20, (96, 128)), (640, 480))[..., None]
-    assert rgbd.complete(depth, exposed(colour)).depth[hole] == pytest.approx(4, rel=0.02)
-    colour[np.roll(hole, 30, 1)] = 180  # a near thing's own colour, which parallax has put beside its hole
-    assert np.isfinite(rgbd.complete(depth, exposed(colour)).depth[hole]).mean() < 0.1
+    assert np.mean(np.abs(rgbd.complete(depth, exposed(colour)).depth[hole] / truth[hole] - 1) < 0.05) > 0.9
+    for own_colour in (colour[0, 0], colour[-1, 0]):
+        result = rgbd.complete(depth, exposed(np.where(hole[..., None], own_colour, colour)))
+        assert np.isnan(result.depth[hole]).all() and np.median(result.uncertainty[hole]) > 0.2
 
 
 def trellis():
@@ -142,10 +167,9 @@ def trellis():
 
 
 @pytest.mark.parametrize("hole", [box(100, 280, 50, 60), np.hypot(ROWS - 120, COLUMNS - 200) < 30])
-def test_lines_that_cross_a_hole_explain_it_unless_a_thing_hides_them(hole):
-    (depth, colour), rgbd = trellis(), Completer("rgbd", "cpu", max_uncertainty=1)  # so that the rules decide alone
+def test_a_thing_before_a_patterned_wall_is_not_filled_over(rgbd, hole):
+    depth, colour = trellis()
     depth[hole] = 0
-    assert np.mean(np.abs(rgbd.complete(depth, exposed(colour)).depth[hole] / 4 - 1) < 0.02) > 0.9
     stripes = np.where((ROWS + COLUMNS) % 16 < 8, 40, 110)[..., None]
     for shift, look in [((0, 0), (180, 190, 170)), ((0, 20), 180), ((8, 0), 180), ((0, -14), stripes)]:
         rgb = exposed(np.where(np.roll(hole, shift, (0, 1))[..., None], look, colour))
@@ -197,7 +221,7 @@ def test_a_post_inside_the_minimum_range_is_not_published_as_the_wall(rgbd, widt
 
 
 @pytest.mark.parametrize("colour", [{}, {"shift": 12}, {"gain": 0.15}, {"gain": None}], ids=str)
-def test_nor_by_a_network_that_cannot_judge_holes(earlier_network, colour):
+def test_nor_by_any_other_depth_network(earlier_network, colour):
     depth, rgb, post = hall_with_post(36, **colour)
     published = earlier_network.complete(depth, rgb).depth
     assert np.isfinite(published[post]).mean() < 0.03 and np.isfinite(published[DROP_OUT]).mean() > 0.9
@@ -296,6 +320,15 @@ def test_walls_and_floors_go_on_as_planes_in_large_holes(rgbd):
         depth[120:330, 150:380] = depth[:, 560:] = 0
         dense = rgbd.complete(depth, exposed(np.full((480, 640, 3), 150.0))).dense
         assert np.quantile(np.abs(dense / plane - 1)[depth == 0], 0.95) < 0.02
+
+
+def test_a_far_surface_is_not_carried_on_to_the_horizon(rgbd):
+    """The ground runs up to a rough bank at 20 m, of which the image's empty top leaves a narrow strip."""
+    bank = 20 * np.exp(cv2.resize(np.random.default_rng(7).normal(0, 0.15, (30, 40)), (640, 480)))
+    truth = np.minimum(1.2 * 420 / np.maximum(ROWS - 40, 1e-3), bank).astype(np.float32)
+    depth = np.where(ROWS < 58, np.float32(0), truth)
+    ours, nearest = (np.abs(dense - truth)[:58].mean() for dense in (rgbd.complete(depth).dense, nearest_fill(depth)))
+    assert ours < 1.1 * nearest
 
 
 def test_pixels_out_of_range_are_withheld_and_never_filled_with_the_background():

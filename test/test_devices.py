@@ -105,6 +105,12 @@ def test_with_a_gpu_that_does_not_work_auto_says_so_and_a_named_device_fails(mon
         backend.open_backend(CompletionSettings(model="rgbd", device="cuda"), probe_inputs)
 
 
+def test_auto_leaves_a_scan_on_the_cpu_and_never_tries_the_gpu(monkeypatch, caplog):
+    monkeypatch.setattr(backend, "nvidia_gpu_count", lambda: 1)
+    assert backend.open_backend(CompletionSettings(model="lidar_scan"), probe_inputs).description.startswith("cpu")
+    assert not caplog.text
+
+
 def test_tensorrts_engines_are_kept_by_the_models_content(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path / "new_user"))
     folders = [

@@ -18,7 +18,8 @@ ANSWERS = {name: array for file in FILES.glob("answers*.npz") for name, array in
 def opened(name):
     if name.endswith(".safetensors"):
         pytest.importorskip("torch")
-    return Completer(FILES / name, "cpu")
+    # With every fill believed, `dense` is the network's own.
+    return Completer(FILES / name, "cpu", max_uncertainty=10)
 
 
 @pytest.mark.parametrize(

@@ -92,7 +92,7 @@ def test_every_model_exports_with_standard_operators_and_completes_a_slope(cli, 
     cli("export", name, "-o", tmp_path / "model.onnx")
     assert {node.domain for node in onnx.load(tmp_path / "model.onnx").graph.node} == {""}
     slope = np.geomspace(4, 3, 100, dtype=np.float32)[:, None].repeat(150, 1)
-    kept = np.random.default_rng(0).random(slope.shape) < (0.9 if name in ("rgbd", "den") else 0.06)
+    kept = np.random.default_rng(0).random(slope.shape) < (0.9 if name in ("rgbd", "rgbd_holes", "den") else 0.06)
     result = Completer(tmp_path / "model.onnx", "cpu").complete(slope * kept)
     assert np.median(np.abs(result.dense / slope - 1)[~kept]) < 0.02 and np.isfinite(result.depth).mean() > 0.9
 
@@ -146,7 +146,7 @@ def test_cuda_agrees_with_the_cpu_on_scans():
     on_cpu, on_cuda = Completer("lidar_scan", "cpu"), Completer("lidar_scan", "cuda")
     for beams in (16, 64, 16):  # the last replays a graph
         points = scan([GROUND, WALL, BOX], beams=beams).T
-        between = points + np.array([0, 0, 0.05])
+        between = points[np.isfinite(points).all(1)] + np.array([0, 0, 0.05])
         found, expected = (one.complete_scan(points).along(between).dense for one in (on_cuda, on_cpu))
         assert np.quantile(np.abs(found / expected - 1), 0.99) < 5e-3
 

@@ -164,7 +164,7 @@ def test_the_result_is_the_same_on_any_number_of_threads(lidar, threads):
         assert np.isclose(found, expected, rtol=1e-4, equal_nan=True).mean() > 0.9999
 
 
-def test_a_gpu_gets_one_run_of_a_size_that_repeats(lidar, monkeypatch):
+def test_a_gpu_gets_sizes_that_repeat(lidar, monkeypatch):
     completer, sizes = Completer("lidar", "cpu", threads=1), []
     run = completer.backend.run
     monkeypatch.setattr(completer.backend, "is_gpu", True)
@@ -173,7 +173,7 @@ def test_a_gpu_gets_one_run_of_a_size_that_repeats(lidar, monkeypatch):
         points = points_of(STREET, rays_at(np.linspace(-21, 9, rings), columns))
         for found, expected in zip(every_output(completer, points), every_output(lidar, points), strict=True):
             assert np.isclose(found, expected, rtol=1e-4, equal_nan=True).mean() > (0.9999 if rings == 32 else 0.9)
-    assert len(sizes) == 3 and len(set(sizes)) == 1
+    assert len(set(sizes)) <= 3 < len(sizes)
 
 
 def test_nothing_is_published_beyond_a_scanners_field_of_view(lidar):

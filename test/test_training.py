@@ -160,7 +160,8 @@ def test_a_bad_recipe_names_its_fault(tmp_path, text, cause):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "precision"), [("lidar", "bfloat16"), ("rgbd", "auto"), ("siunet", "auto"), ("den", "auto")]
+    ("recipe", "precision"),
+    [("lidar", "bfloat16"), ("rgbd_gpu", "auto"), ("rgbd_holes", "auto"), ("siunet", "auto"), ("den", "auto")],
 )
 def test_training_gives_weights_that_run_and_pictures(cli, tmp_path, recipe, precision):
     cli("train", recipe, "-o", tmp_path, *overrides("steps=3", f"precision={precision}"))
@@ -294,13 +295,15 @@ def test_each_view_goes_to_one_loader_process_and_the_batches_stay_the_same():
     parts = list(shares(samples, batches, 3))
     views = [{samples.source_of(number) for part in parts[worker::3] for number in part} for worker in range(3)]
     assert sum(map(len, views)) == len(set.union(*views)) == 15
-    for alone, shared in zip(*(load_batches(samples, batches[:3], workers) for workers in (0, 2)), strict=True):
+    for alone, shared in zip(
+        *(load_batches(samples, batches[:3], workers, torch.device("cpu")) for workers in (0, 2)), strict=True
+    ):
         assert all(map(torch.equal, alone, shared))
 
 
 def test_the_scan_networks_loss_falls_and_reaches_every_part():
     recipe = load_recipe("lidar_scan", ["data.scenes=2"])
-    (batch,) = load_batches(open_samples(recipe, torch.device("cpu"))[0], [range(0, 24, 6)], 0)
+    (batch,) = load_batches(open_samples(recipe, torch.device("cpu"))[0], [range(0, 24, 6)], 0, torch.device("cpu"))
     network, errors = starting_network(recipe), []
     optimiser = torch.optim.Adam(network.parameters(), 0.003)
     for _ in range(40):

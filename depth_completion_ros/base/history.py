@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,12 +24,19 @@ class Earlier(NamedTuple):
     measured: Array
     now_from_then: Array | None
     age_s: float
+    impression: Any = None
+    """What was left when the frame was completed, if it ever was."""
 
 
 class Kept(NamedTuple):
     measured: Array
     pose: Array | None
     time_s: float
+    impression: Any = None
+
+    def seen_from(self, now_from_world: Array | None, now_s: float) -> Earlier:
+        now_from_then = None if now_from_world is None or self.pose is None else now_from_world @ self.pose
+        return Earlier(self.measured, now_from_then, now_s - self.time_s, self.impression)
 
 
 @dataclass(frozen=True)
@@ -44,6 +51,11 @@ class Past:
         """With other measurements, as when a part of each frame is hidden. It reports to no history."""
         frames = tuple(frame._replace(measured=change(frame.measured)) for frame in self.frames)
         return replace(self, frames=frames, history=None)
+
+    def leave(self, make_impression: Callable[[], Any]) -> None:
+        """For the frames after this one. It is made only if this one is still kept."""
+        if self.history:
+            self.history.add_impression(self.time_s, make_impression)
 
     def report(self, agreeing: int) -> None:
         """Only so many of the newest frames agree with the present one. The others are forgotten."""
@@ -80,14 +92,16 @@ class History:
         while sum(kept.measured.nbytes for kept in self._kept) > MOST_BYTES:
             self._kept.popleft()
         now_from_world = None if pose is None else np.linalg.inv(pose)
-        frames = tuple(
-            Earlier(earlier, None if now_from_world is None or then is None else now_from_world @ then, time_s - then_s)
-            for earlier, then, then_s in reversed(self._kept)
-        )
+        frames = tuple(kept.seen_from(now_from_world, time_s) for kept in reversed(self._kept))
         self._calibration = calibration
         if memory_s:
             self._kept.append(Kept(measured, pose, time_s))
         return Past(frames, time_s, self)
+
+    def add_impression(self, time_s: float, make: Callable[[], Any]) -> None:
+        for index in range(len(self._kept)):
+            if self._kept[index].time_s == time_s:
+                self._kept[index] = self._kept[index]._replace(impression=make())
 
     def forget_until(self, time_s: float) -> None:
         while self._kept and self._kept[0].time_s < time_s:

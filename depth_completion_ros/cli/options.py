@@ -23,7 +23,7 @@ FIELDS = {
     for name, field in kind.model_fields.items()
     if name not in NODE_ONLY
 }
-MODEL_INPUTS = dict.fromkeys(SHIPPED, "points") | {"rgbd": "depth", "den": "depth"}
+MODEL_INPUTS = dict.fromkeys(SHIPPED, "points") | dict.fromkeys(("rgbd", "rgbd_holes", "den"), "depth")
 REPEATED = {
     CAMERA_ROLE: "Repeat it for a LiDAR's several cameras.",
     COLOR_ROLE: "A picture for each camera, in the same order. With files, a picture or a folder of them.",

@@ -32,6 +32,8 @@ class ImageDetails(NamedTuple):
     def uncertainty(self) -> Array:
         view, image = self.estimate.view, np.full(self.shape, UNKNOWN, np.float32)
         image[view.window] = view.enlarge(self.estimate.prediction.relative_error, smooth=True)
+        if (least := self.findings.least_error) is not None:
+            np.maximum(image, cv2.resize(least, self.shape[::-1], interpolation=cv2.INTER_NEAREST), out=image)
         return image
 
     def contour(self, depth: Array) -> Array:
@@ -40,7 +42,7 @@ class ImageDetails(NamedTuple):
         # Scaled so that the threshold falls in the middle of a byte, which is quick to enlarge.
         scaled = prediction.contour_probability * np.float32(128 / self.contour_threshold)
         likelihood = np.minimum(scaled, 255).astype(np.uint8)
-        if view.judges_holes:  # it leans on colour, but a print on a flat surface is no contour
+        if view.knows_camera_faults:  # it leans on colour, but a print on a flat surface is no contour
             likelihood *= off_a_plane(cells_m, BEND_REACH, LEAST_BEND_A_METRE * cells_m.clip(*BEND_GROWS_M))
         # Where the network is unsure just where an edge runs, no pixel may reach the threshold.
         likelihood[before_a_jump(cells_m, CONTOUR_JUMP)] = 255

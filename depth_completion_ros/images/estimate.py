@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
@@ -22,14 +21,11 @@ class Estimate(NamedTuple):
     depth_m: Array
     confident: Array
 
-    def error_at(self, pixels: Array, reach: int = 0) -> Array:
-        """The greatest expected error within `reach` of the network's cells, at flat indices of an upright window."""
-        error = self.prediction.relative_error
-        if reach:
-            error = cv2.dilate(error, np.ones((2 * reach + 1,) * 2, np.uint8))
+    def error_at(self, pixels: Array) -> Array:
+        """The expected error at flat indices of an upright window."""
         cell_px = self.view.factor * self.prediction.cell_px
         rows, columns = ((place / cell_px).astype(np.intp) for place in np.divmod(pixels, self.view.shape[1]))
-        return np.asarray(error[rows, columns])
+        return np.asarray(self.prediction.relative_error[rows, columns])
 
 
 class Findings(NamedTuple):
@@ -43,6 +39,8 @@ class Findings(NamedTuple):
     """The pixels that the measurements say something of. Contours are drawn only there."""
     trusted: Array
     """The pixels in which the estimate may be believed."""
+    least_error: Array | None = None
+    """What is expected whatever the estimate says, because a thing may be hidden there. It may be a smaller image."""
 
 
 def estimate_from(prediction: ImagePrediction, view: WorkingView, max_uncertainty: float) -> Estimate:

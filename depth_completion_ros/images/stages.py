@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -17,7 +18,9 @@ from depth_completion_ros.images.details import ImageDetails
 from depth_completion_ros.images.estimate import Estimate, Findings, estimate_from
 from depth_completion_ros.images.lattice import find_lattice
 from depth_completion_ros.images.measurements import Measurements
-from depth_completion_ros.images.memory import recall
+from depth_completion_ros.images.memory.impression import impression_of
+from depth_completion_ros.images.memory.recall import recall
+from depth_completion_ros.images.predictors.holes import HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules import depth_camera, lidar
 from depth_completion_ros.images.upsampling import upsampled
@@ -30,22 +33,26 @@ Inspected = TypeVar("Inspected")
 REMEMBERED_LATTICES = 2
 
 
+class CameraNetworks(NamedTuple):
+    depth: ImagePredictor
+    holes: HolePredictor
+
+
 def complete_image(
-    given: Measurements, predictor: ImagePredictor, settings: CompletionSettings, past: Past, camera: Camera | None
+    given: Measurements, networks: CameraNetworks, settings: CompletionSettings, past: Past, camera: Camera | None
 ) -> Completion:
-    if predictor.architecture.sensor == "LiDAR":
-        return complete_returns(given, predictor, settings)
+    """A depth camera's image, which is enlarged if it is coarser than its picture."""
     threads = thread_count(settings.threads)
     if given.picture is not None:
-        coarse = complete_depth(given, predictor, settings, past, camera)
+        coarse = complete_depth(given, networks, settings, past, camera)
         return upsampled(coarse, given.rgb, given.picture, given.picture.shape[:2], threads)
     if lattice := find_lattice(given.is_measured):
         frames = past.frames[:REMEMBERED_LATTICES]
         past = replace(past, frames=tuple(one._replace(measured=lattice.depth(one.measured)) for one in frames))
         samples = lattice.measurements(given)
-        coarse = complete_depth(samples, predictor, settings, past, camera and lattice.camera(camera))
+        coarse = complete_depth(samples, networks, settings, past, camera and lattice.camera(camera))
         return lattice.upsampled(coarse, samples, given, threads)
-    return complete_depth(given, predictor, settings, past, camera)
+    return complete_depth(given, networks, settings, past, camera)
 
 
 def complete_returns(given: Measurements, predictor: ImagePredictor, settings: CompletionSettings) -> Completion:
@@ -62,14 +69,16 @@ def complete_returns(given: Measurements, predictor: ImagePredictor, settings: C
 
 
 def complete_depth(
-    given: Measurements, predictor: ImagePredictor, settings: CompletionSettings, past: Past, camera: Camera | None
+    given: Measurements, networks: CameraNetworks, settings: CompletionSettings, past: Past, camera: Camera | None
 ) -> Completion:
     """A depth camera's image, at its own size."""
     if not given.is_measured.any():
         return nothing_measured(given)
-    estimate, inspection = predict_and_inspect(given, predictor, depth_camera.inspect, settings)
-    recalled = recall(past, camera, given.depth_m, estimate.depth_m, inspection.cells)
-    return gate(given, estimate, depth_camera.judge(given, estimate, inspection, recalled, settings), settings)
+    inspect = partial(depth_camera.inspect, networks.holes)
+    estimate, inspection = predict_and_inspect(given, networks.depth, inspect, settings)
+    verdicts = depth_camera.judge_holes(inspection, recall(past, camera, given, estimate.depth_m, inspection.cells))
+    past.leave(partial(impression_of, given.rgb, inspection.cells, verdicts))
+    return gate(given, estimate, depth_camera.judge(given, estimate, inspection, verdicts, settings), settings)
 
 
 def predict_and_inspect(

@@ -30,7 +30,7 @@ class WorkingView:
     quarter_turns: int
     multiple: int
     gap_px: float
-    judges_holes: bool = False
+    knows_camera_faults: bool = False
 
     @property
     def window(self) -> tuple[slice, slice]:
@@ -58,7 +58,7 @@ class WorkingView:
     def shrink_depth(self, depth_m: Array) -> Array:
         """The nearest measurement in each block stands for it."""
         image, step = self._padded(depth_m), int(self.factor)
-        if self.judges_holes:  # it knows empty margins
+        if self.knows_camera_faults:  # it knows empty margins
             image[self.shape[0] :] = image[:, self.shape[1] :] = 0
         if step > 1:
             image[image == 0] = np.inf
@@ -137,6 +137,6 @@ def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingVi
         span(top, height, mask.shape[0], factor, multiple),
         span(left, width, mask.shape[1], factor, multiple),
     )
-    if network.judges_holes and for_reach <= 1:
+    if network.knows_camera_faults and for_reach <= 1:
         return WorkingView(rows, columns, snug_factor(mask.shape, multiple), turns, multiple, gap_px, True)
-    return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.judges_holes)
+    return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.knows_camera_faults)

@@ -106,7 +106,9 @@ def open_backend(settings: ModelSettings, probe: Probe) -> Backend:
         needed = ".safetensors" if settings.engine == "torch" else ".onnx file from `depth-completion export`"
         raise BadInputError(f"The engine {settings.engine} cannot run '{settings.model}': it needs a {needed}.")
     on_cpu = open_on("cpu", files, settings, probe)
-    if settings.device == "cpu" or (settings.device == "auto" and not nvidia_gpu_count()):
+    if settings.device == "cpu" or (
+        settings.device == "auto" and not (on_cpu.architecture.gains_from_gpu and nvidia_gpu_count())
+    ):
         return on_cpu
     if settings.device != "auto":
         return verified(lambda: open_on(settings.device, files, settings, probe), on_cpu, probe)

@@ -6,9 +6,11 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.runtime.description import Input
 
 MODELS_FOLDER = Path(__file__).resolve().parents[1] / "models"
-SHIPPED = ("lidar", "lidar_scan", "lidar_points", "rgbd", "siunet", "den")
+SHIPPED = ("lidar", "lidar_scan", "lidar_points", "rgbd", "rgbd_holes", "siunet", "den")
 # Names that stand for several networks, one for each kind of input.
 FAMILIES: dict[str, dict[Input, str]] = {"lidar": {"scan": "lidar_scan", "image": "lidar", "points": "lidar_points"}}
+# A depth camera needs both. Its `model` takes the place of the one of its kind.
+CAMERA_NETWORKS: dict[Input, str] = {"image": "rgbd", "cells": "rgbd_holes"}
 SUFFIXES = (".onnx", ".safetensors")
 
 

@@ -21,7 +21,7 @@ Counts = tuple[Annotated[int, Field(ge=0, le=32)], ...]
 NeighbourSet = Annotated[int, Field(ge=0, le=3)]
 
 
-Input = Literal["image", "points", "scan"]
+Input = Literal["image", "points", "scan", "cells"]
 
 
 class Description(Strict):
@@ -31,8 +31,9 @@ class Description(Strict):
     output_names: ClassVar[tuple[str, ...]] = ("dense",)
     comfortable_pixels: ClassVar[float] = 450_000
     """Larger images are shrunk for the network."""
-    judges_holes: ClassVar[bool] = False
-    """Whether its uncertainty tells a hole that hides an obstacle from one that does not."""
+    gains_from_gpu: ClassVar[bool] = True
+    knows_camera_faults: ClassVar[bool] = False
+    """Whether it has learned a depth camera's empty margins, shadows and ghosts, and leans on colour for them."""
 
     @property
     def sensor(self) -> Sensor:
@@ -70,7 +71,7 @@ class Anchored(Description):
 
 class Guided(Description):
     output_names = Anchored.output_names
-    judges_holes = True
+    knows_camera_faults = True
 
     kind: Literal["guided"] = "guided"
     widths: tuple[Width, Width, Width, Width, Width] = (16, 16, 32, 64, 80)
@@ -82,6 +83,22 @@ class Guided(Description):
     @property
     def size_multiple(self) -> int:
         return 32
+
+
+class Holes(Description):
+    takes = "cells"
+    output_names = ("obstacle_probability",)
+
+    kind: Literal["holes"] = "holes"
+    widths: Widths = (16, 24, 40, 64)
+
+    @property
+    def sensor(self) -> Sensor:
+        return "depth camera"
+
+    @property
+    def size_multiple(self) -> int:
+        return int(2 ** len(self.widths))
 
 
 class Points(Description):
@@ -101,6 +118,7 @@ class Points(Description):
 
 class ScanCells(Description):
     takes = "scan"
+    gains_from_gpu = False  # its cues and planes, which are most of its work, stay on the CPU
     output_names = ("features",)
 
     kind: Literal["scan"] = "scan"
@@ -161,7 +179,7 @@ class Den(Description):
         return self
 
 
-Architecture = Annotated[Anchored | Guided | Points | ScanCells | Siunet | Den, Field(discriminator="kind")]
+Architecture = Annotated[Anchored | Guided | Holes | Points | ScanCells | Siunet | Den, Field(discriminator="kind")]
 
 
 def to_metadata(architecture: Architecture, as_onnx: bool = False) -> dict[str, str]:

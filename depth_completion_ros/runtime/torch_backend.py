@@ -1,8 +1,9 @@
 """torch: eager on the CPU, and replayed as a graph on CUDA."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from threading import RLock
 
 import torch
 from torch import Tensor
@@ -12,13 +13,16 @@ from depth_completion_ros.runtime.description import Architecture
 from depth_completion_ros.runtime.weights import load_network
 
 MOST_GRAPHS = 16
+TURN = RLock()
 
 Forward = Callable[[dict[str, Tensor]], list[Tensor]]
 
 
-def without_tf32() -> AbstractContextManager[None]:
-    """TF32 keeps no more digits than half precision."""
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """TF32 keeps no more digits than half precision. The flag is the whole process's, so threads take turns."""
+    with TURN, torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        yield
 
 
 class CudaGraph:

@@ -10,16 +10,18 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import atomic_output
 from depth_completion_ros.networks.anchored import AnchoredNet
 from depth_completion_ros.networks.guided import GuidedNet
+from depth_completion_ros.networks.holes import HoleNet
 from depth_completion_ros.networks.papers.den import DEN
 from depth_completion_ros.networks.papers.siunet import SIUNet
 from depth_completion_ros.networks.points import PointNetwork
 from depth_completion_ros.networks.scan import ScanNetwork
 from depth_completion_ros.runtime.description import Architecture, from_metadata, to_metadata
 
-Network = AnchoredNet | GuidedNet | PointNetwork | ScanNetwork | SIUNet | DEN
+Network = AnchoredNet | GuidedNet | HoleNet | PointNetwork | ScanNetwork | SIUNet | DEN
 NETWORKS: dict[str, type[Network]] = {
     "anchored": AnchoredNet,
     "guided": GuidedNet,
+    "holes": HoleNet,
     "points": PointNetwork,
     "scan": ScanNetwork,
     "siunet": SIUNet,

@@ -58,9 +58,6 @@ class ScanPredictor(Predictor):
         """Runs that cover this mask of columns, and that share out evenly among the threads."""
         blocks, runs = np.unique(np.flatnonzero(wanted) // BLOCK_COLUMNS), self.backend.parallel_runs
         most = max(MOST_SECTOR_CELLS // (BLOCK_COLUMNS * height), LARGE_SECTOR_BLOCKS)
-        if self.backend.is_gpu:  # each run costs more there than the whole circle does
-            blocks = np.arange(math.ceil(len(wanted) / BLOCK_COLUMNS))
-            most = len(blocks)
         rounds = math.ceil(len(blocks) / most / runs)
         longest = max(math.ceil(len(blocks) / rounds / runs), FEWEST_SECTOR_BLOCKS)
         for run in np.split(blocks, np.flatnonzero(np.diff(blocks) > 1) + 1):

@@ -3,13 +3,15 @@
 These work on images, so that each use of a rendered view, or of a real frame, gets faults of its own.
 """
 
+import math
+
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.images.cells import grown
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
-from depth_completion_ros.simulation import unseen
+from depth_completion_ros.simulation import silhouettes
 from depth_completion_ros.simulation.exposure import Exposure, moved
 
 
@@ -26,8 +28,8 @@ def hang_poster(frame: Exposure) -> None:
     poster = x * np.cos(angle) + y * np.sin(angle) < rng.uniform(0.1, 0.45)
     plane = typical_m(frame) * 0.4 / (1 + x * rng.uniform(-0.5, 0.5) + y * rng.uniform(-0.5, 0.5))
     noisy = plane * (1 + frame.log_uniform(3e-4, 4e-3) * frame.noise(frame.log_uniform(1, 5)))
-    frame.truth[poster], frame.measured[poster] = plane[poster], noisy[poster]
-    frame.rgb[poster] = frame.rgb[:, ::-1][poster]
+    for image, picture in ((frame.truth, plane), (frame.measured, noisy), (frame.rgb, cv2.flip(frame.rgb, 1))):
+        cv2.copyTo(picture, poster.view(np.uint8), image)
     frame.contour[poster] = 0
     frame.contour[grown(poster, 1) & grown(~poster, 1)] = 1
 
@@ -42,8 +44,9 @@ def reshape(frame: Exposure) -> None:
 
 def roughen(frame: Exposure) -> None:
     """Near the end of its range, a camera sees blotches in place of planes. A hole's truth is then its blotch's."""
-    remoteness = (frame.truth / typical_m(frame)).clip(0, 3)
-    blotches = np.exp(frame.log_uniform(0.004, 0.04) * remoteness * frame.noise(frame.log_uniform(5, 30)))
+    remoteness, size_px = (frame.truth / typical_m(frame)).clip(0, 3), frame.log_uniform(8, 70)
+    field = frame.noise(size_px) + frame.rng.uniform(0.1, 0.6) * frame.noise(size_px / 3)
+    blotches = np.exp(frame.log_uniform(0.002, 0.07) * remoteness * field)
     for depth in (frame.truth, frame.measured):
         depth *= blotches
 
@@ -64,12 +67,12 @@ def shadows(depth: Array, disparity_px_m: float) -> Array:
     return np.asarray(np.minimum.accumulate(place[:, ::-1], 1)[:, ::-1] < place - 1) & known
 
 
-def cast_shadows(frame: Exposure) -> None:
+def cast_shadows(frame: Exposure, disparities_px: tuple[float, float]) -> None:
     """From a projector on any side, mostly left or right, at any baseline."""
     turns = frame.rng.choice(4, p=[0.47, 0.03, 0.47, 0.03])
     surface = np.where(np.abs(frame.measured - frame.truth) > 0.05 * frame.truth, frame.measured, frame.truth)
     surface = np.where(frame.measured > 0, surface, frame.truth)
-    hidden = shadows(np.rot90(surface, turns), frame.log_uniform(6, 90) * typical_m(frame))
+    hidden = shadows(np.rot90(surface, turns), frame.log_uniform(*disparities_px) * typical_m(frame))
     frame.measured[np.rot90(hidden, -turns)] = 0
 
 
@@ -90,8 +93,21 @@ def add_ghosts(frame: Exposure) -> None:
     frame.measured[ghost] = behind[ghost]
 
 
+def add_false_matches(frame: Exposure, within: Array, share: float) -> None:
+    """Specks of any depth, as stereo matching finds where it should find nothing."""
+    rng, seen = frame.rng, frame.measured[frame.measured > 0]
+    pixels = np.flatnonzero(within)
+    if not len(seen) or not len(pixels):
+        return
+    size, spread = rng.integers(1, 7), frame.log_uniform(0.1, 1)
+    typical = np.quantile(seen[::7], rng.uniform(0.3, 1))
+    for pixel in rng.choice(pixels, min(math.ceil(share * len(pixels) * min(1, 3 / size)), 150)):
+        row, column = divmod(pixel, frame.shape[1])
+        frame.measured[row : row + size, column : column + size] = typical * math.exp(rng.normal(0, spread))
+
+
 def drop_outs(frame: Exposure) -> None:
-    """Holes that hide nothing, some of them in the shapes of those that do."""
+    """Holes that hide nothing."""
     rng, hole = frame.rng, np.zeros(frame.shape, np.uint8)
     if frame.chance(0.4):  # shaped by another scene, and bent
         other = np.ascontiguousarray((frame.measured == 0)[::-1, ::-1]).view(np.uint8)
@@ -102,8 +118,8 @@ def drop_outs(frame: Exposure) -> None:
         hole |= ragged_patches(frame.shape, rng.uniform(0.03, 0.5), frame.log_uniform(4, 14), rng) & (
             frame.noise(150) > rng.uniform(-1, 1)
         )
-    if frame.chance(0.3):
-        hole |= frame.frayed(unseen.body(frame), rng.uniform(0, 5))
+    for _ in range(rng.integers(1, 4) * frame.chance(0.4)):
+        hole |= frame.frayed(silhouettes.body(frame, (18, 110)), rng.uniform(0, 5))
     if frame.chance(0.3):  # a corner or a slanted margin, as registration and lenses leave
         corner = np.array([rng.choice([0, side]) for side in frame.shape[::-1]])
         legs = (np.array(frame.shape[::-1]) - 2 * corner) * rng.permutation(
@@ -122,14 +138,14 @@ def drop_outs(frame: Exposure) -> None:
         frame.measured[rng.random(frame.shape) > frame.log_uniform(0.005, 0.3)] = 0
 
 
-def spoil_colour(frame: Exposure) -> None:
+def spoil_colour(frame: Exposure, most_slip_px: float = 10) -> None:
     rng = frame.rng
     if frame.chance(0.5):
-        slip_px = frame.log_uniform(0.5, 3) if frame.chance(0.8) else rng.uniform(3, 10)
+        slip_px = most_slip_px * (frame.log_uniform(0.05, 0.3) if frame.chance(0.8) else rng.uniform(0.3, 1))
         frame.rgb = moved(frame.rgb, rng.normal(0, slip_px), rng.normal(0, slip_px / 2))
-    frame.rgb = np.ascontiguousarray(frame.rgb[..., rng.permutation(3)])
+    frame.rgb = cv2.transform(frame.rgb, rng.permutation(np.eye(3)))
     if frame.chance(0.1):
-        grain = rng.standard_normal(frame.rgb.shape, np.float32) * rng.uniform(0.3, 3)
+        grain = frame.grain(3) * rng.uniform(0.3, 3)
         frame.rgb = (frame.rgb * frame.log_uniform(0.02, 0.4) + grain).round()
     frame.rgb = frame.rgb.clip(0, 255)
 
@@ -138,19 +154,15 @@ def add_faults(frame: Exposure) -> None:
     if frame.contour.any() and frame.chance(0.09):  # real frames have no contours to go with its own
         hang_poster(frame)
     reshape(frame)
-    if frame.chance(0.12):
+    if frame.chance(0.3):
         roughen(frame)
     if frame.chance(0.75):
-        cast_shadows(frame)
+        cast_shadows(frame, (6, 90))
     if frame.chance(0.2):
         add_flying_pixels(frame)
     drop_outs(frame)
     if frame.chance(0.2):
         add_ghosts(frame)
     if frame.chance(0.1):
-        unseen.add_false_matches(frame, frame.measured == 0, frame.log_uniform(1e-4, 2e-3))
-    if frame.chance(0.12):
-        unseen.add_glass(frame)
-    if frame.chance(0.38):
-        unseen.add_obstacle(frame)
+        add_false_matches(frame, frame.measured == 0, frame.log_uniform(1e-4, 2e-3))
     spoil_colour(frame)

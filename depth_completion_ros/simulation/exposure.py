@@ -2,12 +2,18 @@
 
 import math
 from dataclasses import dataclass
+from functools import cache
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.recordings.datasets.holes import smooth_noise
+
+
+@cache
+def normal_numbers(count: int) -> Array:
+    return np.random.default_rng(0).standard_normal(count, np.float32)
 
 
 @dataclass
@@ -33,6 +39,11 @@ class Exposure:
     def noise(self, cell_px: float) -> Array:
         return smooth_noise(self.shape, cell_px, self.rng)
 
+    def grain(self, channels: int) -> Array:
+        """Unit noise for each pixel. It is cut from a stock, because drawing it takes longer than all the rest."""
+        count = self.truth.size * channels
+        return normal_numbers(4 * count)[self.rng.integers(3 * count) :][:count].reshape(*self.shape, channels)
+
     def place(self) -> tuple[int, int]:
         """A column and a row."""
         return int(self.rng.integers(self.shape[1])), int(self.rng.integers(self.shape[0]))
@@ -45,7 +56,12 @@ class Exposure:
         return np.asarray(soft > (0.5 + 0.25 * self.noise(self.log_uniform(3, 12))).clip(0.02, 0.98))
 
     def paint(self, colour: Array, opacity: Array) -> None:
-        self.rgb += (colour.astype(np.float32) - self.rgb) * opacity[..., None]
+        """`colour` is one for all, or an image."""
+        left, top, width, height = cv2.boundingRect((opacity > 0).view(np.uint8))
+        if width:
+            part = np.s_[top : top + height, left : left + width]
+            colour = np.broadcast_to(colour.astype(np.float32, copy=False), self.rgb.shape)
+            self.rgb[part] += (colour[part] - self.rgb[part]) * cv2.merge([opacity[part]] * 3)
 
 
 def moved(image: Array, right_px: float, down_px: float) -> Array:

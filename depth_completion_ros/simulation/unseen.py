@@ -1,108 +1,230 @@
-"""Things that leave only a hole: obstacles inside the minimum range, black or glass objects, and ditches.
+"""Things that leave only a hole, such as obstacles inside the minimum range and glass, beside holes that hide nothing.
 
-Nothing measured says how far they are, so the right answer is a high uncertainty.
+This is what the hole network learns from, so a pixel here is one of its cells. The chances are its prior. Where a pale
+thing would not show, nearly every thick hole hides one, so that only evidence clears a hole.
 """
 
-import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import grown
+from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.images.cells import grown, opened, spread
+from depth_completion_ros.recordings.datasets.holes import ragged_patches
+from depth_completion_ros.simulation import silhouettes
+from depth_completion_ros.simulation.camera_faults import add_false_matches, cast_shadows, reshape, spoil_colour
 from depth_completion_ros.simulation.exposure import Exposure, moved
 
-# Their true depth is set to this share of the nearest surface's, by which the loss knows them.
-UNSEEN_DEPTH = 0.25
+# Each outline's share of the holes, the chance that it is a thing's, and the chance that the picture then lacks the
+# thing altogether, as when parallax has put it far aside.
+OUTLINES: dict[Callable[[Exposure], Array], tuple[float, float, float]] = {
+    silhouettes.block: (0.25, 0.55, 0.02),
+    silhouettes.body: (0.15, 0.45, 0.01),
+    silhouettes.bar: (0.15, 0.8, 0.15),
+    silhouettes.hand: (0.1, 0.85, 0.15),
+    silhouettes.hoop: (0.05, 0.7, 0.05),
+    silhouettes.margin: (0.22, 0.42, 0.0),
+    silhouettes.blotches: (0.08, 0.35, 0.0),
+}
+THICK = 5
+# A picture is blank where it varies by less than this share of its brightness.
+BLANK, THING_IF_BLANK = 0.014, 0.85
 
 
-def bars(frame: Exposure, wide: bool = False) -> Array:
-    """Posts, legs, rails and wires, which mostly run out of the image."""
-    rng, mask = frame.rng, np.zeros(frame.shape, np.uint8)
-    angle = rng.choice([math.pi / 2, 0, rng.uniform(0, math.pi)], p=[0.55, 0.25, 0.2]) + rng.normal(0, 0.05) * (
-        frame.chance(0.7)
-    )
-    along, across = np.array([math.cos(angle), math.sin(angle)]), np.array([-math.sin(angle), math.cos(angle)])
-    width = rng.uniform(60, 250) if wide else frame.log_uniform(4, 55)
-    for _ in range(rng.integers(1, 4) if width < 20 else 1):
-        centre, back = np.array(frame.place()), 2000 if frame.chance(0.65) else rng.uniform(20, 120)
-        ends = centre + 2000 * along * (side := rng.choice([-1, 1])), centre - back * along * side
-        corners = [ends[0], ends[0] + width * across, ends[1] + width * across, ends[1]]
-        cv2.fillConvexPoly(mask, np.rint(np.array(corners) - width / 2 * across).astype(np.int32), 1)
-    return mask
+def make_plain(frame: Exposure) -> None:
+    """Each object gets one colour, or nearly, as in a bare room or a simulator."""
+    labels = cv2.distanceTransformWithLabels((frame.contour > 0).view(np.uint8), cv2.DIST_L1, 3)[1].astype(np.intp)
+    sums = [np.bincount(labels.ravel(), plane.ravel()) for plane in cv2.split(frame.rgb)]
+    plain = (np.stack(sums, 1) / np.maximum(np.bincount(labels.ravel()), 1)[:, None]).astype(np.float32).take(labels, 0)
+    detail = frame.rgb - plain
+    if frame.chance(0.2):  # all are painted alike
+        plain[:] = plain[0, 0].copy()
+    frame.rgb = plain + detail * np.float32(frame.log_uniform(0.05, 0.6) * frame.chance(0.55))
 
 
-def at_the_border(frame: Exposure, width: float) -> Array:
-    """Something that reaches in from one side, and so leaves a hole like an empty margin."""
-    rng, mask = frame.rng, np.zeros(frame.shape, np.uint8)
-    turned = np.rot90(mask, int(rng.integers(4)))
-    rows, columns = np.indices(turned.shape, sparse=True)
-    turned[columns < width + rng.normal(0, 0.15) * frame.chance(0.6) * (rows - rng.integers(len(turned)))] = 1
-    return mask
+def add_pattern(frame: Exposure) -> None:
+    """Fine blotches or crossing lines, as on stone and cloth, which are no glints of glass."""
+    rng = frame.rng
+    if frame.chance(0.6):
+        pattern = frame.noise(frame.log_uniform(1.5, 8))
+    else:
+        pitch, duty = frame.log_uniform(6, 40), rng.uniform(0.08, 0.4)
+        across, along = (axis / pitch - np.floor(axis / pitch) < duty for axis in silhouettes.own_axes(frame))
+        pattern = (across | along & frame.chance(0.6)) * np.float32(rng.choice([-3, 2]))
+    frame.rgb *= (1 + frame.log_uniform(0.015, 0.2) * pattern)[..., None]
 
 
-def body(frame: Exposure) -> Array:
-    """A few rounded and angular parts that hang together."""
-    rng, mask = frame.rng, np.zeros(frame.shape, np.uint8)
-    centre, size = np.array(frame.place(), float), frame.log_uniform(18, 75)
-    for _ in range(rng.integers(1, 4)):
-        box = (tuple(centre), (size * rng.uniform(0.4, 1), size * rng.uniform(0.7, 2)), rng.normal(0, 40))
-        if frame.chance(0.5):
-            cv2.ellipse(mask, box, 1, -1)  # type: ignore[call-overload]
+def grain_of(rgb: Array) -> float:
+    """Second differences in both directions leave little of a picture but its noise, whose median they make 4."""
+    return quantile(np.abs(cv2.Sobel(rgb[::3, ::3, 1].copy(), cv2.CV_32F, 2, 2)).ravel(), 0.5) / 4
+
+
+def add_harmless_holes(frame: Exposure, hidden: Array) -> None:
+    """Cracks, small drop-outs, a surface's speckles, and the narrow holes of another scene."""
+    rng, hole = frame.rng, np.zeros(frame.shape, np.uint8)
+    if frame.chance(0.4):
+        other = np.ascontiguousarray((frame.measured == 0)[::-1, ::-1])
+        rows, columns = np.indices(frame.shape, np.float32)
+        narrow = (other & ~grown(opened(other, 9), 1)).view(np.uint8)
+        hole = cv2.remap(narrow, columns + 2 * frame.noise(16), rows + 2 * frame.noise(16), cv2.INTER_NEAREST)
+    if frame.chance(0.3):
+        size_px, share = frame.log_uniform(1.5, 9), frame.log_uniform(0.02, 0.5)
+        speckles = ragged_patches(frame.shape, share, size_px, rng)
+        if frame.chance(0.6):  # stereo matching leaves round ones
+            speckles = cv2.medianBlur(speckles.view(np.uint8), 3).view(bool)
+        hole |= speckles & (frame.noise(frame.log_uniform(60, 200)) > rng.uniform(-1.5, 0.7))
+    if frame.chance(0.25):
+        streaks = np.abs(frame.noise(rng.uniform(15, 50)) + 0.15 * frame.noise(3))
+        streaks = streaks < rng.uniform(0.05, 0.2) * (frame.noise(25) - 0.3)
+        hole |= streaks & ~opened(streaks, THICK)
+    for _ in range(rng.integers(2, 12) * frame.chance(0.7)):
+        start, size = np.array(frame.place()), rng.permutation([rng.integers(3), rng.integers(32)])
+        if frame.chance(0.7):
+            cv2.rectangle(hole, start.tolist(), (start + (size if frame.chance(0.7) else size % 4)).tolist(), 1, -1)
         else:
-            cv2.fillConvexPoly(mask, cv2.boxPoints(box).astype(np.int32), 1)  # type: ignore[arg-type]
-        centre = centre + rng.normal(0, size / 3, 2)
-    return mask
+            cv2.line(hole, start.tolist(), (start + rng.integers(-25, 25, 2)).tolist(), 1, int(rng.integers(1, 3)))
+    frame.measured[hole > 0] = 0
+    if frame.chance(0.4):  # a near thing comes from the border, and what has come in of it may look like a speckle
+        thick = opened(hole, THICK)
+        at_border = thick.copy()
+        at_border[1:-1, 1:-1] = False
+        hidden |= spread(at_border, thick, 20)
 
 
-def lose(frame: Exposure, hole: Array, thing: Array) -> None:
-    seen = frame.truth[frame.truth > 0]
-    frame.truth[thing] = UNSEEN_DEPTH * (np.quantile(seen[::7], 0.01) if len(seen) else 1.0)
+def is_blank(frame: Exposure, mask: Array) -> bool:
+    mean, deviation = cv2.meanStdDev(cv2.blur(frame.rgb[..., 1], (5, 5)), mask=mask)
+    return bool(deviation.item() < BLANK * mean.item() + 0.3 * grain_of(frame.rgb))
+
+
+def look_of(frame: Exposure, mask: Array) -> Array:
+    """A thing has the colour of what it covers, any other, or a pattern. It has the picture's noise too."""
+    rng, look = frame.rng, frame.rng.choice(["pale", "coloured", "patterned"], p=[0.6, 0.27, 0.13])
+    if look == "patterned":
+        other = np.roll(cv2.flip(frame.rgb, int(rng.integers(-1, 2))), frame.place(), (1, 0))
+        return other if frame.chance(0.6) else cv2.blur(other, (3, 3))
+    if look == "pale":
+        colour = np.median(frame.rgb.reshape(-1, 3)[np.flatnonzero(mask > 0)[::7]], 0) * (
+            1 + rng.normal(0, 0.06) * frame.chance(0.3)
+        )
+    else:
+        grey = rng.uniform(0, 50) if frame.chance(0.3) else rng.uniform(0, 255)
+        colour = grey + rng.uniform(-1, 1, 3) * grey * rng.random()
+    plain = frame.grain(3) * np.float32(grain_of(frame.rgb) * rng.uniform(0.3, 1.3))
+    plain = cv2.add(plain, (*map(float, colour), 0.0))  # type: ignore[call-overload]
+    if frame.chance(0.3):
+        plain *= (1 + frame.log_uniform(0.005, 0.2) * frame.noise(frame.log_uniform(8, 80)))[..., None]
+    return np.asarray(plain)
+
+
+def show(frame: Exposure, mask: Array) -> None:
+    """The colour camera stands aside, and sees a near thing in another place."""
+    rng = frame.rng
+    aside = rng.choice([-1, 1]) * frame.log_uniform(1, 22) * frame.chance(0.55)
+    shifted = moved(mask, aside, rng.normal(0, 0.15) * aside)
+    if not shifted.any() or (mask[:, [0, -1]].any() and shifted.sum() < mask.sum() / 2):
+        shifted = mask
+    softness = rng.choice([1, 2, 3, 5], p=[0.4, 0.3, 0.2, 0.1])
+    frame.paint(look_of(frame, mask), cv2.blur(shifted.astype(np.float32), (softness, softness)))
+
+
+def moved_to_an_edge(frame: Exposure, mask: Array) -> Array:
+    """There, a thing's hole must be told from a projector's shadow."""
+    jumps = np.flatnonzero(np.abs(frame.truth[:, 2:] - frame.truth[:, :-2]) > 0.15 * frame.truth[:, 2:])
+    left, top, width, height = cv2.boundingRect(mask)
+    if not len(jumps) or not (0 < left < frame.shape[1] - width and 0 < top < frame.shape[0] - height):
+        return mask
+    row, column = divmod(frame.rng.choice(jumps), frame.shape[1] - 2)
+    return moved(mask, column - left - width * frame.rng.random(), row - top - height / 2)
+
+
+def add_outlined_hole(frame: Exposure, hidden: Array) -> None:
+    rng, outlines = frame.rng, list(OUTLINES)
+    outline = outlines[rng.choice(len(outlines), p=[share for share, _, _ in OUTLINES.values()])]
+    mask, (_, is_thing, is_missing) = outline(frame), OUTLINES[outline]
+    if frame.chance(0.3):
+        mask = moved_to_an_edge(frame, mask)
+    if not mask.any() or mask.mean() > 0.5:
+        return
+    hole = frame.frayed(mask, rng.uniform(0.8, 2.5) * frame.chance(0.45)) | (mask & ~opened(mask, 3)).view(bool)
     frame.measured[hole] = 0
-
-
-def add_obstacle(frame: Exposure) -> None:
-    """Too near, too dark or too deep. The colour camera stands aside, and sees a near thing in another place."""
-    rng, wide = frame.rng, frame.chance(0.07)
-    kind, width = rng.choice(["bars", "border", "body"], p=[0.5, 0.33, 0.17]), rng.uniform(10, 90)
-    mask = bars(frame, wide) if kind == "bars" else body(frame) if kind == "body" else at_the_border(frame, width)
-    hole = frame.frayed(mask, rng.uniform(1, 3) * frame.chance(0.45))
-    parallax_px = {"bars": 45, "border": width / 2, "body": 16}[kind]
-    aside = rng.choice([-1, 1]) * frame.log_uniform(2, parallax_px) * frame.chance(0.6)
-    opacity = cv2.blur(moved(mask, aside, rng.normal(0, 0.1) * aside).astype(np.float32), (rng.integers(1, 8),) * 2)
-    grey = rng.uniform(0, 50) if frame.chance(0.3) else rng.uniform(0, 255)
-    colour = (grey + rng.uniform(-1, 1, 3) * grey * rng.random()).clip(0, 255)
-    if frame.chance(0.5):
-        colour = colour * (1 + 0.25 * rng.random() * frame.noise(frame.log_uniform(4, 80)))[..., None]
-    if kind != "bars" or frame.chance(0.8):  # else it has the background's colour, and only its shape tells
-        frame.paint(colour, opacity)
-    frame.contour[hole] = 0
-    lose(frame, hole, hole)
-    if frame.chance(0.3):  # its shadow, beside it
-        frame.measured[moved(hole.view(np.uint8), rng.uniform(-40, 40), 0) > 0] = 0
-    if frame.chance(0.9 if wide else 0.25):
+    if frame.chance(is_thing):
+        hidden |= hole
+        if not frame.chance(is_missing):
+            show(frame, mask)
+        if frame.chance(0.2):  # its shadow, beside it
+            frame.measured[moved(hole.view(np.uint8), rng.uniform(-15, 15), 0) > 0] = 0
+    elif frame.chance(THING_IF_BLANK) and is_blank(frame, mask):
+        hidden |= hole
+    if frame.chance(0.15):
         add_false_matches(frame, hole, frame.log_uniform(3e-4, 8e-3))
 
 
-def add_glass(frame: Exposure) -> None:
+def lose_an_object(frame: Exposure, hidden: Array) -> None:
+    """One of the scene's own is too dark or too shiny."""
+    labels = cv2.connectedComponents((frame.contour == 0).view(np.uint8), connectivity=4)[1]
+    areas = np.bincount(labels.ravel())
+    fitting = np.flatnonzero((areas > 30) & (areas < labels.size / 8))
+    if len(fitting := fitting[fitting > 0]):
+        thing = grown(labels == frame.rng.choice(fitting), 1)
+        frame.measured[thing | frame.frayed(thing.view(np.uint8), frame.rng.uniform(0, 2.5))] = 0
+        hidden |= thing
+
+
+def add_glass(frame: Exposure, hidden: Array) -> None:
     """A bottle or a tumbler shows by its rim and highlights. Parts of it return nothing, the rest what lies behind."""
-    rng, mask = frame.rng, body(frame)
-    rim = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((rng.integers(2, 5),) * 2, np.uint8))
-    glints = np.abs(frame.noise(frame.log_uniform(5, 20))) < 0.15
-    frame.paint(np.full(3, rng.uniform(120, 255)), mask * (rng.uniform(0.05, 0.3) + 0.4 * glints).astype(np.float32))
-    frame.paint(np.full(3, rng.uniform(0, 255)), rim * (0.4 + 0.2 * frame.noise(8)).clip(0, 1))
-    hole = frame.frayed(grown(mask, 2).view(np.uint8), 4) & (frame.noise(16) > rng.uniform(-2, 0))
-    lose(frame, hole, hole & (mask > 0))
+    rng, mask = frame.rng, silhouettes.body(frame, (14, 60))
+    rim = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((rng.integers(2, 4),) * 2, np.uint8))
+    glints, strength = np.abs(frame.noise(frame.log_uniform(3, 14))) < 0.15, frame.log_uniform(0.15, 1)
+    haze = mask * strength * (rng.uniform(0, 0.25) + rng.uniform(0.1, 0.6) * glints).astype(np.float32)
+    frame.paint(np.full(3, rng.uniform(120, 255)), haze)
+    frame.paint(np.full(3, rng.uniform(0, 255)), rim * strength * (0.45 + 0.25 * frame.noise(6)).clip(0, 1))
+    hole = frame.frayed(grown(mask, 1).view(np.uint8), 2) & (frame.noise(12) > rng.uniform(-2, 0.3))
+    if frame.chance(0.5):
+        hole &= grown(rim, int(rng.integers(1, 5)))
+    if frame.chance(0.5):  # refraction
+        frame.measured *= 1 + mask * frame.log_uniform(0.005, 0.06) * frame.noise(8)
+    frame.measured[hole] = 0
+    hidden |= hole & grown(mask, 1)
 
 
-def add_false_matches(frame: Exposure, within: Array, share: float) -> None:
-    """Specks of any depth, as stereo matching finds where it should find nothing."""
-    rng, seen = frame.rng, frame.measured[frame.measured > 0]
-    pixels = np.flatnonzero(within)
-    if not len(seen) or not len(pixels):
-        return
-    size, spread = rng.integers(1, 7), frame.log_uniform(0.1, 1)
-    typical = np.quantile(seen[::7], rng.uniform(0.3, 1))
-    for pixel in rng.choice(pixels, min(math.ceil(share * len(pixels) * min(1, 3 / size)), 150)):
-        row, column = divmod(pixel, frame.shape[1])
-        frame.measured[row : row + size, column : column + size] = typical * math.exp(rng.normal(0, spread))
+def photograph_again(frame: Exposure) -> None:
+    """Sharpening, noise and compression come last, so that they say nothing of what was painted in."""
+    rng, rgb = frame.rng, frame.rgb
+    if frame.chance(0.4):
+        rgb = rgb + (rgb - cv2.blur(rgb, (3, 3))) * np.float32(rng.uniform(0.3, 1.5))
+    if frame.chance(0.75):
+        noise = frame.grain(int(rng.choice([1, 3])))
+        if frame.chance(0.35):
+            noise = 2 * cv2.blur(noise, (2, 2)).reshape(noise.shape)
+        rgb = rgb + noise * np.float32(frame.log_uniform(0.3, 4))
+    frame.rgb = rgb
+    spoil_colour(frame, most_slip_px=3)
+    picture = frame.rgb.round().astype(np.uint8)
+    if frame.chance(0.3):
+        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 98))])[1]
+        picture = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    frame.rgb = picture
+
+
+def add_holes_and_things(frame: Exposure) -> tuple[Array, Array]:
+    """The pixels in which a thing is hidden, and those of which that is known. The scene's own wide holes are not."""
+    if frame.chance(0.15):  # a flawless camera, as a simulator has
+        frame.measured[:] = frame.truth
+    hidden, unknown = np.zeros(frame.shape, bool), grown(opened(frame.measured == 0, THICK), 1)
+    reshape(frame)
+    if frame.chance(0.35):
+        make_plain(frame)
+    if frame.chance(0.15):
+        add_pattern(frame)
+    if frame.chance(0.65):
+        cast_shadows(frame, (3, 32))
+    add_harmless_holes(frame, hidden)
+    for _ in range(frame.rng.integers(1, 3) * frame.chance(0.15)):
+        lose_an_object(frame, hidden)
+    for _ in range(frame.rng.integers(1, 4) * frame.chance(0.3)):
+        add_glass(frame, hidden)
+    for _ in range(frame.rng.integers(1, 8) * frame.chance(0.93)):
+        add_outlined_hole(frame, hidden)
+    photograph_again(frame)
+    return hidden, hidden | ~unknown

@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, from_numpy
@@ -112,10 +113,12 @@ def make_sample(
     measured = sparsify(example, settings, rng) if example.measured is None else example.measured
     truth = measured if self_target else example.truth
     top, left = (int(rng.integers(max(have - want, 0) + 1)) for have, want in zip(truth.shape, crop, strict=True))
-    mirror = -1 if settings.flip and rng.random() < 0.5 else 1
+    is_mirrored = settings.flip and rng.random() < 0.5
 
     def cut(image: Array) -> Array:
-        part = image[top : top + crop[0], left : left + crop[1]][:, ::mirror]
+        part = image[top : top + crop[0], left : left + crop[1]]
+        if is_mirrored:
+            part = cv2.flip(part.view(np.uint8) if part.dtype == bool else part, 1)
         full = np.zeros((*crop, *image.shape[2:]), np.float32)
         full[: part.shape[0], : part.shape[1]] = part
         return full

@@ -20,6 +20,7 @@ ADJUSTABLE: dict[str, Any] = {
     "epochs": True,
     "decay_share": True,
     "compile": True,
+    "cuda_graph": True,
     "precision": True,
     "checkpoint_every": True,
     "validation_frames": True,

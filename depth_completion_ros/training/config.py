@@ -54,7 +54,7 @@ class Augmentation(Strict):
     intensity_drop_off: Share = Field(0.0, description="Chance of losing a return of no intensity.")
     holes_chance: Share = Field(0.0, description="Share of samples with holes cut in.")
     camera_faults_chance: Share = Field(
-        0.0, description="Share of samples with a depth camera's shadows, ghosts, unseen obstacles and poor colour."
+        0.0, description="Share of samples with a depth camera's shadows, ghosts, drop-outs and poor colour."
     )
     no_colour_chance: Share = Field(0.0, description="Share of samples with flat grey for colour.")
     flip: bool = Field(True, description="Mirror half of the samples.")
@@ -76,7 +76,7 @@ class Loss(Strict):
 class Recipe(Strict):
     format_version: Literal[1] = Field(1, description="This file's format.")
     network: Architecture = Field(
-        Anchored(), description="`kind` (anchored, guided, points, scan, siunet, den) and its sizes."
+        Anchored(), description="`kind` (anchored, guided, holes, points, scan, siunet, den) and its sizes."
     )
     start: str = Field("kaiming", description="`kaiming`, `interpolator` (SIUNet), or a model to go on from.")
     layers: Literal["all", "last_three"] = Field("all", description="What is trained.")
@@ -94,6 +94,9 @@ class Recipe(Strict):
     decay_share: Share = Field(0.6, description="The last share of the run, over which the rate falls to 0.")
     precision: Literal["auto", "float32", "bfloat16"] = Field("auto", description="`auto` is mixed on CUDA only.")
     compile: bool = Field(False, description="Use torch.compile, which needs a C++ compiler.")
+    cuda_graph: bool = Field(
+        False, description="On CUDA, replay each step as a graph, which spares the CPU thousands of calls."
+    )
     checkpoint_every: int = Field(500, ge=1, description="Steps between checkpoints, each with a validation.")
     validation_frames: int = Field(32, ge=1, description="Frames in a validation.")
     data: Data = Data()
@@ -108,6 +111,8 @@ class Recipe(Strict):
             raise ValueError("procedural scenes never end: give steps, and `epochs: null`")
         if self.network.takes == "scan" and self.data.kind != "procedural":
             raise ValueError("the scan network trains on procedural scans, or on a bag with `finetune`")
+        if self.network.takes == "cells" and self.data.kind != "procedural":
+            raise ValueError("the hole network trains on procedural scenes, because no dataset labels what holes hide")
         if any(side % self.network.size_multiple for side in self.crop):
             raise ValueError(f"this network needs a crop in multiples of {self.network.size_multiple}")
         if (self.layers == "last_three" or self.start == "interpolator") and not isinstance(self.network, Siunet):

@@ -11,7 +11,6 @@ from depth_completion_ros.networks.papers.interpolation import Guesses
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.means import masked_mean, mean_per_sample
-from depth_completion_ros.training.visibility import sound_and_inferable
 
 # Colour in 0..1 has far smaller squared errors than the other terms.
 COLOUR_WEIGHT = 10
@@ -82,8 +81,7 @@ def den_loss(network: DEN, batch: Sample, settings: Loss) -> tuple[Tensor, Tenso
     of_depth, of_colour = network.encode(given, guesses, batch.rgb)
     logits = network.depth_logits(of_colour.content, of_depth.specific, guesses)
     depth, truth = network.depth_of(logits), batch.truth / unit
-    _, inferable = sound_and_inferable(batch.measured, batch.truth)
-    valid = (inferable & (truth > bins.range_m[0]) & (truth < bins.range_m[1])).float()
+    valid = ((truth > bins.range_m[0]) & (truth < bins.range_m[1])).float()
     main = (
         (0 if network.regression else cross_entropy(logits, bins.encode(truth), valid))
         + settings.depth_weight * reconstruction_loss(depth, truth, valid)

@@ -140,8 +140,8 @@ def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learn
             "learning_rate": learning_rate,
             "warm_up_steps": steps // 10,
             "checkpoint_every": 100,
-            # Or it would forget the hazards, which a user's frames seldom hold.
-            "augmentation": {"camera_faults_chance": 0.5 if architecture.judges_holes else 0},
+            # Or it would forget the faults, which a user's frames seldom hold.
+            "augmentation": {"camera_faults_chance": 0.5 if architecture.knows_camera_faults else 0},
             "loss": {"too_far_weight": shipped.too_far_weight, "contour_weight": 0, "side_share": 0.25},
         }
     )

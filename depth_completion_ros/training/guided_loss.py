@@ -9,9 +9,8 @@ from depth_completion_ros.networks.guided import GuidedNet
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.means import mean_per_sample
-from depth_completion_ros.training.visibility import sound_and_inferable
 
-# Larger errors count as this one, as do those on the sky and on a thing that left only a hole.
+# Larger errors count as this one, as do those on the sky.
 WORST_ERROR = 1.0
 # A pixel that is on the wrong surface costs a robot more than its error says.
 WRONG, WRONG_EXTRA = 0.1, 0.15
@@ -27,7 +26,7 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     """Log-depth error at every level, chiefly in holes, and the costs of the contour and the uncertainty."""
     measured, truth = batch.measured, batch.truth
     prediction = network.predict(measured, batch.rgb)
-    sound, inferable = sound_and_inferable(measured, truth)
+    sound, known = (measured - truth).abs() < WRONG * truth, truth > 0
     # Deep in a large hole little can be known, and its many pixels would drown the rest.
     near_data = (box_mean(F.avg_pool2d(sound.float(), 8), 5) * 2).clamp(max=0.8) + 0.2
     in_hole = F.interpolate(near_data, scale_factor=8.0)
@@ -36,12 +35,12 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     miss = prediction.log_depth - target
     # The root's part asks for the last millimetres on plain surfaces, which edges would drown.
     cost = miss.abs() + settings.too_far_weight * F.relu(miss) + 0.1 * ((miss.abs() + 1e-3).sqrt() - 1e-3**0.5)
-    depth = mean_per_sample(cost, weight * inferable)
+    depth = mean_per_sample(cost, weight * known)
     for level in prediction.coarse_log_depths:
         step = truth.shape[-1] // level.shape[-1]
-        share = F.avg_pool2d(weight * inferable, step)
+        share = F.avg_pool2d(weight * known, step)
         level_miss = level - F.avg_pool2d(target, step)
-        whole = F.avg_pool2d(inferable.float(), step) > 0.999
+        whole = F.avg_pool2d(known.float(), step) > 0.999
         depth = depth + 0.05 * mean_per_sample(level_miss.abs(), share * whole)
     depth = depth / (depth.detach() + 0.003) ** 0.7  # so that foliage does not drown a table top
 
@@ -50,10 +49,10 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     contour = F.binary_cross_entropy_with_logits(
         prediction.contour_logit, F.avg_pool2d(batch.contour, 2), reduction="none"
     )
-    contour = mean_per_sample(contour, (inferable & rendered)[..., ::2, ::2].float())
+    contour = mean_per_sample(contour, (known & rendered)[..., ::2, ::2].float())
     error = miss.detach().abs()
-    error = torch.where(inferable, (error + WRONG_EXTRA * (error > WRONG)).clamp(max=WORST_ERROR), WORST_ERROR)
-    judged = torch.where(sound, 0.04, weight) * ((truth > 0) | rendered)
+    error = torch.where(known, (error + WRONG_EXTRA * (error > WRONG)).clamp(max=WORST_ERROR), WORST_ERROR)
+    judged = torch.where(sound, 0.04, weight) * (known | rendered)
     log_expected = F.interpolate(prediction.log_relative_error, scale_factor=2.0)
     uncertainty = (expected_error_cost(error, log_expected) * judged).mean((1, 2, 3))
     usable = sound.sum((1, 2, 3)) > 10

@@ -2,9 +2,12 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,6 +15,7 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 from tqdm import tqdm
 
+from depth_completion_ros.base.allocator import keep_freed_memory
 from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.base.files import refuse_existing
 from depth_completion_ros.base.interrupts import uninterrupted
@@ -74,8 +78,18 @@ def starting_network(recipe: Recipe) -> Network:
     return network.train()
 
 
+def as_cuda_graph(objective: Objective, training: Samples, device: torch.device) -> Any:
+    """For batches of the recipe's size alone. Call it before a loader starts, whose pinning would spoil the capture."""
+    # The graph keeps the gradients' accumulators of its own stream. That is harmless, but torch warns of it.
+    warnings.filterwarnings("ignore", "The AccumulateGrad node's stream")
+    sample = training[0]
+    batch = sample._make(torch.stack([part] * training.recipe.batch).to(device) for part in sample)
+    return torch.cuda.make_graphed_callables(copy(objective), (batch,), allow_unused_input=True)
+
+
 def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, device: torch.device) -> Path:
     """Train, or go on from the folder's checkpoint, and return the path of the finished weights."""
+    keep_freed_memory()
     network = starting_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimisers = make_optimisers(network, recipe)
     checkpoint, weights = folder / CHECKPOINT_NAME, folder / WEIGHTS_NAME
@@ -91,11 +105,14 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
     with process_group(device) as (rank, processes), Monitor(folder, validation, objective, rank == 0) as monitor:
         stride = recipe.batch * processes
         steps = recipe.steps or max(1, (recipe.epochs or 1) * len(training.examples) // stride)
-        forward = DistributedDataParallel(objective) if processes > 1 else objective
+        forward = (
+            as_cuda_graph(objective, training, device) if recipe.cuda_graph and device.type == "cuda" else objective
+        )
+        forward = DistributedDataParallel(forward) if processes > 1 else forward
         run = torch.compile(forward, dynamic=False) if recipe.compile else forward
         firsts = range(done * stride + rank * recipe.batch, steps * stride, stride)
         numbers = (range(first, first + recipe.batch) for first in firsts)
-        batches = load_batches(training, numbers, loader_processes(recipe, device))
+        batches = load_batches(training, numbers, loader_processes(recipe, device), device)
         progress = tqdm(
             batches, "Training", total=steps, initial=done, unit="step", disable=None if rank == 0 else True
         )
@@ -104,7 +121,7 @@ def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, 
             for batch in progress:
                 rate = learning_rate(recipe, done, steps)
                 network.zero_grad()
-                loss, _ = run(type(batch)(*(part.to(device) for part in batch)))
+                loss, _ = run(batch)
                 loss.backward()
                 is_finite = np.isfinite(torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True).item())
                 if (skipped := 0 if is_finite else skipped + 1) >= MOST_SKIPPED_STEPS:

@@ -10,6 +10,7 @@ from torch import Tensor
 from depth_completion_ros.networks.anchored import AnchoredNet
 from depth_completion_ros.networks.blocks import box_mean
 from depth_completion_ros.networks.guided import GuidedNet
+from depth_completion_ros.networks.holes import HoleNet
 from depth_completion_ros.networks.papers.den import DEN
 from depth_completion_ros.networks.papers.siunet import SIUNet
 from depth_completion_ros.networks.points import PointNetwork
@@ -20,6 +21,7 @@ from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.den_loss import den_loss
 from depth_completion_ros.training.guided_loss import guided_loss
+from depth_completion_ros.training.hole_samples import hole_loss
 from depth_completion_ros.training.means import masked_mean, mean_per_sample
 from depth_completion_ros.training.point_samples import PointSample
 from depth_completion_ros.training.scan_loss import scan_loss
@@ -123,6 +125,7 @@ def point_loss(network: PointNetwork, batch: PointSample, settings: Loss) -> tup
 LOSSES: dict[type, Callable[..., tuple[Tensor, Tensor]]] = {
     AnchoredNet: anchored_loss,
     GuidedNet: guided_loss,
+    HoleNet: hole_loss,
     PointNetwork: point_loss,
     ScanNetwork: scan_loss,
     SIUNet: siunet_loss,

@@ -13,6 +13,7 @@ from depth_completion_ros.recordings.datasets.example import Example
 from depth_completion_ros.runtime.torch_backend import TorchBackend
 from depth_completion_ros.training.augmentation import Sample, make_sample
 from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.hole_samples import HoleSample, make_hole_sample
 from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.point_samples import PointSample, make_point_sample
 from depth_completion_ros.training.scan_samples import ScanSample, make_scan_sample, refuse_image_augmentations
@@ -108,6 +109,20 @@ class ScanSamples(Samples):
         return sample.cells[0].numpy()[::-1], images[0, ::-1], images[1, ::-1]
 
 
+class HoleSamples(Samples):
+    def __getitem__(self, number: int) -> HoleSample:
+        example, rng = self._draw(number)
+        return make_hole_sample(example, self.recipe.augmentation, rng)
+
+    def preview(self, number: int, objective: Objective, device: torch.device) -> tuple[Array, Array, Array]:
+        """A hidden thing is drawn at 1 m and a harmless hole at 2 m, so the MAE is that of the probability."""
+        sample = self[number]
+        measured = sample.measured[0, ::2, ::2].numpy()
+        probabilities = predicted(sample, objective, device)[0], sample.hidden[0].numpy()
+        result, truth = ((2 - probability) * (measured == 0) for probability in probabilities)
+        return measured, result, truth * (sample.weight[0] > 0).numpy()
+
+
 def samples_for(examples: Any, recipe: Recipe, endless: bool) -> Samples:
-    kinds = {"image": Samples, "points": PointSamples, "scan": ScanSamples}
+    kinds = {"image": Samples, "points": PointSamples, "scan": ScanSamples, "cells": HoleSamples}
     return kinds[recipe.network.takes](examples, recipe, endless)

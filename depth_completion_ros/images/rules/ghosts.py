@@ -11,8 +11,6 @@ from depth_completion_ros.images.estimate import Estimate
 
 SPECK_PX, ISLAND_PX, SIZES_HOLD_AT_PX = 12, 100, 640 * 480
 CONTRADICTION = 0.1
-# At this expected error, the network takes it that something far nearer may be there.
-SUSPECT = 0.5
 # Up to these shares of the image's median depth, a speck and a larger island are near.
 NEAR_SPECK, NEAR_ISLAND = 0.5, 0.97
 # Neighbours within so many steps of each other, or about 5 %, are one surface.
@@ -48,8 +46,8 @@ def find_islands(measured_m: Array) -> Islands:
     return Islands(pixels, larger.ravel()[pixels] == 0)
 
 
-def false_islands(measured_m: Array, islands: Islands, estimate: Estimate) -> Array:
-    """The flat indices of the specks that the network contradicts, and of false matches on what it suspects."""
+def false_islands(measured_m: Array, islands: Islands, estimate: Estimate, may_hide: Array) -> Array:
+    """The flat indices of the specks that the network contradicts, and of false matches where a thing may hide."""
     pixels, is_speck = islands
     if not len(pixels):
         return pixels
@@ -58,7 +56,7 @@ def false_islands(measured_m: Array, islands: Islands, estimate: Estimate) -> Ar
     near = is_speck & (own_m < (1 - CONTRADICTION) * guess_m) & estimate.confident.take(pixels)
     if near.any():
         false[near] = stand_alone(pixels, measured_m.shape)[near]
-    suspect = np.flatnonzero(estimate.error_at(pixels, reach=3) > SUSPECT)
+    suspect = np.flatnonzero(may_hide.take(pixels))
     if len(suspect):
         own_m, is_speck = own_m[suspect], is_speck[suspect]
         # What is near may be a glimpse of the obstacle itself.

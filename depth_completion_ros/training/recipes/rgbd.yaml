@@ -1,4 +1,4 @@
-# The shipped `rgbd` model's first stage, before rgbd_large, rgbd_final and rgbd_tof.
+# The network of `rgbd` in an hour on a CPU: this stage, rgbd_large, then rgbd_final. The shipped weights are rgbd_gpu's.
 format_version: 1
 network: {kind: guided}
 steps: 10000

@@ -1,4 +1,4 @@
-# The shipped `rgbd` model's third stage, at a low rate.
+# The third stage on a CPU, at a low rate.
 extends: rgbd_large
 start: runs/rgbd_large/weights.safetensors
 seed: 3

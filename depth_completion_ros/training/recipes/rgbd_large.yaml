@@ -1,4 +1,4 @@
-# The shipped `rgbd` model's second stage: larger crops, which hold more of a hole's surroundings.
+# The second stage on a CPU: larger crops, which hold more of a hole's surroundings.
 extends: rgbd
 start: runs/rgbd/weights.safetensors
 seed: 2

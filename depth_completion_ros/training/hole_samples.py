@@ -1,0 +1,48 @@
+"""What the hole network trains on, and what it minimises."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import torch.nn.functional as F
+from torch import Tensor, from_numpy
+
+from depth_completion_ros.images.cells import grown, share_around
+from depth_completion_ros.images.measurements import NO_COLOUR
+from depth_completion_ros.networks.holes import HoleNet
+from depth_completion_ros.recordings.datasets.example import Example
+from depth_completion_ros.simulation.exposure import Exposure
+from depth_completion_ros.simulation.unseen import add_holes_and_things
+from depth_completion_ros.training.config import Augmentation, Loss
+
+
+class HoleSample(NamedTuple):
+    """Images of [C, H, W]. `rgb` is in bytes, and the last two have half the size."""
+
+    measured: Tensor
+    rgb: Tensor
+    hidden: Tensor
+    weight: Tensor
+
+
+def make_hole_sample(example: Example, settings: Augmentation, rng: np.random.Generator) -> HoleSample:
+    assert example.measured is not None and example.contour is not None and example.rgb is not None
+    images = [image.astype(np.float32) for image in (example.measured, example.truth, example.contour, example.rgb)]
+    if settings.flip and rng.random() < 0.5:
+        images = [cv2.flip(image, 1) for image in images]
+    frame = Exposure(*images, rng)  # type: ignore[call-arg, arg-type]
+    hidden, known = add_holes_and_things(frame)
+    if rng.random() < settings.no_colour_chance:
+        frame.rgb[:] = NO_COLOUR
+    # A weight that only the input decides keeps the answer a probability. Large holes would drown the small ones.
+    empty = frame.measured == 0
+    weight = known * np.where(empty, 1 / (0.25 + share_around(empty, 21)), np.float32(0.05))
+    hidden, weight = grown(hidden, 1)[::2, ::2].astype(np.float32), cv2.resize(weight, None, fx=0.5, fy=0.5)
+    parts = frame.measured[None], frame.rgb.transpose(2, 0, 1), hidden[None], weight[None]
+    return HoleSample._make(map(from_numpy, parts))
+
+
+def hole_loss(network: HoleNet, batch: HoleSample, _settings: Loss) -> tuple[Tensor, Tensor]:
+    logit = network.logit(batch.measured, batch.rgb / 255)
+    cost = F.binary_cross_entropy_with_logits(logit, batch.hidden, batch.weight)
+    return 10 * cost, logit.sigmoid()
