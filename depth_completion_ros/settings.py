@@ -26,7 +26,7 @@ NODE_ONLY = frozenset(
 # These shape the model or the subscriptions, so a node takes them only while it is unconfigured.
 FIXED_ONCE_CONFIGURED = NODE_ONLY | {"model", "device", "engine", "threads"}
 # A depth camera's `max_hole_fraction`, where none is given.
-CAMERA_HOLE_FRACTION = 0.3
+CAMERA_HOLE_FRACTION = 0.12
 VIRTUAL_CAMERA = ("virtual_yaw_deg", "virtual_pitch_deg", "virtual_fov_deg", "virtual_width", "virtual_height")
 REAL_CAMERA = (
     "camera_info_topics",

@@ -6,7 +6,7 @@
     model: rgbd
     device: auto
     max_uncertainty: 0.1  # depth is NaN where the expected relative error is higher
-    max_hole_fraction: 0.3  # wider holes stay NaN
+    max_hole_fraction: 0.12  # wider holes stay NaN
     depth_encoding: 32FC1  # or 16UC1, in millimetres
     output_size: depth  # or color, for outputs as large as the picture
     fixed_frame: ""  # where the camera's motion is followed: odom if TF has that; none turns it off
