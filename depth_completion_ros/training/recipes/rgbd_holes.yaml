@@ -1,4 +1,4 @@
-# The shipped `rgbd_holes` model, which judges the holes for every depth camera's model. This wants a GPU.
+# The network of `rgbd_holes`, which judges the holes for every depth camera's model. This wants a GPU.
 format_version: 1
 network: {kind: holes}
 steps: 23000
