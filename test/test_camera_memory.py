@@ -117,6 +117,13 @@ def test_a_twig_that_was_measured_is_not_filled_over(rgbd, step_m):
     assert all(np.isnan(depth[twig]).all() for depth, twig in zip(depths[2:], twigs[2:], strict=True))
 
 
+def test_a_lattice_of_dots_may_come_and_go(rgbd):
+    whole, dots = holed(np.s_[200:204, 240:280]), holed((ROWS % 4 > 0) | (COLUMNS % 4 > 0))
+    dots[200:208, 240:260] = 0
+    depths, _ = run(rgbd, [dots, whole, dots, whole])
+    assert all(np.nanmax(np.abs(depth / WALL - 1)) < 0.02 for depth in depths)
+
+
 def test_what_has_gone_leaves_no_ghost(rgbd):
     person, drop_out = WALL.copy(), np.s_[90:94, 145:165]
     person[PATCH] = 1

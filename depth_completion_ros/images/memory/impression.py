@@ -32,6 +32,10 @@ class Impression(NamedTuple):
     verdicts: Array
     colour_range: Array | None
 
+    def fits(self, cells: Cells) -> bool:
+        """The cells follow the measurements' spacing, which may change from frame to frame."""
+        return self.size_px == cells.size_px and self.verdicts.shape == cells.empty.shape
+
 
 def impression_of(rgb: Array | None, cells: Cells, verdicts: Array) -> Impression:
     widened = np.where(cells.empty, verdicts, cv2.dilate(verdicts, square(2 * RIM_JITTER + 1)))

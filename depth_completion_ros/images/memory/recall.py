@@ -59,7 +59,7 @@ def recall(past: Past, camera: Camera | None, given: Measurements, fill_m: Array
     known_m = np.minimum(fill_m[:: cells.size_px, :: cells.size_px], cv2.erode(cells.nearest_m, square(7)))
     hidden = cells.empty & (obstacles_m(frames, sightings, camera, cells) < (1 - OTHER_SURFACE) * known_m)
     vetoed = grown(hidden | openings(sightings, cells), 1)
-    completed = [frame for frame in frames if frame.impression and frame.impression.size_px == cells.size_px]
+    completed = [frame for frame in frames if frame.impression and frame.impression.fits(cells)]
     if not completed:
         return nothing._replace(vetoed=vetoed)
 
