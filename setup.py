@@ -69,7 +69,7 @@ setup(
     ],
     extras_require={
         "torch": ["torch>=2.5", "safetensors>=0.4", "tensorboard>=2.14"],
-        "gpu-rendering": ["numba-cuda[cu12]", "numpy<2.5"],  # it uses np.row_stack
+        "gpu-rendering": ["numba-cuda[cu12]"],
         "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy", "import-linter"],
     },
 )
