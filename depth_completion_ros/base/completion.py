@@ -30,6 +30,11 @@ class Completion:
         self._details = details
 
     @cached_property
+    def likely(self) -> Array:
+        """`depth`, and each unmeasured surface or object where it probably is. For a LiDAR it is `depth`."""
+        return self.depth
+
+    @cached_property
     def dense(self) -> Array:
         """Metres at every pixel, for benchmarks and display. All NaN only if nothing at all was measured."""
         return self._details.dense() if self._details else np.full_like(self.depth, NAN)
