@@ -123,12 +123,12 @@ def test_the_picture_is_decoded_only_for_an_output_that_shows_it(lidar):
     assert len(list(outputs.messages(ENCODER, ["points"]))) == 1 and "'unheard_of'" in health.report(1)[1]
 
 
-def test_the_preview_shows_near_warmer_than_far_and_the_picture_where_there_is_no_depth(lidar):
+def test_the_preview_shows_near_warmer_than_far_and_a_dim_photograph_where_there_is_no_depth(lidar):
     frame, _ = frame_with(("camera_info", info()), ("color", plain(GREEN)))
     ((_, message),) = Outputs(frame, lidar).messages(ENCODER, ["preview/compressed"])
     blue, green, red = cv2.imdecode(message.data, cv2.IMREAD_COLOR).astype(int).transpose(2, 0, 1)
-    assert "jpeg" in message.format and (red[5, 5], green[5, 5]) == pytest.approx((0, 200), abs=4)
-    assert red[165, 160] - blue[165, 160] > 30 > 0 > red[100, 160] - blue[100, 160]
+    assert "jpeg" in message.format and (red[5, 5], green[5, 5]) == pytest.approx((0, 70), abs=4)
+    assert red[405, 160] - blue[405, 160] > 30 > 0 > red[340, 160] - blue[340, 160]
 
 
 def test_the_report_shows_the_depth_over_the_photograph(cli, tmp_path):

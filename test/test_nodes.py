@@ -118,7 +118,7 @@ def test_the_lidar_node_colours_its_cloud_and_its_preview_from_a_compressed_pict
 
     robot.until(lambda: previews and clouds and (unpacked(floats(clouds[-1])[..., 3]) == (200, 0, 0)).all(), feed)
     shown = cv2.imdecode(np.frombuffer(next_message(robot, previews, feed).data, np.uint8), cv2.IMREAD_COLOR)
-    assert shown.shape == (240, 320, 3) and tuple(shown[5, 5]) == pytest.approx((0, 0, 200), abs=4)
+    assert shown.shape == (480, 320, 3) and tuple(shown[5, 5]) == pytest.approx((0, 0, 70), abs=4)
 
 
 def test_one_node_serves_two_cameras_and_the_full_circle(robot):

@@ -1,5 +1,8 @@
 """Depth, error and uncertainty as RGB pictures."""
 
+import math
+from functools import cache
+
 import cv2
 import numpy as np
 
@@ -19,17 +22,24 @@ def depth_span(depth_m: Array) -> Span:
     return float(near), float(max(far, near * 1.2))
 
 
+@cache
+def palette(colour_map: int) -> Array:
+    """RGB for each of 256 levels. The first is black, and the darkest ends of the map are left out."""
+    colours = cv2.applyColorMap(np.linspace(8, 247, 255).astype(np.uint8)[:, None], colour_map)[..., ::-1]
+    return np.vstack([np.zeros((1, 1, 3), np.uint8), colours])
+
+
 def on_log_scale(values: Array, span: Span, colour_map: int) -> Array:
-    """Black where there is no value."""
-    level = np.log(np.maximum(zero_holes(values), span[0]) / span[0]) / np.log(span[1] / span[0])
-    bgr = cv2.applyColorMap((8 + 239 * np.clip(level, 0, 1)).astype(np.uint8), colour_map)
-    rgb = cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-    return np.asarray(cv2.bitwise_and(rgb, rgb, mask=is_measured(values).view(np.uint8)))
+    """Black where there is no value. The span may run downwards."""
+    gain = 254 / math.log(span[1] / span[0])
+    logs = np.log(np.clip(values, min(span), max(span), dtype=np.float32))
+    levels = cv2.convertScaleAbs(logs, alpha=gain, beta=1 - gain * math.log(span[0])) * is_measured(values)
+    return np.asarray(cv2.applyColorMap(levels, palette(colour_map)))
 
 
 def depth_picture(depth_m: Array, span: Span) -> Array:
     """Near is red and far is blue."""
-    return on_log_scale(span[0] * span[1] / np.where(is_measured(depth_m), depth_m, np.nan), span, cv2.COLORMAP_TURBO)
+    return on_log_scale(depth_m, (span[1], span[0]), cv2.COLORMAP_TURBO)
 
 
 def error_picture(relative_error: Array) -> Array:
@@ -38,32 +48,35 @@ def error_picture(relative_error: Array) -> Array:
 
 def thickened(sparse: Array) -> Array:
     """Single pixels grown until they can be seen; an image that is mostly filled stays as it is."""
-    values = zero_holes(sparse)
-    if np.count_nonzero(values) > values.size / 4:
-        return values
-    size = max(2, max(values.shape) // 500)
+    if np.count_nonzero(sparse > 0) > sparse.size / 4:
+        return sparse
+    values, size = zero_holes(sparse), max(2, max(sparse.shape) // 500)
     return np.where(values > 0, values, cv2.dilate(values, np.ones((size, size), np.uint8)))
 
 
-def over_photograph(depth_m: Array, rgb: Array | None, span: Span, opacity: float = 0.5) -> Array:
+def over_photograph(
+    depth_m: Array, rgb: Array | None, span: Span, opacity: float = 0.5, brightness: float = 1
+) -> Array:
     """The photograph turns grey under the depth, so that its own colours are not read as distances."""
     coloured = depth_picture(depth_m, span)
     if rgb is None:
         return coloured
     grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     mixed = cv2.addWeighted(coloured, opacity, grey, 1 - opacity, 0)
-    return np.asarray(cv2.copyTo(mixed, is_measured(depth_m).view(np.uint8), rgb.copy()))
+    in_holes = cv2.convertScaleAbs(rgb, alpha=brightness)
+    return np.asarray(cv2.copyTo(mixed, is_measured(depth_m).view(np.uint8), in_holes))
 
 
-def preview(depth_m: Array, contour_m: Array, rgb: Array | None, span: Span, longest_side_px: int) -> Array:
-    """Depth with white contours, over the photograph if there is one."""
-    on_contour = is_measured(contour_m).view(np.uint8) * np.uint8(255)
-    if (shrink := longest_side_px / max(depth_m.shape)) < 1:
-        size = [max(1, round(side * shrink)) for side in depth_m.shape[::-1]]
-        depth_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        on_contour = cv2.resize(on_contour, size, interpolation=cv2.INTER_AREA)
-        rgb = None if rgb is None else cv2.resize(rgb, size, interpolation=cv2.INTER_LINEAR)
-    return np.asarray(cv2.max(over_photograph(depth_m, rgb, span), cv2.cvtColor(on_contour, cv2.COLOR_GRAY2RGB)))
+def preview(depth_m: Array, contour_m: Array | None, rgb: Array | None, span: Span, longest_side_px: int) -> Array:
+    """Depth with light contours, over the photograph if there is one. Holes are dark, and no contour covers one."""
+    shrink = min(1, longest_side_px / max(depth_m.shape))
+    size = [max(1, round(side * shrink)) for side in depth_m.shape[::-1]]
+    small_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
+    image = over_photograph(small_m, None if rgb is None else cv2.resize(rgb, size), span, 0.65, brightness=0.35)
+    if contour_m is None:
+        return image
+    light = cv2.resize(((contour_m > 0) & (depth_m > 0)) * np.uint8(90), size)
+    return np.asarray(cv2.add(image, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB)))
 
 
 def scale_text(span: Span) -> str:
@@ -76,6 +89,19 @@ def with_footnote(picture: Array, text: str) -> Array:
     picture[-height - 10 :, : width + 10] //= 4
     cv2.putText(picture, text, (5, len(picture) - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (235, 235, 235), 1, cv2.LINE_AA)
     return picture
+
+
+def before_and_after(
+    measured_m: Array, completed_m: Array, name: str, contour_m: Array, rgb: Array | None, longest_side_px: int
+) -> Array:
+    """The measurements above the completed depth, on one colour scale. Upright images stand side by side."""
+    height, width = measured_m.shape
+    side_px = min(longest_side_px, longest_side_px // 2 * max(height, width) // min(height, width))
+    span = depth_span(completed_m[::4, ::4])
+    before = preview(thickened(measured_m), None, rgb, span, side_px)
+    after = preview(completed_m, contour_m, rgb, span, side_px)
+    halves = with_footnote(before, "measured"), with_footnote(after, f"{name}: {scale_text(span)}")
+    return np.concatenate(halves, axis=int(height > width))
 
 
 def captioned(picture: Array, caption: str) -> Array:

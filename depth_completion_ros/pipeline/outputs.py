@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import NAN, Array
+from depth_completion_ros.base.arrays import NAN, Array, is_measured
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.names import under_camera
-from depth_completion_ros.base.pictures import depth_span, encoded, preview, scale_text, with_footnote
+from depth_completion_ros.base.pictures import before_and_after, encoded
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.images.measurements import NO_COLOUR
@@ -25,13 +25,16 @@ from depth_completion_ros.pipeline.messages.encoding import (
 from depth_completion_ros.pipeline.messages.headers import Message
 
 IMAGES = ("depth", "contour", "uncertainty", "sparse", "dense")
-PREVIEW = "preview/compressed"
+LAYER_OF_CLOUD = {"points": "depth", "likely/points": "likely"}
 # Relative to the node's name, and with several cameras to the camera's.
 OUTPUT_TYPES = {
     **{f"{name}/{leaf}": kind for name in IMAGES for leaf, kind in (("camera_info", CAMERA_INFO), ("image", IMAGE))},
     "points": POINT_CLOUD,
-    PREVIEW: COMPRESSED_IMAGE,
+    "preview/image": IMAGE,
+    "preview/compressed": COMPRESSED_IMAGE,
 }
+# A depth camera's alone: for a LiDAR they would repeat its depth.
+LIKELY_TYPES = {"likely/camera_info": CAMERA_INFO, "likely/image": IMAGE, "likely/points": POINT_CLOUD}
 PREVIEW_SIDE_PX = 960
 
 
@@ -52,18 +55,22 @@ class Outputs:
 
     def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
         frame = self.frame
-        header, topics = encoder.header(frame.stamp, frame.frame_id), under_camera(frame.name, OUTPUT_TYPES)
-        for name in IMAGES:
+        header = encoder.header(frame.stamp, frame.frame_id)
+        topics = under_camera(frame.name, OUTPUT_TYPES | LIKELY_TYPES)
+        for name in (*IMAGES, "likely"):
             image_topic, info_topic = topics[f"{name}/image"], topics[f"{name}/camera_info"]
             image = encoder.image(header, self._image(name)) if image_topic in wanted else None
             if info_topic in wanted:
                 yield info_topic, self._camera_info(encoder, header)
             if image is not None:
                 yield image_topic, image
-        if topics["points"] in wanted and frame.camera:
-            yield topics["points"], encoder.cloud(header, self.cloud_fields(frame.camera))
-        if topics[PREVIEW] in wanted:
-            yield topics[PREVIEW], encoder.compressed(header, "bgr8; jpeg compressed bgr8", self._preview())
+        for name, layer in LAYER_OF_CLOUD.items():
+            if topics[name] in wanted and frame.camera:
+                yield topics[name], encoder.cloud(header, self.cloud_fields(frame.camera, layer))
+        if (topic := topics["preview/image"]) in wanted:
+            yield topic, encoder.image(header, self.preview)
+        if (topic := topics["preview/compressed"]) in wanted:
+            yield topic, encoder.compressed(header, "bgr8; jpeg compressed bgr8", encoded(self.preview, ".jpg"))
 
     def color_messages(self, encoder: Encoder) -> Iterator[tuple[str, Message]]:
         """The picture on the depth's own pixels and stamp, as an RGB-D camera would give the two."""
@@ -82,19 +89,22 @@ class Outputs:
         if name == "sparse":
             return np.where(self.frame.measured == 0, NAN, self.frame.measured)
         image: Array = getattr(self.completion, name)
-        return to_millimetres(image) if name == "depth" and self._depth_encoding == "16UC1" else image
+        return to_millimetres(image) if name in ("depth", "likely") and self._depth_encoding == "16UC1" else image
 
-    def cloud_fields(self, camera: Camera) -> dict[str, Array]:
-        """float32 [H, W] each. A frame that lacks its picture is grey, so that the fields never change."""
-        frame, depth = self.frame, self.completion.depth
+    def cloud_fields(self, camera: Camera, layer: str = "depth") -> dict[str, Array]:
+        """The cloud of `depth`, `likely` or `dense`: float32 [H, W] each. The last two say what was `measured`."""
+        frame, depth = self.frame, getattr(self.completion, layer)
         fields = dict(zip("xyz", camera.back_project(np.where(np.isinf(depth), NAN, depth)), strict=True))
-        if isinstance(frame, LidarFrame) and not frame.read_picture:
-            return fields
-        rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if frame.rgb is None else frame.rgb
-        return fields | {"rgb": packed_rgb(rgb)}
+        if not isinstance(frame, LidarFrame) or frame.read_picture:
+            # A frame that lacks its colour image is grey, so that the fields never change.
+            rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if frame.rgb is None else frame.rgb
+            fields["rgb"] = packed_rgb(rgb)
+        if layer != "depth":
+            fields["measured"] = (is_measured(frame.measured) & np.isfinite(self.completion.depth)).astype(np.float32)
+        return fields
 
-    def _preview(self) -> bytes:
-        depth = self.completion.depth
-        span = depth_span(depth[::4, ::4])
-        picture = preview(depth, self.completion.contour, self.frame.rgb, span, PREVIEW_SIDE_PX)
-        return encoded(with_footnote(picture, scale_text(span)), ".jpg")
+    @cached_property
+    def preview(self) -> Array:
+        layer = "depth" if self._completer.sensor == "LiDAR" else "likely"
+        completed, contour = getattr(self.completion, layer), self.completion.contour
+        return before_and_after(self.frame.measured, completed, layer, contour, self.frame.rgb, PREVIEW_SIDE_PX)

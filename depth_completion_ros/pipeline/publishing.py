@@ -12,7 +12,7 @@ from depth_completion_ros.geometry.transforms import Link
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.messages.encoding import Encoder
 from depth_completion_ros.pipeline.messages.headers import Message
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES, Outputs
+from depth_completion_ros.pipeline.outputs import LIKELY_TYPES, OUTPUT_TYPES, Outputs
 from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES, scan_fields, scan_messages
 
 
@@ -20,6 +20,8 @@ def output_types(input_roles: Iterable[str], completer: Completer) -> dict[str, 
     """The type of each output, by its topic relative to the node's name."""
     cameras = [name for role in input_roles if (name := camera_of_role(role))] or [""]
     types = {topic: OUTPUT_TYPES[leaf] for name in cameras for leaf, topic in under_camera(name, OUTPUT_TYPES).items()}
+    if completer.sensor == "depth camera":
+        return types | LIKELY_TYPES
     return types | SCAN_TYPES if completer.takes_scans else types
 
 
