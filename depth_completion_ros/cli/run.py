@@ -19,7 +19,7 @@ from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.recordings.bags.completing import complete_bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.bags.writing import new_bag
-from depth_completion_ros.recordings.exports.cloud_files import CloudExport
+from depth_completion_ros.recordings.exports.cloud_files import CLOUD_LAYERS, CloudExport
 from depth_completion_ros.recordings.exports.folder import FolderExport
 from depth_completion_ros.recordings.exports.nerfstudio import training_command
 from depth_completion_ros.recordings.exports.png_files import LAYERS, PngExport
@@ -32,7 +32,7 @@ FORMAT_OPTIONS = {
     "storage": ("bag",),
     "with_color": ("bag",),
     "png_unit_m": ("png",),
-    "layers": ("png",),
+    "layers": FORMATS[1:],
     "world_frame": FORMATS[1:],
 }
 
@@ -66,7 +66,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--with-color", action="store_true", default=None, help="Put the pictures into the bag too, for an RGB-D SLAM."
     )
     parser.add_argument(
-        "--layers", type=layers, metavar="NAME,...", help=f"The PNGs: {', '.join(LAYERS)}, or all (default: depth)."
+        "--layers",
+        type=layers,
+        metavar="NAME,...",
+        help=f"For PNGs: {', '.join(LAYERS)}, or all. For clouds, one of {', '.join(CLOUD_LAYERS)} (default: depth).",
     )
     parser.add_argument("--png-unit-m", type=unit, metavar="METRES", help="(default: one that holds the range)")
     parser.add_argument("--world-frame", metavar="FRAME", help="Of the poses (default: map, or else the root of TF).")
@@ -104,6 +107,8 @@ def output_format(options: argparse.Namespace) -> str:
     for name, formats in FORMAT_OPTIONS.items():
         if chosen not in formats:
             refuse(options, [name], f"-o with --format {' or '.join(formats)}")
+    if chosen in CLOUD_FORMATS and options.layers and ",".join(options.layers) not in CLOUD_LAYERS:
+        raise BadInputError(f"A .{chosen} cloud holds one layer. Give --layers one of {', '.join(CLOUD_LAYERS)}.")
     return str(chosen)
 
 
@@ -111,11 +116,11 @@ def exported(
     publications: Iterator[Publication], replay: Replay, kind: str, options: argparse.Namespace, draft: Path
 ) -> Iterator[Publication]:
     is_one_file, world = suffix_of(draft) in CLOUD_FORMATS, options.world_frame or ""
-    root = draft.with_name("frames") if is_one_file else draft
+    root, names = draft.with_name("frames") if is_one_file else draft, options.layers or ("depth",)
     export: FolderExport = (
-        PngExport(root, replay, world, options.png_unit_m, options.layers or ("depth",))
+        PngExport(root, replay, world, options.png_unit_m, names)
         if kind == "png"
-        else CloudExport(root, replay, world, f".{kind}")
+        else CloudExport(root, replay, world, f".{kind}", names[0])
     )
     for index, publication in enumerate(publications):
         if is_one_file and index:
@@ -141,7 +146,8 @@ def written(
             raise BadInputError("--with-color finds no picture to carry along. Name it with --color.")
         writer = outputs.enter_context(new_bag(options.output, options.storage or "mcap"))
         return complete_bag(replay, completer, writer, bool(options.with_color))
-    bundles = replay.bundles("Completing", with_scans=completer.takes_scans and kind in CLOUD_FORMATS)
+    with_scans = completer.takes_scans and kind in CLOUD_FORMATS and options.layers != ("dense",)
+    bundles = replay.bundles("Completing", with_scans=with_scans)
     publications = (Publication(bundle, completer, replay.settings) for bundle in bundles)
     if not kind:
         return publications

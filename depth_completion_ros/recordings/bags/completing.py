@@ -3,10 +3,13 @@
 import time
 from collections.abc import Iterable, Iterator
 
+from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.transforms import Link
+from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message, link_of, stamp_ns
 from depth_completion_ros.pipeline.publishing import Publication, output_types
+from depth_completion_ros.pipeline.units import check_float32_holds
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.bags.types import bag_encoder
 from depth_completion_ros.recordings.bags.writing import BagWriter
@@ -36,6 +39,17 @@ class TransformRecorder:
             )
 
 
+def left_out(publication: Publication, health: Health) -> set[str]:
+    """A 360-degree cloud that cannot be written costs none of the other topics."""
+    try:
+        if publication.scan:
+            check_float32_holds(publication.scan.sweep.frame_from_sensor[:3, 3])
+    except BadInputError as error:
+        health.note(str(error))
+        return {"scan/points"}
+    return set()
+
+
 def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, with_color: bool) -> Iterator[Publication]:
     """Yields each frame once it is written."""
     encoder, health, transforms = bag_encoder(), replay.health, TransformRecorder(writer)
@@ -44,7 +58,7 @@ def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, with_c
     for bundle in replay.bundles("Completing", transforms.copy, completer.takes_scans):
         began, time_ns = time.perf_counter(), replay.time_ns
         publication = Publication(bundle, completer, replay.settings)
-        messages = list(publication.messages(encoder, topics))
+        messages = list(publication.messages(encoder, topics.keys() - left_out(publication, health)))
         health.complete((time_ns - bundle.stamp) / 1e9, time.perf_counter() - began, publication.coverage)
         if with_color:
             messages += [pair for outputs in publication.cameras for pair in outputs.color_messages(encoder)]

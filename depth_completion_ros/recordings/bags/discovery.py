@@ -27,7 +27,9 @@ ROLE_TYPES = {
 # 16-bit images that LiDAR and camera drivers publish beside the real thing.
 NOT_DEPTH = ("range_image", "signal", "noise", "intensity", "reflec", "nearir", "infra", "/ir/", "confidence")
 PICTURE_WORDS = re.compile("colou?r|rgb(?!d)|mono|gr[ae]y|left|right|thermal")
-RECORDED_IMAGE = re.compile(r"(.*)/(?:sparse|contour|uncertainty)/image|(.*/(?:den|siunet(?:/[^/]+)?))/depth/image")
+RECORDED_IMAGE = re.compile(
+    r"(.*)/(?:sparse|contour|uncertainty)/image|(.*/(?:den|siunet(?:/[^/]+)?))/(?:depth|likely|preview)/image"
+)
 BESIDE_CAMERAS = ("scan/points", "scan/image", "input/points")
 
 log = logging.getLogger(__name__)

@@ -13,6 +13,8 @@ from depth_completion_ros.recordings.exports.folder import FolderExport
 from depth_completion_ros.recordings.exports.poses import Shot
 from depth_completion_ros.settings import LidarSettings
 
+CLOUD_LAYERS = ("depth", "likely", "dense")
+
 
 def write_cloud(path: Path, fields: Mapping[str, Array]) -> None:
     """`fields` are float32 of one shape, with `rgb` packed as in PCL. Points without a value are left out."""
@@ -37,11 +39,11 @@ def write_cloud(path: Path, fields: Mapping[str, Array]) -> None:
 
 
 class CloudExport(FolderExport):
-    """The full circle goes to `scan/`, and each camera's cloud to `points/`, as the topics are named."""
+    """The 360-degree cloud goes to `scan/`, and each camera's cloud to `points/`, as the topics are named."""
 
-    def __init__(self, root: Path, replay: Replay, world_frame: str, suffix: str) -> None:
+    def __init__(self, root: Path, replay: Replay, world_frame: str, suffix: str, layer: str) -> None:
         super().__init__(root, replay, world_frame)
-        self._suffix = suffix
+        self._suffix, self._layer = suffix, layer
         self._is_virtual = isinstance(replay.settings, LidarSettings) and not replay.settings.use_camera_info
 
     def files_of(self, shot: Shot) -> dict[str, PurePosixPath]:
@@ -49,7 +51,8 @@ class CloudExport(FolderExport):
 
     def add(self, publication: Publication) -> None:
         super().add(publication)
-        if (scan := publication.scan) is not None:
+        # Guesses are made only for a camera's pixels, so the 360-degree cloud has no such layer.
+        if (scan := publication.scan) is not None and self._layer != "dense":
             self._write(self.new_shot("scan", scan.cloud.stamp, scan.sweep.frame), publication.scan_fields())
             if self._is_virtual:
                 return
@@ -61,7 +64,7 @@ class CloudExport(FolderExport):
                     "--depth-camera-info to a bag."
                 )
             shot = self.new_shot(str(PurePosixPath(frame.name, "points")), frame.stamp, frame.frame_id, frame.camera)
-            self._write(shot, outputs.cloud_fields(frame.camera))
+            self._write(shot, outputs.cloud_fields(frame.camera, self._layer))
 
     def _write(self, shot: Shot, fields: Mapping[str, Array]) -> None:
         write_cloud(self.new_file(str(self.files_of(shot)["cloud"])), fields)

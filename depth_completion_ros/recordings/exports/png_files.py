@@ -22,7 +22,7 @@ from depth_completion_ros.recordings.exports.poses import Shot
 # The field's own: millimetres hold 65 m, and KITTI's unit 255 m. The last holds a LiDAR's greatest default range.
 UNITS_M = (0.001, 1 / 256, 1 / 128, 1 / 64)
 MOST_UNITS = SATURATED - 1
-LAYERS = ("depth", "dense", "contour", "uncertainty", "measured")
+LAYERS = ("depth", "likely", "dense", "contour", "uncertainty", "measured")
 UNCERTAINTY_UNIT = 1e-4
 
 log = logging.getLogger(__name__)
@@ -37,8 +37,8 @@ def uncertainty_units(uncertainty: Array) -> Array:
     return np.asarray(np.fmin(np.rint(uncertainty / np.float32(UNCERTAINTY_UNIT)), SATURATED))
 
 
-def write_camera_yaml(path: Path, camera: Camera, name: str) -> None:
-    """As ROS's camera_calibration_parsers read it."""
+def write_camera_yaml(path: Path, camera: Camera, name: str, unit_m: float) -> None:
+    """As ROS's camera_calibration_parsers read it. With the unit, `run` reads the export back."""
     k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
     matrices = {
         "camera_matrix": k,
@@ -49,6 +49,7 @@ def write_camera_yaml(path: Path, camera: Camera, name: str) -> None:
     content = {
         "format_version": EXPORT_FORMAT_VERSION,
         "camera_name": name,
+        "depth_unit_m": unit_m,
         "image_width": camera.width,
         "image_height": camera.height,
         "distortion_model": camera.lens.model,
@@ -118,7 +119,7 @@ class PngExport(FolderExport):
             if len(cameras := {shot.camera for shot in shots} - {None}) > 1:
                 log.warning("The calibration changes, so there is no camera.yaml. frames.json has each frame's.")
             elif cameras and (camera := cameras.pop()):
-                write_camera_yaml(self.new_file(folder, "camera.yaml"), camera, folder or "camera")
+                write_camera_yaml(self.new_file(folder, "camera.yaml"), camera, folder or "camera", self.unit_m)
         views = [(shot, self.files_of(shot)) for shots in self.shots.values() for shot in shots]
         if "depth" in self._layers and (content := transforms_json(views, self.root, self.unit_m)):
             self.is_for_nerfstudio = True
