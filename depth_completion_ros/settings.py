@@ -103,7 +103,7 @@ class PipelineSettings(ModelSettings):
         "auto", description="QoS of the inputs; auto matches their publishers."
     )
     depth_encoding: Literal["32FC1", "16UC1"] = Field(
-        "32FC1", description="Of the depth output: metres, or millimetres."
+        "32FC1", description="Of the depth and likely outputs: metres, or millimetres."
     )
     image_geometry: Literal["auto", "rectified", "raw"] = Field(
         "auto",
@@ -126,8 +126,8 @@ class PipelineSettings(ModelSettings):
     )
     fixed_frame: str = Field(
         "",
-        description="The frame in which the sensor's motion is followed. Left out, it is odom where TF links the "
-        "sensor to that; none turns that off.",
+        description="The odometry's frame. Named, a LiDAR's motion is undone in it. Left out, no measurement is moved, "
+        "and memory takes its poses from odom; none turns that off too.",
     )
     max_wait_s: float = Field(0.3, ge=0, le=10, description="How long a frame waits for TF, calibration or colour.")
 
@@ -165,7 +165,7 @@ class LidarSettings(PipelineSettings):
     cloud_unit_m: float = Field(
         0.0, ge=0, le=1, description="Metres in one unit of the cloud. 0 is metres, and refuses what looks like mm."
     )
-    deskew: bool = Field(True, description="With a fixed_frame, correct each point for its own time.")
+    deskew: bool = Field(True, description="With a named fixed_frame, correct each point for its own time.")
     min_range_m: float = Field(0.05, ge=0, le=1000, description="Returns nearer to the LiDAR are dropped.")
     max_range_m: float = Field(1000.0, ge=0.1, le=100_000, description="Returns farther from it are dropped.")
     virtual_yaw_deg: float = Field(0.0, ge=-360, le=360, description="Turns the virtual camera to the left.")
@@ -193,10 +193,12 @@ class LidarSettings(PipelineSettings):
         return self
 
     def idle(self) -> list[str]:
-        """A sentence for each setting that was changed, and that acts only with another choice of camera."""
+        """A sentence for each setting that was changed, and that acts only with another choice of camera or frame."""
         idle = dict.fromkeys(VIRTUAL_CAMERA, "the virtual camera, and camera_info names a real one")
         if not self.use_camera_info:
             idle = dict.fromkeys(REAL_CAMERA, "a real camera, and camera_info names none")
+        if self.fixed_frame in ("", NONE):
+            idle["deskew"] = "a named fixed_frame, without which no sweep is de-skewed"
         changed = self.model_dump(exclude_defaults=True)
         return [f"{name} has no effect: it is for {why}." for name, why in idle.items() if name in changed]
 

@@ -146,8 +146,9 @@ def test_a_setting_acts_or_is_named(inputs, tmp_path, capsys, caplog, kind):
             ignored.append(name)
         assert "Traceback" not in "".join(capsys.readouterr())
     # These only decide whether a camera's calibration is refused, which test_odd_cameras.py provokes.
+    # A cloud alone has nothing to wait for.
     assert usual
-    assert set(ignored) <= ({"check_principal_point", "base_frame"} if "camera" in kind else set())
+    assert set(ignored) <= ({"check_principal_point", "base_frame"} if "camera" in kind else {"max_wait_s"})
 
 
 def test_the_completer_takes_a_lidars_ranges_and_refuses_to_smooth_them():

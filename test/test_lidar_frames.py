@@ -158,10 +158,10 @@ def test_motion_is_undone(time_field):
     messages, truth = moving_sweep(time_field)
     ignored, moved, deskewed = (
         assemble(lidar_assembler(use_camera_info=True, **settings), *messages)
-        for settings in ({"fixed_frame": "none"}, {"fixed_frame": "odom", "deskew": False}, {})
+        for settings in ({}, {"fixed_frame": "odom", "deskew": False}, {"fixed_frame": "odom"})
     )
     print("mean error, m:", [round(float(error_m(frame, truth)), 4) for frame in (ignored, moved, deskewed)])
-    assert deskewed.stamp == moved.stamp == T0 + 3 * SECOND // 100
+    assert deskewed.stamp == moved.stamp == T0 + 3 * SECOND // 100 and ignored.stamp == T0
     assert error_m(deskewed, truth) < 0.005 < 0.1 < min(error_m(moved, truth), error_m(ignored, truth))
 
 
@@ -177,25 +177,14 @@ def test_a_cloud_without_times_is_still_moved_to_the_cameras_stamp_and_that_is_s
             ("points", cloud(AHEAD, time=[0.0])),
         )
         assert frame.measured.max() == pytest.approx(9.5)
-    assert caplog.text.count("No de-skew") == 1
-
-
-@pytest.mark.parametrize(
-    ("odometry_s", "camera_s"), [(-9, 0), (0, 37), (0, 0.05)], ids=["stale", "two clocks", "short"]
-)
-def test_an_odom_that_nobody_asked_for_costs_no_frame(odometry_s, camera_s):
-    stamps = [T0 + round(odometry_s * SECOND) - step for step in (SECOND // 10, 0)]
-    odometry = [("tf", transform("odom", "lidar", placed(x, 0, 0), stamp)) for x, stamp in enumerate(stamps)]
-    infos = [("camera_info", info(stamp=T0 + round((camera_s + late) * SECOND))) for late in (0, 1)]
-    points = cloud(np.tile(AHEAD, 2), time=[0.0, 0.09])
-    frame = assemble(lidar_assembler(use_camera_info=True), MOUNT, *odometry, *infos, ("points", points))
-    assert frame.stamp == T0 and frame.measured.max() == pytest.approx(10)
+    assert caplog.text.count("De-skewing is off: the points' times are missing") == 1
 
 
 def test_pairing_across_two_clocks_names_the_offset():
     assembler = lidar_assembler(use_camera_info=True, fixed_frame="odom")
     infos = [("camera_info", info(stamp=T0 + seconds * SECOND)) for seconds in (36, 37)]
-    assert assemble(assembler, MOUNT, *infos, ("points", cloud(AHEAD))) is None
+    odometry = "tf", transform("odom", "lidar", np.eye(4))
+    assert assemble(assembler, MOUNT, odometry, *infos, ("points", cloud(AHEAD))) is None
     assert "+37.000 s" in assembler.health.last_error
 
 

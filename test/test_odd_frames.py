@@ -61,13 +61,13 @@ def tree(*links):
 
 
 def read(message, *links, **settings):
-    return SweepReader(tree(*links)).read(Cloud(message), LidarSettings(**settings), patient=False)
+    return SweepReader(tree(*links)).read(Cloud(message), LidarSettings(**settings), may_wait=False)
 
 
 def robot_axes(points, frame, *links, **settings):
     """The robot's forward, left and up as columns, in the cloud's frame."""
     reader, settings = SweepReader(tree(*links)), LidarSettings(**settings)
-    sweep = reader.read(Cloud(cloud(points, frame)), settings, patient=True)
+    sweep = reader.read(Cloud(cloud(points, frame)), settings, may_wait=True)
     return (sweep.frame_from_sensor @ reader.sensor_from_robot(sweep, settings))[:3, :3]
 
 
@@ -232,21 +232,6 @@ def test_a_trackers_frames_do_not_crowd_out_a_mount_that_was_sent_once():
     for number in range(2 * MAX_TF_FRAMES):
         tf.add(Link("odom", f"track_{number}", (0, 0, 0, 0, 0, 0, 1)), T0 + SECOND + number)
     assert tf.lookup("lidar", "camera", T0)[0, 3] == 1 and len(tf.descendants("odom")) < MAX_TF_FRAMES
-
-
-@pytest.mark.parametrize(("end", "is_moving"), [(posed(0.5), True), (posed(yaw_deg=4), True), (posed(0.001), False)])
-def test_motion_that_is_not_undone_is_named_with_the_frame_to_set(end, is_moving):
-    links = [
-        ("map", "robot/odometry", posed(5)),
-        ("robot/odometry", "base_link", posed(), T0 - TICK),
-        ("robot/odometry", "base_link", end, T0),
-        ("base_link", "lidar", posed(z=1.5)),
-    ]
-    notes = read(cloud(SCAN), *links).notes
-    assert ["Set fixed_frame (--fixed-frame) to robot/odometry." in note for note in notes] == [True] * is_moving
-    assert read(cloud(SCAN), *links, fixed_frame="robot/odometry").notes == ()
-    odom = [tuple("robot/odom" if part == "robot/odometry" else part for part in link[:2]) + link[2:] for link in links]
-    assert read(cloud(SCAN), *odom).notes == ()
 
 
 @pytest.mark.parametrize(("far_m", "noise_m", "is_clamped"), [(30, 0.01, False), (12, 0.02, True), (100, 0.05, False)])

@@ -58,11 +58,9 @@ class Past:
             self.history.add_impression(self.time_s, make_impression)
 
     def report(self, agreeing: int) -> None:
-        """Only so many of the newest frames agree with the present one. The others are forgotten."""
+        """So many of the newest frames agree with the present one. This is for the status, and changes no result."""
         if self.history is None or not self.frames:
             return
-        if agreeing < len(self.frames):
-            self.history.forget_until(self.time_s - self.frames[agreeing].age_s + 1e-6)
         if agreeing:
             self.history.status = IN_USE
         elif self.frames[0].now_from_then is None:
@@ -88,7 +86,8 @@ class History:
         if reason := self._reason_to_empty(time_s, memory_s, calibration):
             self._kept.clear()
             self.status = reason
-        self.forget_until(time_s - memory_s - JITTER_S)
+        while self._kept and self._kept[0].time_s < time_s - memory_s - JITTER_S:
+            self._kept.popleft()
         while sum(kept.measured.nbytes for kept in self._kept) > MOST_BYTES:
             self._kept.popleft()
         now_from_world = None if pose is None else np.linalg.inv(pose)
@@ -103,9 +102,10 @@ class History:
             if self._kept[index].time_s == time_s:
                 self._kept[index] = self._kept[index]._replace(impression=make())
 
-    def forget_until(self, time_s: float) -> None:
-        while self._kept and self._kept[0].time_s < time_s:
-            self._kept.popleft()
+    def correct_pose(self, time_s: float, pose: Array | None) -> None:
+        for index in range(len(self._kept)):
+            if self._kept[index].time_s == time_s:
+                self._kept[index] = self._kept[index]._replace(pose=pose)
 
     def _reason_to_empty(self, time_s: float, memory_s: float, calibration: Hashable) -> str:
         if not memory_s:

@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -19,6 +20,11 @@ HISTORY_NS = 15 * 10**9
 CLOCK_JUMP_NS = 5 * 10**8
 # No robot has more frames than this, but a tracker's objects may hang from one.
 MOST_FRAMES_SEARCHED = 256
+LONGEST_EXTRAPOLATION_NS = 10**9
+# What a robot can do, in metres and in radians: its speed, its acceleration, and the noise in its odometry.
+TOP_SPEED, TOP_ACCELERATION, POSE_NOISE = np.array([[100.0, 20.0], [15.0, 25.0], [0.04, 0.02]])
+# A pose may have been measured this long before or after its stamp.
+STAMP_JITTER_S = 0.02
 
 Placement = tuple[float, ...]  # x, y, z, then the quaternion's x, y, z, w
 
@@ -63,7 +69,7 @@ def is_identity(pose: Array) -> bool:
 
 
 @dataclass
-class History:
+class Track:
     """One frame's placements in its parent. A static frame has only its `first`."""
 
     parent: str
@@ -112,10 +118,34 @@ class History:
         translations = np.stack([np.interp(wanted, known, values[:, axis]) for axis in range(3)], 1)
         return poses(translations, Slerp(known, rotations)(wanted) if len(known) > 1 else rotations)
 
+    def extrapolated(self, stamp: int, child: str) -> Array:
+        """As `at`, but after the last pose, the frame goes on as it came."""
+        if not self.has_moved:
+            return self.first_pose
+        if not 0 < (ahead := stamp - self.stamps[-1]) <= LONGEST_EXTRAPOLATION_NS:
+            return np.asarray(self.at(np.array([stamp]), child)[0])
+        before, last = self.at(np.array([self.stamps[-1] - ahead, self.stamps[-1]]), child)
+        return np.asarray(last @ np.linalg.inv(before) @ last)
+
+    def jumps(self, first: int, last: int) -> bool:
+        """Whether the poses round these stamps move faster, or change their speed faster, than any robot."""
+        window = slice(max(bisect_left(self.stamps, first + 1) - 2, 0), bisect_left(self.stamps, last) + 2)
+        if not self.has_moved or len(values := np.array(self.placements[window])) < 2:
+            return False
+        rotations, seconds = Rotation.from_quat(values[:, 3:]), np.diff(self.stamps[window])[:, None] / 1e9
+        steps = np.stack([np.diff(values[:, :3], axis=0), (rotations[1:] * rotations[:-1].inv()).as_rotvec()], 1)
+        speeds, velocities = np.linalg.norm(steps, axis=2) / seconds, steps / seconds[..., None]
+        before, after = seconds[:-1], seconds[1:]
+        # How far each pose lies from the straight line between its neighbours.
+        detours = np.linalg.norm(np.diff(velocities, axis=0), axis=2) * before * after / (before + after)
+        allowed = TOP_ACCELERATION * before * after / 2 + STAMP_JITTER_S * np.minimum(speeds[:-1], speeds[1:])
+        is_too_fast = speeds * seconds > TOP_SPEED * (seconds + STAMP_JITTER_S)
+        return bool(is_too_fast.any() or (detours > allowed + POSE_NOISE).any())
+
 
 class TransformBuffer:
     def __init__(self) -> None:
-        self._frames: dict[str, History] = {}
+        self._frames: dict[str, Track] = {}
         self.revision = 0
         """Changes with the tree's shape and its mounts, so that what follows from them can be kept."""
         self._settled = 0
@@ -134,23 +164,23 @@ class TransformBuffer:
                 f"The transform from '{parent}' to '{child}' is ignored: it needs two frame names, finite "
                 f"values and a unit quaternion, and has {placement}. Fix its publisher."
             )
-        history = self._frames.get(child)
-        if history is None and len(self._frames) >= MAX_TF_FRAMES:
+        track = self._frames.get(child)
+        if track is None and len(self._frames) >= MAX_TF_FRAMES:
             self._forget_stalest()
-        if history and history.parent == parent and stamp is None and not history.stamps and history.first == placement:
+        if track and track.parent == parent and stamp is None and not track.stamps and track.first == placement:
             return
         if (
             stamp is None
-            or not history
-            or history.parent != parent
-            or not history.stamps
-            or (stamp < history.stamps[-1] - CLOCK_JUMP_NS and (history.has_moved or placement != history.first))
+            or not track
+            or track.parent != parent
+            or not track.stamps
+            or (stamp < track.stamps[-1] - CLOCK_JUMP_NS and (track.has_moved or placement != track.first))
         ):
             self.revision += 1
-            history = self._frames[child] = History(parent, placement, self.revision)
+            track = self._frames[child] = Track(parent, placement, self.revision)
         if stamp is not None:
-            self.revision += not history.has_moved and placement != history.first
-            history.add(stamp, placement)
+            self.revision += not track.has_moved and placement != track.first
+            track.add(stamp, placement)
 
     def settle(self) -> None:
         """Waiting brought nothing newer, so the links on /tf that never changed hold at any time, until they do."""
@@ -158,7 +188,7 @@ class TransformBuffer:
 
     def _forget_stalest(self) -> None:
         """Trackers name a new frame for every object. Many go at once, so that the search is rare."""
-        moving = [name for name, history in self._frames.items() if history.stamps]
+        moving = [name for name, track in self._frames.items() if track.stamps]
         if not moving:
             raise BadInputError(f"TF has more than {MAX_TF_FRAMES} static frames; further ones are ignored.")
         moving.sort(key=lambda name: (self._frames[name].was_used, self._frames[name].stamps[-1]))
@@ -169,9 +199,9 @@ class TransformBuffer:
         """Forget the moving frames that are still on the old clock."""
         self.revision += 1
         self._frames = {
-            name: history
-            for name, history in self._frames.items()
-            if history.is_mount or history.stamps[-1] <= stamp + CLOCK_JUMP_NS
+            name: track
+            for name, track in self._frames.items()
+            if track.is_mount or track.stamps[-1] <= stamp + CLOCK_JUMP_NS
         }
 
     def lookup(self, target: str, source: str, stamp: int) -> Array:
@@ -179,31 +209,44 @@ class TransformBuffer:
 
     def lookup_many(self, target: str, source: str, stamps: Array) -> Array:
         """[N, 4, 4]."""
-        from_target, from_source = self._paths(target, source)
-        ends = []
-        for path in (from_target, from_source):
-            pose = np.tile(np.eye(4), (len(stamps), 1, 1))
-            for child in path:
-                history = self._frames[child]
-                history.was_used = True
-                is_fixed = not history.stamps or (history.number <= self._settled and history.may_be_fixed)
-                pose = (history.first_pose if is_fixed else history.at(stamps, child)) @ pose
-            ends.append(pose)
-        return np.asarray(np.linalg.inv(ends[0]) @ ends[1])
+
+        def poses_of(track: Track, child: str) -> Array:
+            is_fixed = not track.stamps or (track.number <= self._settled and track.may_be_fixed)
+            return track.first_pose if is_fixed else track.at(stamps, child)
+
+        return self._chained(target, source, poses_of) @ np.tile(np.eye(4), (len(stamps), 1, 1))
+
+    def lookup_motion(self, target: str, source: str, stamps: Array) -> Array:
+        """As `lookup_many`, for moving measurements between these stamps. It refuses odometry that jumps there."""
+        found = self.lookup_many(target, source, stamps)
+        for child in self._links(target, source):
+            if self._frames[child].jumps(int(stamps.min()), int(stamps.max())):
+                raise BadInputError(
+                    f"TF from '{self._frames[child].parent}' to '{child}' jumps as no robot can move. "
+                    "If that happens often, set fixed_frame to a frame that does not jump, or leave it out."
+                )
+        return found
+
+    def extrapolate(self, target: str, source: str, stamp: int) -> Array:
+        """As `lookup`, but a guess where TF has not reached the stamp yet."""
+        return self._chained(target, source, lambda track, child: track.extrapolated(stamp, child))
+
+    def has_reached(self, target: str, source: str, stamp: int) -> bool:
+        if not self._are_joined(target, source):
+            return False
+        tracks = (self._frames[child] for child in self._links(target, source))
+        return all(track.is_mount or stamp <= track.stamps[-1] for track in tracks)
+
+    def check_joined(self, target: str, source: str) -> None:
+        self._paths(target, source)
 
     def lookup_static(self, target: str, source: str) -> Array | None:
         """None unless mounts alone join the two: static links, or links on /tf that never changed."""
-        if not set(self.ancestry(target)) & set(self.ancestry(source)):
-            return None
-        ends = []
-        for path in self._paths(target, source):
-            pose = np.eye(4)
-            for child in path:
-                if not self._frames[child].is_mount:
-                    return None
-                pose = self._frames[child].first_pose @ pose
-            ends.append(pose)
-        return np.asarray(np.linalg.inv(ends[0]) @ ends[1])
+        if self._are_joined(target, source) and all(
+            self._frames[name].is_mount for name in self._links(target, source)
+        ):
+            return self._chained(target, source, lambda track, _: track.first_pose)
+        return None
 
     def mounts_above(self, frame: str) -> list[str]:
         """The frame, then its ancestors for as long as mounts join them."""
@@ -214,8 +257,8 @@ class TransformBuffer:
         """Nearest first."""
         if self._children[0] != self.revision:
             children = defaultdict(list)
-            for child, history in self._frames.items():
-                children[history.parent].append(child)
+            for child, track in self._frames.items():
+                children[track.parent].append(child)
             self._children = self.revision, children
         found = [frame]
         for name in found:
@@ -227,28 +270,45 @@ class TransformBuffer:
         root = self.mounts_above(frame)[-1]
         found = {root: self.lookup_static(frame, root)}
         for name in self.descendants(root):
-            history = self._frames[name]
-            if len(found) < MOST_FRAMES_SEARCHED and history.parent in found and history.is_mount:
-                found[name] = found[history.parent] @ history.first_pose
+            track = self._frames[name]
+            if len(found) < MOST_FRAMES_SEARCHED and track.parent in found and track.is_mount:
+                found[name] = found[track.parent] @ track.first_pose
         return {name: pose for name, pose in found.items() if name != frame and pose is not None}
 
     def speed(self, frame: str) -> tuple[float, float]:
         """Metres and radians a second in its parent, over about the last second."""
-        history = self._frames.get(frame)
-        if not history or not history.has_moved or len(history.stamps) < 2:
+        track = self._frames.get(frame)
+        if not track or not track.has_moved or len(track.stamps) < 2:
             return 0.0, 0.0
-        start = min(bisect_left(history.stamps, history.stamps[-1] - 10**9), len(history.stamps) - 2)
-        before, now = np.array(history.placements[start]), np.array(history.placements[-1])
-        seconds = (history.stamps[-1] - history.stamps[start]) / 1e9
+        start = min(bisect_left(track.stamps, track.stamps[-1] - 10**9), len(track.stamps) - 2)
+        before, now = np.array(track.placements[start]), np.array(track.placements[-1])
+        seconds = (track.stamps[-1] - track.stamps[start]) / 1e9
         cosine = abs(before[3:] @ now[3:]) / np.linalg.norm(before[3:]) / np.linalg.norm(now[3:])
         return float(np.linalg.norm(now[:3] - before[:3])) / seconds, 2 * float(np.arccos(min(cosine, 1))) / seconds
 
     def ancestry(self, frame: str) -> list[str]:
         """The frame, its parent, and so on."""
         chain = [frame]
-        while (history := self._frames.get(chain[-1])) and history.parent not in chain:
-            chain.append(history.parent)
+        while (track := self._frames.get(chain[-1])) and track.parent not in chain:
+            chain.append(track.parent)
         return chain
+
+    def _are_joined(self, target: str, source: str) -> bool:
+        return bool(set(self.ancestry(target)) & set(self.ancestry(source)))
+
+    def _links(self, target: str, source: str) -> list[str]:
+        from_target, from_source = self._paths(target, source)
+        return from_target + from_source
+
+    def _chained(self, target: str, source: str, pose_of: Callable[[Track, str], Array]) -> Array:
+        ends = []
+        for path in self._paths(target, source):
+            pose = np.eye(4)
+            for child in path:
+                self._frames[child].was_used = True
+                pose = pose_of(self._frames[child], child) @ pose
+            ends.append(pose)
+        return np.asarray(np.linalg.inv(ends[0]) @ ends[1])
 
     def _paths(self, target: str, source: str) -> tuple[list[str], list[str]]:
         """The frames from each of the two up to, and without, their common ancestor."""
@@ -256,7 +316,7 @@ class TransformBuffer:
         for index, frame in enumerate(first):
             if frame in second:
                 return first[:index], second[: second.index(frame)]
-        known = sorted({*self._frames, *(history.parent for history in self._frames.values())})
+        known = sorted({*self._frames, *(track.parent for track in self._frames.values())})
         listed = ", ".join(known[:30]) + (f" and {len(known) - 30} more" if len(known) > 30 else "")
         raise NotReadyError(
             f"No transform joins '{source}' and '{target}'. TF knows: {listed or 'no frames'}. Publish it, as with "

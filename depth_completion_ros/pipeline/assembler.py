@@ -7,13 +7,13 @@ from typing import Any, Generic, TypeVar
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
-from depth_completion_ros.base.history import History, Past
+from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
-from depth_completion_ros.pipeline.fixed_frame import fixed_frame_of
 from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message, link_of, stamp_ns
+from depth_completion_ros.pipeline.odometry import Placing, PosedHistory
 from depth_completion_ros.settings import PipelineSettings
 
 # An input that has been silent for this long is no longer waited for.
@@ -24,6 +24,8 @@ MOST_MISSES_IN_STEP = 15
 SAME_EXPOSURE_NS = 5 * 10**6
 # For this long, frames wait for an input that has a publisher but has sent nothing yet.
 FIRST_MESSAGES_S = 3.0
+# A node that has had no pause for this long is too slow for its input.
+LONGEST_BUSY_S = 1.0
 
 Settings = TypeVar("Settings", bound=PipelineSettings)
 
@@ -84,8 +86,9 @@ class Waiting:
     message: Message
     arrived_s: float
     decoded: Any = None
+    read: Any = None
     prepared: Any = None
-    """What earlier tries have made of it."""
+    """What earlier tries have made of it, stage by stage."""
     role: str = ""
     went_ahead: bool = False
 
@@ -105,8 +108,13 @@ class Assembler(Generic[Settings]):
         """While it is false, messages only serve other frames."""
         self._waiting: dict[str, deque[Waiting]] = {self.main_role: deque()}
         self._last_stamp: int | None = None
-        self._blocker, self._poses_come = "", True
-        health.memory = History()
+        self._blocker, self._memory = "", PosedHistory(self.tf)
+        self._idle_s = self._remembered_s = -float("inf")
+        health.states["memory"] = lambda: self._memory.history.status
+
+    @property
+    def waits_for_odometry(self) -> bool:
+        return False
 
     def decode(self, message: Message) -> Any:
         raise NotImplementedError
@@ -117,28 +125,16 @@ class Assembler(Generic[Settings]):
             waiting.decoded = self.decode(waiting.message)
         return waiting.decoded
 
-    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
-        """Raise `NotReadyError` for what is missing. Unless `patient`, do without what is optional."""
+    def build(self, waiting: Waiting, now_s: float, may_wait: bool) -> Bundle:
+        """Raise `NotReadyError` for what is missing. Unless it `may_wait`, do without what is optional."""
         raise NotImplementedError
 
-    def pose_of(self, sensor_frame: str, stamp: int, patient: bool) -> Array | None:
-        """The fixed frame's from the sensor's. It is waited for while it has kept coming, and else done without."""
-        if not (fixed := fixed_frame_of(sensor_frame, self.tf, self.settings)):
-            return None
-        try:
-            pose = self.tf.lookup(fixed, sensor_frame, stamp)
-        except NotReadyError as error:
-            if patient and self._poses_come:
-                raise
-            self._poses_come = False
-            self.health.note(f"The sensor's motion is not followed. {error}")
-            return None
-        self._poses_come = True
-        return pose
-
-    def remember(self, measured: Array, stamp: int, pose: Array | None, calibration: Hashable) -> Past:
-        """Once for each frame. Gives those before it."""
-        return self.health.memory.step(measured, stamp / 1e9, pose, self.settings.memory_s, calibration)
+    def remember(self, waiting: Waiting, measured: Array, placing: Placing, calibration: Hashable) -> Past:
+        """Once for each frame. Gives those before it, unless a later one has gone ahead."""
+        if waiting.arrived_s < self._remembered_s:
+            return Past()
+        self._remembered_s = waiting.arrived_s
+        return self._memory.step(measured, placing, calibration, self.settings)
 
     def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
         """What a live node can publish of a frame that must still wait."""
@@ -182,14 +178,14 @@ class Assembler(Generic[Settings]):
         """The bundle, or None. It stays in the queue only while waiting may help."""
         queue = self._waiting[waiting.role]
         crowded = len(queue) == MAX_WAITING_FRAMES and waiting is queue[0]
-        patient = now_s - waiting.arrived_s < self.settings.max_wait_s and not crowded
+        may_wait = now_s - waiting.arrived_s < self.settings.max_wait_s and not crowded
         keep = False
-        if not patient:
+        if not may_wait:
             self.tf.settle()
         try:
-            return self.build(waiting, now_s, patient)
+            return self.build(waiting, now_s, may_wait)
         except NotReadyError as error:
-            self._blocker, keep = str(error), patient
+            self._blocker, keep = str(error), may_wait
             if not keep:
                 self.health.refuse(str(error))
         except BadInputError as error:
@@ -200,31 +196,49 @@ class Assembler(Generic[Settings]):
         return None
 
     def newest(self, now_s: float) -> Iterator[Bundle]:
-        """For a live node: of each queue, the newest that is ready. Older ones are dropped."""
+        """For a live node: of each queue, the newest that is ready. Older ones are dropped.
+
+        But one pose may release several frames at once, and those all go out while the node has time for them.
+        """
+        keeps_all, is_idle = self.waits_for_odometry and now_s - self._idle_s < LONGEST_BUSY_S, True
         for queue in self._waiting.values():
-            older = list(queue)
-            while older:
-                bundle = self._attempt(waiting := older.pop(), now_s)
-                if not bundle and waiting in queue and not waiting.went_ahead and (part := self.ahead(waiting, now_s)):
-                    for earlier in (*older, waiting):  # so that none follows out of order
-                        earlier.went_ahead = True
-                    yield part
-                if bundle:
-                    for overtaken in older:
-                        queue.remove(overtaken)
-                    self.health.skip(len(older))
-                    yield bundle
-                    break
+            for bundle in self._oldest_first(queue, now_s) if keeps_all else self._newest_only(queue, now_s):
+                is_idle = False
+                yield bundle
+            yield from self._parts_ahead(queue, now_s, keeps_all)
+        if is_idle:
+            self._idle_s = now_s
+
+    def _newest_only(self, queue: deque[Waiting], now_s: float) -> Iterator[Bundle]:
+        older = list(queue)
+        while older:
+            if bundle := self._attempt(older.pop(), now_s):
+                for overtaken in older:
+                    queue.remove(overtaken)
+                self.health.skip(len(older))
+                yield bundle
+                return
+
+    def _oldest_first(self, queue: deque[Waiting], now_s: float) -> Iterator[Bundle]:
+        while queue:
+            first = queue[0]
+            if bundle := self._attempt(first, now_s):
+                yield bundle
+            elif queue and queue[0] is first:
+                return
+
+    def _parts_ahead(self, queue: deque[Waiting], now_s: float, keeps_all: bool) -> Iterator[Bundle]:
+        held = list(queue)
+        for index in range(len(held))[:: 1 if keeps_all else -1]:
+            if not held[index].went_ahead and (part := self.ahead(held[index], now_s)):
+                for waiting in held[: index + 1]:  # so that none follows out of order
+                    waiting.went_ahead = True
+                yield part
 
     def in_order(self, now_s: float) -> Iterator[Bundle]:
         """For a bag: of each queue every one, oldest first, up to one that must still wait."""
         for queue in self._waiting.values():
-            while queue:
-                first = queue[0]
-                if bundle := self._attempt(first, now_s):
-                    yield bundle
-                elif queue and queue[0] is first:
-                    break
+            yield from self._oldest_first(queue, now_s)
 
     @property
     def is_waiting(self) -> bool:

@@ -4,9 +4,7 @@ import logging
 import re
 import threading
 import time
-from collections.abc import Sequence
-
-from depth_completion_ros.base.history import History
+from collections.abc import Callable, Sequence
 
 OK, WARN, ERROR = 0, 1, 2
 REPEAT_AFTER_S = 10.0
@@ -22,7 +20,8 @@ class Health:
         self.device = device
         self.completed = self.refused = self.skipped = self.lost = 0
         self.last_error = ""
-        self.memory = History()
+        self.states: dict[str, Callable[[], str]] = {}
+        """What other parts say of themselves, by key."""
         self._lock = threading.Lock()
         self._said_s: dict[str, float] = {}
         self._since_s: float | None = None
@@ -79,7 +78,7 @@ class Health:
                 "dropped_refused": str(self.refused),
                 "dropped_overtaken": str(self.skipped),
                 "dropped_in_transport": str(self.lost),
-                "memory": self.memory.status,
+                **{key: state() for key, state in self.states.items()},
                 "device": self.device,
                 "last_error": self.last_error,
             }

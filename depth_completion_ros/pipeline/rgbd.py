@@ -26,6 +26,7 @@ from depth_completion_ros.pipeline.messages.images import (
     encoding_of,
     without_zstd,
 )
+from depth_completion_ros.pipeline.odometry import Placing
 from depth_completion_ros.pipeline.topics import names_rectified
 from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
@@ -102,10 +103,10 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             )
         return depth
 
-    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
+    def build(self, waiting: Waiting, now_s: float, may_wait: bool) -> Bundle:
         message, stamp = waiting.message, stamp_ns(waiting.message)
         self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
-        if patient:
+        if may_wait:
             self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < FIRST_MESSAGES_S)
         depth, notes, self._unusable = self.decoded(waiting), list[str](), {}
         rgb = self._colour(stamp, now_s, notes) if self.settings.use_color else None
@@ -124,10 +125,8 @@ class RgbdAssembler(Assembler[RgbdSettings]):
                 "Publish a CameraInfo there, or name its topic with depth_camera_info."
             )
         camera = resampled(calibration.camera, depth.shape) if calibration else None
-        pose = self.pose_of(parent, stamp, patient) if calibration and self.settings.memory_s else None
-        if calibration and pose is not None:
-            pose = pose @ calibration.frame_from_camera
-        past = self.remember(depth, stamp, pose, (camera, parent, depth.shape))
+        placing = Placing(parent, stamp, calibration.frame_from_camera if calibration else None)
+        past = self.remember(waiting, depth, placing, (camera, parent, depth.shape))
         for role, recent in self.recent.items():
             recent.note_frame(stamp, self._tolerance_ns(role))
         frame_id, links = output_frames(

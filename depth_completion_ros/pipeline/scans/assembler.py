@@ -1,32 +1,25 @@
 """A point cloud, TF and any number of CameraInfos, into a scan and a frame for each camera."""
 
-import logging
 import math
 from collections import deque
-from dataclasses import replace
-
-import numpy as np
 
 from depth_completion_ros.base.errors import BadInputError, DepthCompletionError, NotReadyError
 from depth_completion_ros.base.names import camera_of_role, color_role
-from depth_completion_ros.geometry.motion import deskewed
-from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS
 from depth_completion_ros.pipeline.assembler import Assembler, Waiting
-from depth_completion_ros.pipeline.fixed_frame import fixed_frame_of
 from depth_completion_ros.pipeline.frame import Bundle, LidarFrame, ScanFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
+from depth_completion_ros.pipeline.odometry import Placing, named_fixed_frame
+from depth_completion_ros.pipeline.scans.deskewing import Deskewer
 from depth_completion_ros.pipeline.scans.pictures import Pictures
-from depth_completion_ros.pipeline.scans.sweep import Sweep, SweepReader
+from depth_completion_ros.pipeline.scans.sweep import SweepReader
 from depth_completion_ros.pipeline.scans.viewpoints import RealViewpoint, VirtualViewpoint
 from depth_completion_ros.settings import LidarSettings
 
 # A camera's frame may arrive after the next sweep has.
 KEPT_SCANS = 2
-
-log = logging.getLogger(__name__)
 
 
 class LidarAssembler(Assembler[LidarSettings]):
@@ -34,7 +27,7 @@ class LidarAssembler(Assembler[LidarSettings]):
 
     def __init__(self, settings: LidarSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
         super().__init__(settings, node_name, topics, health)
-        self._sweeps = SweepReader(self.tf)
+        self._sweeps, self._deskewer = SweepReader(self.tf), Deskewer(self.tf, health)
         self._virtual = VirtualViewpoint(self.tf, node_name, self._sweeps)
         self._pictures = {
             role: Pictures(topics[color_role(role)], health)
@@ -50,7 +43,11 @@ class LidarAssembler(Assembler[LidarSettings]):
         self.recent |= {color_role(role): pictures.recent for role, pictures in self._pictures.items()}
         self._failing: set[str] = set()
         self._scans: deque[ScanFrame] = deque(maxlen=KEPT_SCANS)
-        self._said_no_deskew, self._said_idle = False, list[str]()
+        self._said_idle: list[str] = []
+
+    @property
+    def waits_for_odometry(self) -> bool:
+        return bool(named_fixed_frame(self.settings))
 
     def decode(self, message: Message) -> Cloud:
         return Cloud(message)
@@ -61,15 +58,13 @@ class LidarAssembler(Assembler[LidarSettings]):
         if role in self._cameras and self.settings.every_camera_frame and math.isfinite(now_s):
             self.enqueue(role, message, now_s)
 
-    def build(self, waiting: Waiting, now_s: float, patient: bool) -> Bundle:
+    def build(self, waiting: Waiting, now_s: float, may_wait: bool) -> Bundle:
         if waiting.role in self._cameras:
-            if patient:
+            if may_wait:
                 self._wait_for_picture(waiting.role, stamp_ns(waiting.message), now_s)
             return self._at_exposure(self._cameras[waiting.role], waiting.message)
-        if waiting.prepared is None:
-            sweep = self._sweeps.read(self.decoded(waiting), self.settings, patient)
-            waiting.prepared = sweep, self._followed(sweep, patient)
-        (sweep, scan), settings = waiting.prepared, self.settings
+        scan = self._scan_of(waiting, may_wait)
+        sweep, settings = waiting.read, self.settings
         frames: list[LidarFrame] = []
         notes = [*sweep.notes]
         if not settings.use_camera_info:
@@ -78,7 +73,7 @@ class LidarAssembler(Assembler[LidarSettings]):
         elif settings.every_camera_frame:
             self._scans.append(scan)
         else:
-            frames, errors = self._in_each_camera(scan, now_s, patient)
+            frames, errors = self._in_each_camera(scan, now_s, may_wait)
             notes += self._notes_on(frames, errors)
         if self._said_idle != (idle := settings.idle()):
             self._said_idle, notes = idle, [*notes, *idle]
@@ -88,25 +83,28 @@ class LidarAssembler(Assembler[LidarSettings]):
 
     def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
         """The full circle never waits for a camera. It takes its colours from the pictures that are there."""
-        if waiting.prepared is None:
+        if waiting.role != self.main_role:
             return None
-        scan = waiting.prepared[1]
-        frames = self._in_each_camera(scan, now_s, patient=False)[0] if self._pictures else []
+        try:
+            scan = self._scan_of(waiting, may_wait=True)
+        except DepthCompletionError:  # which its own turn reports
+            return None
+        frames = self._in_each_camera(scan, now_s, may_wait=False)[0] if self._pictures else []
         return Bundle(scan.cloud.stamp, (), (), scan, tuple(frames))
 
     def _in_each_camera(
-        self, scan: ScanFrame, now_s: float, patient: bool
+        self, scan: ScanFrame, now_s: float, may_wait: bool
     ) -> tuple[list[LidarFrame], dict[str, DepthCompletionError]]:
         """A camera that fails holds up the others once, and after that is no longer waited for."""
         frames, errors = [], dict[str, DepthCompletionError]()
         for role, camera in self._cameras.items():
             try:
-                info, stamp = camera.paired_info(scan.sweep, self.settings, now_s, patient)
-                if patient and role not in self._failing:
+                info, stamp = camera.paired_info(scan.sweep, now_s, may_wait)
+                if may_wait and role not in self._failing:
                     self._wait_for_picture(role, stamp, now_s)
                 frames.append(camera.look_at(scan, info, stamp, self.settings))
             except (NotReadyError, BadInputError) as error:
-                if patient and isinstance(error, NotReadyError) and role not in self._failing:
+                if may_wait and isinstance(error, NotReadyError) and role not in self._failing:
                     raise
                 errors[role] = error
         return frames, errors
@@ -136,35 +134,13 @@ class LidarAssembler(Assembler[LidarSettings]):
         frame = camera.look_at(scan, info, stamp, self.settings)
         return Bundle(stamp, (frame,), camera.notes(frame))
 
-    def _followed(self, sweep: Sweep, patient: bool) -> ScanFrame:
-        """De-skewed, and with its past. An odom that nobody asked for is done without where it fails."""
-        fixed, stamp = fixed_frame_of(sweep.frame, self.tf, self.settings), sweep.cloud.stamp
-        pose = self.pose_of(sweep.frame, stamp, patient)
-        if fixed and (pose is not None or self.settings.fixed_frame):
-            try:
-                sweep = self._deskewed(replace(sweep, fixed_frame=fixed))
-            except NotReadyError as error:
-                if patient or self.settings.fixed_frame:
-                    raise
-                self.health.note(f"No de-skew. {error}")
-        pose = None if pose is None else pose @ sweep.frame_from_sensor
-        return ScanFrame(sweep, self.remember(sweep.cloud.points, stamp, pose, sweep.frame))
-
-    def _deskewed(self, sweep: Sweep) -> Sweep:
-        """Seen from where the LiDAR was in the middle of the sweep, from which its rings are bent the least."""
-        cloud, fixed = sweep.cloud, sweep.fixed_frame
-        if not (self.settings.deskew and cloud.points.size) or sweep.is_deskewed:
-            return sweep
-        if (offsets_s := cloud.time_offsets_s()) is None:
-            if self.settings.fixed_frame and not self._said_no_deskew:
-                self._said_no_deskew = True
-                log.warning("No de-skew: the points have no times, or times that are all equal or span over a second.")
-            return sweep
-        middle = cloud.stamp + round(float(offsets_s.min() + offsets_s.max()) / 2 * 1e9)
-        fixed_from_middle = self.tf.lookup(fixed, sweep.frame, middle) @ sweep.frame_from_sensor
-        in_frame = transformed(sweep.frame_from_sensor, cloud.points)
-        points = deskewed(
-            in_frame, offsets_s, sweep.frame, cloud.stamp, fixed, np.linalg.inv(fixed_from_middle), self.tf
-        )
-        frame_from_middle = self.tf.lookup(sweep.frame, fixed, cloud.stamp) @ fixed_from_middle
-        return replace(sweep, cloud=cloud.with_points(points), frame_from_sensor=frame_from_middle)
+    def _scan_of(self, waiting: Waiting, may_wait: bool) -> ScanFrame:
+        """Decoded, seen from its sensor, de-skewed and remembered: each once, however often the cloud is tried."""
+        if waiting.read is None:
+            waiting.read = self._sweeps.read(self.decoded(waiting), self.settings, may_wait)
+        if waiting.prepared is None:
+            sweep = self._deskewer.apply(waiting.read, self.settings, may_wait)
+            placing = Placing(sweep.frame, sweep.cloud.stamp, sweep.frame_from_sensor)
+            waiting.prepared = ScanFrame(sweep, self.remember(waiting, sweep.cloud.points, placing, sweep.frame))
+        scan: ScanFrame = waiting.prepared
+        return scan

@@ -52,7 +52,7 @@ class SensorFinder:
         self._below: tuple[object, list[str], list[str]] = (None, [], [])
         self._has_waited = False
 
-    def find(self, cloud: Cloud, unit_m: float, settings: LidarSettings, patient: bool) -> Place:
+    def find(self, cloud: Cloud, unit_m: float, settings: LidarSettings, may_wait: bool) -> Place:
         if settings.sensor_frame or settings.sensor_xyz_m:
             xyz_m = tuple(map(float, settings.sensor_xyz_m.split())) or (0.0, 0.0, 0.0)
             return Place(frame_name(settings.sensor_frame) or cloud.frame, xyz_m)
@@ -72,7 +72,7 @@ class SensorFinder:
             return place
         if problem:
             raise NotReadyError(f"The cloud in '{cloud.frame}' {problem}, and TF does not show its sensor. {REMEDY}")
-        if patient and names_world(cloud.frame) and not others and not self._has_waited:
+        if may_wait and names_world(cloud.frame) and not others and not self._has_waited:
             raise NotReadyError(f"Waiting for TF from '{cloud.frame}' to the LiDAR.")
         self._has_waited = True
         return Place(cloud.frame)

@@ -1,7 +1,6 @@
 """A cloud and TF into a sweep: the real returns, in metres from the sensor that measured them."""
 
 import logging
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,6 @@ from depth_completion_ros.geometry.misses import Misses, find_misses
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
 from depth_completion_ros.geometry.viewpoint import share_along
-from depth_completion_ros.pipeline.fixed_frame import fixed_frame_of
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.pipeline.scans.sensor_place import FEWEST_POINTS, SensorFinder
 from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
@@ -25,8 +23,6 @@ X, _, Z = np.eye(3)
 BODY_FROM_OPENGL = BODY_FROM_OPTICAL @ np.diag([1.0, -1, -1, 1])
 # An organised cloud with more rows and columns than any LiDAR has beams.
 MOST_BEAMS = 128
-# Slower than these, a sweep is smeared by less than a LiDAR's own noise.
-STILL_M_S, STILL_DEG_S = 0.2, 3.0
 
 log = logging.getLogger(__name__)
 
@@ -46,15 +42,14 @@ class Sweep:
     """It came in a frame in which the sensor moves, so each point is already where it was measured."""
     notes: tuple[str, ...]
     fixed_frame: str = ""
-    """Where its motion is followed, if that is known for its time."""
+    """The one that the user has named. Only in that is the sweep ever moved."""
 
     def pose_in(self, tf: TransformBuffer, target: str, stamp: int) -> Array:
         """`target_from_sensor`. With a fixed frame, the target is taken where it is at `stamp`."""
         if not self.fixed_frame or stamp == self.cloud.stamp:
             return np.asarray(tf.lookup(target, self.frame, self.cloud.stamp) @ self.frame_from_sensor)
-        return np.asarray(
-            tf.lookup(target, self.fixed_frame, stamp) @ self.pose_in(tf, self.fixed_frame, self.cloud.stamp)
-        )
+        fixed_from_frame = tf.lookup_motion(self.fixed_frame, self.frame, np.array([self.cloud.stamp, stamp]))[0]
+        return np.asarray(tf.lookup(target, self.fixed_frame, stamp) @ fixed_from_frame @ self.frame_from_sensor)
 
 
 class SweepReader:
@@ -67,11 +62,11 @@ class SweepReader:
         self._misses: Misses | None = None
         self._forward: tuple[object, Array] | None = None
 
-    def read(self, cloud: Cloud, settings: LidarSettings, patient: bool) -> Sweep:
+    def read(self, cloud: Cloud, settings: LidarSettings, may_wait: bool) -> Sweep:
         if not cloud.frame:
             raise BadInputError("The cloud has no frame_id. Set one in the driver.")
         unit_m, points = settings.cloud_unit_m or 1.0, cloud.points
-        frame, xyz_m = self._finder.find(cloud, unit_m, settings, patient)
+        frame, xyz_m = self._finder.find(cloud, unit_m, settings, may_wait)
         frame_from_sensor = np.eye(4)
         frame_from_sensor[:3, 3] = xyz_m
         if frame != cloud.frame or any(xyz_m) or unit_m != 1:
@@ -91,8 +86,7 @@ class SweepReader:
             frame_from_sensor = frame_from_sensor @ upright.T
 
         is_deskewed = frame != cloud.frame and self._tf.lookup_static(frame, cloud.frame) is None
-        is_followed = settings.fixed_frame or fixed_frame_of(frame, self._tf, settings)
-        notes = [] if is_followed or is_deskewed else self._motion_notes(frame)
+        notes = []
         if hit.any() and not returns.points.size:
             notes.append(
                 f"The cloud's returns lie {ranges[hit].min():.3g} to {ranges[hit].max():.3g} m from the sensor, "
@@ -120,19 +114,6 @@ class SweepReader:
             if fitting and min(cloud.shape) > MOST_BEAMS:
                 log.warning("This seems to be a depth camera's cloud. To fill its holes, give den its depth image.")
         return self._turns[frame]
-
-    def _motion_notes(self, frame: str) -> list[str]:
-        chain = self._tf.ancestry(frame)
-        # The nearest world frame is odom, which unlike map never jumps.
-        fixed = next((name for name in chain[1:] if names_world(name)), chain[-1])
-        for child in chain[: chain.index(fixed)]:
-            metres, radians = self._tf.speed(child)
-            if metres > STILL_M_S or math.degrees(radians) > STILL_DEG_S:
-                return [
-                    f"The LiDAR is moving in '{fixed}' ({metres:.1f} m/s, {math.degrees(radians):.0f} deg/s), and that "
-                    f"motion is not undone. Set fixed_frame (--fixed-frame) to {fixed}."
-                ]
-        return []
 
     def sensor_from_robot(self, sweep: Sweep, settings: LidarSettings) -> Array:
         """A rotation, as a pose: the robot's forward and up by `base_frame`, or else by the root of the mounts."""

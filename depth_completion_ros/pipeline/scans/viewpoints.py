@@ -116,7 +116,7 @@ class RealViewpoint(Viewpoint):
         read_picture = self.pictures.paired(stamp, info, settings) if self.pictures else None
         return self._frame(scan, calibration, stamp, settings, read_picture)
 
-    def paired_info(self, sweep: Sweep, settings: LidarSettings, now_s: float, patient: bool) -> tuple[Message, int]:
+    def paired_info(self, sweep: Sweep, now_s: float, may_wait: bool) -> tuple[Message, int]:
         """The CameraInfo for a sweep, and the stamp that the output is to hold at."""
         info = self.infos.nearest(stamp := sweep.cloud.stamp)
         if info is None:
@@ -126,25 +126,25 @@ class RealViewpoint(Viewpoint):
             )
         if not sweep.fixed_frame:
             return info, stamp
-        if patient and self.infos.may_improve(stamp, now_s):
+        if may_wait and self.infos.may_improve(stamp, now_s):
             raise NotReadyError("Waiting for the camera's next stamp.")
         offset = stamp_ns(info) - stamp
         if abs(offset) <= CLOCK_JUMP_NS:
-            return info, stamp_ns(info) if settings.fixed_frame or patient or self._has_pose(
-                sweep, stamp_ns(info)
-            ) else stamp
+            return info, stamp_ns(info) if self._can_move(sweep, stamp_ns(info), may_wait) else stamp
         # A CameraInfo that is latched, or never stamped anew, marks no exposure to move to.
-        if settings.fixed_frame and len(set(map(stamp_ns, self.infos.messages))) > 1 and self.infos.is_flowing(now_s):
+        if len(set(map(stamp_ns, self.infos.messages))) > 1 and self.infos.is_flowing(now_s):
             raise NotReadyError(
                 f"The camera's stamps are {offset / 1e9:+.3f} s from the LiDAR's, so the cloud cannot be moved to "
-                "them. Put both drivers on one clock, or set fixed_frame to none."
+                "them. Put both drivers on one clock, or leave fixed_frame out."
             )
         return info, stamp
 
-    def _has_pose(self, sweep: Sweep, stamp: int) -> bool:
-        """An odom that nobody asked for must not cost a frame."""
+    def _can_move(self, sweep: Sweep, stamp: int, may_wait: bool) -> bool:
+        """Poses that stay away or jump cost no frame: it then holds at the sweep's own stamp."""
         try:
-            self._tf.lookup(sweep.frame, sweep.fixed_frame, stamp)
-        except NotReadyError:
+            sweep.pose_in(self._tf, sweep.frame, stamp)
+        except (NotReadyError, BadInputError) as error:
+            if may_wait and isinstance(error, NotReadyError):
+                raise
             return False
         return True
