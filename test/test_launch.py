@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from making import ENCODER, T0, TYPES, write_bag
 from reference_page import NODES
 from ruamel.yaml import YAML
 
@@ -15,7 +16,7 @@ from depth_completion_ros.launching.arguments import OPTIONS, TOPICS, arguments_
 from depth_completion_ros.launching.environment import INSTALL_COMMANDS
 from depth_completion_ros.launching.plan import make_plan
 from depth_completion_ros.pipeline.frame import output_frames
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.pipeline.outputs import LIKELY_TYPES, OUTPUT_TYPES
 from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES
 from depth_completion_ros.settings import make_settings
 
@@ -119,20 +120,54 @@ def rviz_displays(node, **passed):
 def test_rviz_reads_the_nodes_own_topics_reliably_in_its_frame(node):
     frame, displays = rviz_displays(node, namespace="ns")
     assert frame == output_frames(f"/ns/{node}", "camera", np.eye(4))[1][-1].child
+    published = [*OUTPUT_TYPES, *(LIKELY_TYPES if node == "den" else [*SCAN_TYPES, "input/points"])]
     for display in displays.values():
-        assert display["Topic"]["Value"].removeprefix(f"/ns/{node}/") in (*OUTPUT_TYPES, *SCAN_TYPES, "input/points")
+        assert display["Topic"]["Value"].removeprefix(f"/ns/{node}/") in published
         assert display["Topic"]["Reliability Policy"] == "Reliable"
 
 
 @pytest.mark.parametrize("node", NODES)
-def test_rvizs_range_follows_the_unit_of_depth(node, tmp_path):
-    def units_per_metre(**passed):
-        displays = rviz_displays(node, **passed)[1]
-        return displays["Depth"]["Max Value"] / displays["Contour"]["Max Value"]
+def test_rviz_gives_each_panel_a_place_and_no_scale_that_changes(node):
+    layout = YAML(typ="safe").load(plan(node, rviz="true").rviz_config)
+    window, displays = layout["Window Geometry"], layout["Visualization Manager"]["Displays"]
+    assert window["Hide Left Dock"] is window["Hide Right Dock"] is False
+    for panel in (*layout["Panels"], *(display for display in displays if display["Class"].endswith("Image"))):
+        assert panel["Name"].encode("utf-16-be").hex() in window["QMainWindow State"]
+    for display in displays:
+        if display.get("Color Transformer") == "AxisColor":
+            assert display["Autocompute Value Bounds"]["Value"] is False
 
-    (file := tmp_path / "robot.yaml").write_text("/**:\n  ros__parameters:\n    depth_encoding: '16UC1'\n")
-    assert units_per_metre() == units_per_metre(params_file=str(file), depth_encoding="32FC1") == 1
-    assert units_per_metre(depth_encoding="16UC1") == units_per_metre(params_file=str(file)) == 1000
+
+@pytest.mark.parametrize(
+    ("node", "passed", "in_file", "shown"),
+    [
+        ("den", {}, "", "RGB8"),
+        ("den", {"color": "none"}, "", "AxisColor"),
+        ("den", {}, "den: {ros__parameters: {use_color: false}}", "AxisColor"),
+        ("den", {}, "other: {ros__parameters: {use_color: false}}", "RGB8"),
+        ("den", {"color": "/rgb"}, "/**: {ros__parameters: {use_color: false}}", "RGB8"),
+        ("siunet", {}, "", "AxisColor"),
+        ("siunet", {"camera_info": "/info", "color": "/rgb"}, "", "RGB8"),
+        ("siunet", {"camera_info": "/a/camera_info,/b/camera_info", "color": "none,/rgb"}, "", "AxisColor"),
+        ("siunet", {}, "robot: {siunet: {ros__parameters: {color_topics: /rgb}}}", "RGB8"),
+    ],
+)
+def test_rviz_shows_one_cloud_in_the_cameras_colours_or_else_in_one_rainbow(node, passed, in_file, shown, tmp_path):
+    (file := tmp_path / "robot.yaml").write_text(in_file)
+    displays = rviz_displays(node, params_file=str(file), **passed)[1].values()
+    colourings = [display.get("Color Transformer") for display in displays if display["Enabled"]]
+    assert [one for one in colourings if one in ("RGB8", "AxisColor")] == [shown]
+
+
+@pytest.mark.parametrize(("topic", "needs_clock"), [("/clock", False), ("/robot/clock", True)])
+def test_a_bag_gets_a_clock_unless_it_holds_one(topic, needs_clock, tmp_path):
+    tick = TYPES["rosgraph_msgs/msg/Clock"](ENCODER.header(T0, "").stamp)
+    bag = write_bag(tmp_path / "bag", [(topic, T0, tick)])
+    for path in (bag, next(bag.glob("*.mcap"))):
+        assert (
+            plan(bag=str(path)).player_command
+            == ["ros2", "bag", "play", str(path), "--loop"] + ["--clock"] * needs_clock
+        )
 
 
 @needs_launch

@@ -222,6 +222,19 @@ def test_large_clouds_arrive_from_a_reliable_and_from_a_best_effort_driver(robot
     assert node.interrupt() == 0 and not any(helper.is_running() for helper in helpers)
 
 
+def test_a_best_effort_driver_that_pauses_keeps_its_direct_line(robot):
+    node, stamps = robot.start("den_node", use_color="false"), count(T0, SECOND // 10)
+    depths, helpers = robot.listen("/den/sparse/image"), psutil.Process(node.popen.pid).children
+
+    def feed():
+        robot.publish("/depth", image(np.full((24, 32), 2000, np.uint16), "16UC1", stamp=next(stamps)), BEST_EFFORT)
+
+    robot.until(lambda: depths and not helpers(), feed)
+    robot.until(lambda: any("relay" in name for name in robot.node.get_node_names()))
+    robot.until(lambda: not helpers(), feed)
+    assert next_message(robot, depths, feed) and "relay" not in node.log and "large_messages.xml" not in node.log
+
+
 def test_a_reliable_drivers_bursts_start_a_relay_in_the_nodes_enclave(robot):
     node = robot.start("den_node", ros_arguments=["--enclave", "/robot/depth"], use_color="false")
     sparse, stamps = robot.listen("/den/sparse/image"), count(T0, 10 * SECOND)

@@ -1,17 +1,17 @@
+import numpy as np
 import pytest
 
-from depth_completion_ros.nodes import transport
+from depth_completion_ros.launching import transport
 from depth_completion_ros.nodes.bursts import Bursts
 
 
 def test_the_users_own_dds_profile_is_left_alone(monkeypatch):
-    environment = {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
-    monkeypatch.setattr(transport.os, "environ", environment)
-    transport.use_profile_unless_the_user_has_one(before_kilted=False)
-    assert environment == {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"}
-    environment.clear()
-    transport.use_profile_unless_the_user_has_one(before_kilted=False)
-    assert set(environment.values()) == {str(transport.PROFILE)} and "UDP" not in transport.PROFILE.read_text()
+    pytest.importorskip("rclpy")
+    monkeypatch.setattr(transport.os, "environ", {"FASTRTPS_DEFAULT_PROFILES_FILE": "mine.xml"})
+    assert not transport.profile_environment()
+    transport.os.environ.clear()
+    assert list(transport.profile_environment().values()) == [str(transport.PROFILE)]
+    assert "UDP" not in transport.PROFILE.read_text()
 
 
 @pytest.mark.parametrize("reliable", [False, True])
@@ -39,3 +39,10 @@ def test_the_remedy_fits_the_middleware_and_the_drivers_qos(middleware, advice, 
 def test_only_frequent_bursts_of_large_messages_are_noticed(period_s, arrival_s, size_bytes, noticed):
     bursts = Bursts()
     assert any(bursts.add(round(step * period_s * 1e9), arrival_s(step), size_bytes) for step in range(200)) == noticed
+
+
+@pytest.mark.parametrize(("frames", "at_once"), [(4, 2), (30, 3), (60, 10)])
+def test_a_player_that_starts_each_loop_with_a_burst_is_not_noticed(frames, at_once):
+    bursts = Bursts()
+    for loop, frame in np.ndindex(20, frames):
+        assert not bursts.add(frame * 10**8, (loop * frames + max(frame, at_once - 1)) / 10, 10**6)

@@ -13,7 +13,7 @@ TOPICS = {
     "siunet": {
         "points": "The PointCloud2 topic; 'points' if left out.",
         "camera_info": "The CameraInfo of a camera to render into, or several with commas; a virtual one if left out.",
-        "color": "Each camera's picture, raw or ending in /compressed, to colour the clouds and the preview.",
+        "color": "Each camera's colour image, raw or ending in /compressed, to colour the clouds and the preview.",
     },
     "den": {
         "depth": "The depth image, raw or ending in /compressed or /compressedDepth; 'depth' if left out.",

@@ -29,6 +29,7 @@ from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.base.names import PACKAGE
 from depth_completion_ros.launching.arguments import SETTINGS_PARAMETER, arguments_of
 from depth_completion_ros.launching.plan import Plan, make_plan
+from depth_completion_ros.launching.transport import profile_environment
 
 
 def passed_arguments(context: LaunchContext, node: str) -> dict[str, str]:
@@ -97,8 +98,10 @@ def actions(context: LaunchContext, node: str) -> list[Any]:
     for warning in plan.warnings:
         get_logger(PACKAGE).warning(warning)
     companions, handlers = [], []
-    if plan.bag:
-        companions.append(ExecuteProcess(cmd=["ros2", "bag", "play", plan.bag, "--loop", "--clock"], output="screen"))
+    if plan.player_command:
+        companions.append(
+            ExecuteProcess(cmd=plan.player_command, additional_env=profile_environment(), output="screen")
+        )
     if plan.rviz_config:
         rviz, cleanup = rviz_and_cleanup(node, plan.rviz_config, bool(plan.use_sim_time))
         companions.append(rviz)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, camera_of_role, camera_roles, listed
+from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, listed
 from depth_completion_ros.launching.arguments import TOPICS, arguments_of, settings_of, unknown_names
-from depth_completion_ros.launching.rviz import publishes_millimetres, rviz_config
+from depth_completion_ros.launching.ros_files import holds_clock, read_yaml, settings_in
+from depth_completion_ros.launching.rviz import rviz_config
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Plan:
     use_sim_time: bool | None
     """None leaves it to the parameter files."""
     remappings: list[tuple[str, str]]
-    bag: str | None
+    player_command: list[str] | None
     rviz_config: str | None
     warnings: list[str]
 
@@ -57,7 +58,7 @@ def settings_implied_by_topics(node: str, given: Mapping[str, str]) -> dict[str,
 
 
 def remappings(node: str, given: Mapping[str, str]) -> list[tuple[str, str]]:
-    """A LiDAR's cameras and pictures are parameters, because a remapping has one target."""
+    """A LiDAR's cameras and colour images are parameters, because a remapping has one target."""
     targets = {topic: listed(given[topic]) for topic in TOPICS[node] if given.get(topic, "none") != "none"}
     if node == "siunet":
         targets.pop(COLOR_ROLE, None)
@@ -66,9 +67,9 @@ def remappings(node: str, given: Mapping[str, str]) -> list[tuple[str, str]]:
     return [(topic, names[0]) for topic, names in targets.items() if len(names) == 1]
 
 
-def first_camera(settings: Mapping[str, str]) -> str:
-    topics = listed(settings.get("camera_info_topics", ""))
-    return (camera_of_role(next(iter(camera_roles(topics)))) or "") if topics else ""
+def player_command(bag: str) -> list[str]:
+    """Beside a recorded /clock, Humble's --clock would publish a second one."""
+    return ["ros2", "bag", "play", bag, "--loop", *([] if holds_clock(Path(bag)) else ["--clock"])]
 
 
 def sim_time(given: Mapping[str, str], inherited: Mapping[str, str]) -> bool | None:
@@ -104,14 +105,15 @@ def make_plan(
     }
     rviz = None
     if is_true("rviz", given.get("rviz", "false")):
-        rviz = rviz_config(node, namespace, publishes_millimetres(given, files), first_camera(settings))
+        in_file = settings_in(read_yaml(Path(files[0])), node) if files else {}
+        rviz = rviz_config(node, namespace, in_file | settings)
     return Plan(
         namespace=namespace or "/",
         parameter_files=files,
         settings=settings,
         use_sim_time=sim_time(given, inherited),
         remappings=remappings(node, given),
-        bag=existing("bag", given["bag"]) if "bag" in given else None,
+        player_command=player_command(existing("bag", given["bag"])) if "bag" in given else None,
         rviz_config=rviz,
         warnings=warnings,
     )

@@ -1,4 +1,4 @@
-"""The ROS 2 nodes: the only part that imports rclpy."""
+"""The ROS 2 nodes: the only part that runs rclpy."""
 
 from depth_completion_ros.base.allocator import share_one_heap
 

@@ -10,6 +10,8 @@ BURST_SPEED = 10
 SHORTEST_BURST_S = 0.15
 TOO_MANY_BURSTS, WINDOW_S = 3, 10.0
 TOO_MANY_SHORT_BURSTS, OF_MESSAGES = 8, 60
+# A bag's player catches up in a burst when it starts, and again with each loop.
+START_S = 1.0
 
 
 class Bursts:
@@ -17,13 +19,17 @@ class Bursts:
 
     def __init__(self) -> None:
         self._last: tuple[int, float] | None = None
-        self._length_s = 0.0
+        self._length_s, self._started_s = 0.0, 0.0
         self._times_s: deque[float] = deque(maxlen=TOO_MANY_BURSTS)
         self._began_a_burst: deque[bool] = deque(maxlen=OF_MESSAGES)
 
     def add(self, stamp: int, now_s: float, size_bytes: int) -> bool:
         """Whether this message makes one burst too many."""
-        (last_stamp, last_s), self._last = self._last or (stamp, now_s), (stamp, now_s)
+        if self._last is None or stamp < self._last[0]:
+            self._last, self._started_s = (stamp, now_s), now_s
+        (last_stamp, last_s), self._last = self._last, (stamp, now_s)
+        if now_s - self._started_s < START_S:
+            return False
         step_s = (stamp - last_stamp) / 1e9
         in_burst = size_bytes > LARGE_BYTES and (now_s - last_s) * BURST_SPEED < step_s
         self._began_a_burst.append(in_burst and not self._length_s)

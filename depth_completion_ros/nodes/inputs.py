@@ -11,10 +11,10 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks
 from rclpy.utilities import get_rmw_implementation_identifier
 
+from depth_completion_ros.launching.transport import large_message_remedy
 from depth_completion_ros.nodes.bursts import LARGE_BYTES, Bursts
 from depth_completion_ros.nodes.relay import Relay
 from depth_completion_ros.nodes.ros_types import message_class
-from depth_completion_ros.nodes.transport import large_message_remedy
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.encoding import CAMERA_INFO
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
@@ -22,6 +22,8 @@ from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 # Discovery alone can take 2.5 s.
 STALL_S = 3.0
 RELAY_AFTER_S, RELAY_AFTER_LOSSES = 1.0, 3
+# A relay that only silence has started ends once this many messages have come without it.
+TRIAL_MESSAGES = 3
 # A reliable driver sends what was lost in a burst, and pairing by stamp needs each message of it.
 QUEUE_DEPTH = 10
 RELIABILITIES = {"reliable": ReliabilityPolicy.RELIABLE, "best_effort": ReliabilityPolicy.BEST_EFFORT}
@@ -45,6 +47,9 @@ class Input:
         self._relay: Relay | None = None
         self._heard_s, self.has_heard, self._lost = time.monotonic(), False, 0
         self._bursts, self._is_late, self._is_large = Bursts(), False, False
+        self._patience_s = RELAY_AFTER_S
+        # While a relay is on trial: messages that came directly, and those that only the relay got since the last.
+        self._direct, self._missed, self._is_relayed = 0, 0, False
         self._drivers: set[Driver] = set()
         self.match_publishers()
 
@@ -83,17 +88,27 @@ class Input:
             self.close()
             self._policies, self._lost, self._is_late = policies, 0, False
             self._subscribe(*policies)
-        elif self._relay and self._relay.has_delivered and self._subscription is not None:
-            self._unsubscribe()
-            self._health.say(f"Receiving {self.topic} through a relay. {self._remedy}")
-        elif not self._relay and policies[0] == matching and self._is_losing(silent_s):
-            reliable = matching == ReliabilityPolicy.RELIABLE
-            self._relay = Relay(self._node, self.topic, self.kind, reliable, self._receive, self._on_lost)
+        elif self._is_relayed:
+            if self._subscription is not None:
+                self._unsubscribe()
+                self._health.say(f"Receiving {self.topic} through a relay. {self._remedy}")
+        elif self._relay:
+            if self._direct >= TRIAL_MESSAGES and not self._is_losing:
+                self._close_relay()
+                self._patience_s *= 2  # so that a slow or halting driver is not tried over and over
+        elif policies[0] == matching and (self._is_losing or self._may_lose_all(silent_s)):
+            self._direct, reliable = 0, matching == ReliabilityPolicy.RELIABLE
+            self._relay = Relay(self._node, self.topic, self.kind, reliable, self._receive_relayed, self._on_relay_lost)
 
-    def _is_losing(self, silent_s: float) -> bool:
-        if not self._has_best_effort_publisher:
-            return self._is_late
-        return self.kind != CAMERA_INFO and (self._lost >= RELAY_AFTER_LOSSES or silent_s > RELAY_AFTER_S)
+    @property
+    def _is_losing(self) -> bool:
+        if self._has_best_effort_publisher:
+            return max(self._lost, self._missed) >= RELAY_AFTER_LOSSES
+        return self._is_late
+
+    def _may_lose_all(self, silent_s: float) -> bool:
+        """Only a relay can tell that from a pause: DDS reports a loss with the next message that arrives."""
+        return self._has_best_effort_publisher and self.kind != CAMERA_INFO and silent_s > self._patience_s
 
     def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
         qos = QoSProfile(depth=QUEUE_DEPTH, reliability=reliability, durability=durability)
@@ -111,13 +126,23 @@ class Input:
 
     def close(self) -> None:
         self._unsubscribe()
+        self._close_relay()
+
+    def _close_relay(self) -> None:
         if self._relay:
             self._relay.close()
-            self._relay = None
+        self._relay, self._missed, self._is_relayed = None, 0, False
 
     def _receive_directly(self, message: Message) -> None:
         # Behind the relay's messages, a late one would look like a jump of the clock.
-        if not (self._relay and self._relay.has_delivered):
+        if not self._is_relayed:
+            self._direct, self._missed = self._direct + 1, 0
+            self._receive(message)
+
+    def _receive_relayed(self, message: Message) -> None:
+        self._missed += 1
+        self._is_relayed |= self._is_losing
+        if self._is_relayed:
             self._receive(message)
 
     def _receive(self, message: Message) -> None:
@@ -127,6 +152,10 @@ class Input:
             self._is_late = True
             self._health.note(f"Messages on {self.topic} come late, in bursts. {self._remedy}")
         self._on_message(message)
+
+    def _on_relay_lost(self, count: int) -> None:
+        if self._is_relayed:
+            self._on_lost(count)
 
     def _on_lost(self, count: int) -> None:
         self._lost += count
@@ -142,7 +171,8 @@ class Input:
         if self._has_best_effort_publisher:
             if self._forced == ReliabilityPolicy.RELIABLE:
                 return f"{silence}: its publisher's QoS is best effort. Set input_reliability to auto."
-            return f"{silence}: its best-effort publisher is idle, or all is lost. {self._remedy}"
+            if self._lost or not self.has_heard:
+                return f"{silence}: its best-effort publisher is idle, or all is lost. {self._remedy}"
         if self._publishers:
             return f"{silence}, though it has a publisher. Check the driver, or whether the bag is paused."
         if others := {info.topic_type for info in self._node.get_publishers_info_by_topic(self.topic)}:

@@ -1,6 +1,7 @@
 """Running a node as a process: its log, its start and a clean end."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable
@@ -13,8 +14,8 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 from depth_completion_ros.base.errors import DepthCompletionError
+from depth_completion_ros.launching.transport import profile_environment
 from depth_completion_ros.nodes.base import CompletionNode
-from depth_completion_ros.nodes.transport import use_profile_unless_the_user_has_one
 
 
 class ToRosLog(logging.Handler):
@@ -51,7 +52,7 @@ def spin(node: CompletionNode, stop_requests: list[int]) -> int:
 
 
 def run(make_node: Callable[[], CompletionNode]) -> None:
-    use_profile_unless_the_user_has_one(before_kilted=not hasattr(rclpy, "InitContextManager"))
+    os.environ.update(profile_environment())
     cv2.setNumThreads(0)  # its threads would only compete with the network's
     # rclpy's own handlers end the context at once, under the worker's feet.
     stop_requests: list[int] = []

@@ -18,8 +18,8 @@ from rclpy.node import Node
 from rclpy.serialization import deserialize_message
 from rclpy.utilities import get_rmw_implementation_identifier
 
+from depth_completion_ros.launching.transport import is_fast_dds, relay_environment
 from depth_completion_ros.nodes.ros_types import message_class
-from depth_completion_ros.nodes.transport import is_fast_dds, relay_environment
 from depth_completion_ros.pipeline.messages.headers import Message
 
 
@@ -44,7 +44,6 @@ class Relay:
         self._kind, self._on_message, self._on_lost = kind, on_message, on_lost
         self._folder = tempfile.TemporaryDirectory(prefix="depth_completion_ros-")
         self._process: subprocess.Popen[bytes] | None = None
-        self.has_delivered = False
         environment = relay_environment(Path(self._folder.name))
         if environment is None or not is_fast_dds(get_rmw_implementation_identifier()):
             return
@@ -77,7 +76,6 @@ class Relay:
                 except (RuntimeError, UnicodeDecodeError):
                     self._on_lost(1)
                 else:
-                    self.has_delivered = True
                     self._on_message(message)
 
     def close(self) -> None:

@@ -35,11 +35,15 @@ def large_message_remedy(middleware: str, reliable: bool) -> str:
     return f"Large messages overflow the transport's buffers: {', or '.join(remedies)}."
 
 
-def use_profile_unless_the_user_has_one(before_kilted: bool) -> None:
-    """For this process's own outputs. The profile has no network transport, so the discovery range holds."""
+def profile_environment() -> dict[str, str]:
+    """For a process that publishes large messages, unless the user has a profile. The discovery range holds."""
+    import rclpy
+
     users_own = (*PROFILE_VARIABLES, "FASTDDS_BUILTIN_TRANSPORTS")
-    if not any(map(os.environ.get, users_own)) and not any(map(os.path.exists, PROFILES_IN_WORKING_FOLDER)):
-        os.environ[PROFILE_VARIABLES[before_kilted]] = str(PROFILE)
+    if any(map(os.environ.get, users_own)) or any(map(os.path.exists, PROFILES_IN_WORKING_FOLDER)):
+        return {}
+    before_kilted = not hasattr(rclpy, "InitContextManager")
+    return {PROFILE_VARIABLES[before_kilted]: str(PROFILE)}
 
 
 def relay_environment(folder: Path) -> dict[str, str] | None:
