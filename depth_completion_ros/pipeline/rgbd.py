@@ -95,6 +95,8 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         depth = decode_depth(message, settings.depth_unit_m, settings.float_depth_unit_m or 1)
         if not (settings.float_depth_unit_m or self._units.is_settled) and encoding_of(message) in FLOAT_DEPTH:
             self._units.check_depth(depth)
+        if encoding_of(message) not in FLOAT_DEPTH:
+            self._units.report(depth, settings.depth_unit_m)
         if not self._said_far_clip and (clip_m := far_clip_m(depth)) and clip_m <= settings.max_range_m:
             self._said_far_clip = True
             self.health.say(
