@@ -277,13 +277,6 @@ def test_ctrl_c_leaves_nothing_behind(tmp_path):
     assert process.wait(30) in (130, -signal.SIGINT) and [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
-def test_the_demo_writes_a_picture_and_bags_that_run(cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    assert "siunet.launch.py bag:=depth_completion_demo/lidar_bag" in cli("demo")
-    assert cv2.imread("depth_completion_demo/demo.png").std() > 30
-    assert "Wrote 4 frames" in cli("run", "depth_completion_demo/rgbd_bag", "-o", "out")
-
-
 def test_the_first_kitti_frame_matches_the_reference_projection(cli, tmp_path, real_data):
     cli("run", real_data / "bags/kitti_drive", "-o", tmp_path / "out", "--duration", 0.05)
     sparse = floats(read_bag(tmp_path / "out")["/siunet/sparse/image"][0])

@@ -1,6 +1,7 @@
 """`depth-completion demo`."""
 
 import argparse
+import logging
 import shlex
 from itertools import count
 from pathlib import Path
@@ -53,10 +54,15 @@ def picture_of(path: Path, completer: Completer) -> Array:
     with Bag(path) as bag:
         settings = RgbdSettings() if completer.sensor == "depth camera" else LidarSettings(use_camera_info=True)
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
-    pictures = panels(frame.measured, Outputs(frame, completer).completion, depth_span(frame.measured))
+    result, span = Outputs(frame, completer).completion, depth_span(frame.measured)
+    pictures, columns = panels(frame.measured, result, span), 2
     if isinstance(frame, ImageFrame) and frame.rgb is not None:
-        pictures = {"Colour": frame.rgb, **dict(list(pictures.items())[:3])}
-    columns = 4 if completer.sensor == "depth camera" else 2
+        layers = {
+            "Measured: black is unknown": frame.measured,
+            "depth: only fills that hide nothing": result.depth,
+            "likely: also unmeasured objects": result.likely,
+        }
+        pictures, columns = {"Colour": frame.rgb} | {name: depth_picture(one, span) for name, one in layers.items()}, 4
     width = PICTURE_WIDTH_PX // columns - 2
     size = width, round(width * frame.measured.shape[0] / frame.measured.shape[1])
     pictures = {
@@ -64,7 +70,7 @@ def picture_of(path: Path, completer: Completer) -> Array:
     }
     if isinstance(frame, LidarFrame) and completer.takes_scans:
         returns, dense = frame.scan.cloud.points, frame.scan.complete(completer).cloud(voxel_m=0.001).T
-        pictures["The full circle, from above: returns"] = from_above(returns, width)
+        pictures["The 360-degree cloud, from above: returns"] = from_above(returns, width)
         pictures["With the points between them"] = from_above(dense, width)
     return tiled(pictures, columns)
 
@@ -81,6 +87,8 @@ def picture_of_memory(completer: Completer) -> Array:
 
 
 def execute(options: argparse.Namespace) -> None:
+    # Its advice is about the user's own sensors.
+    logging.getLogger("depth_completion_ros.pipeline").setLevel(logging.WARNING)
     folder = options.output or unused_folder()
     completers = [
         Completer(model, **given(options, ["device"]))

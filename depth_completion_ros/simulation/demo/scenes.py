@@ -70,3 +70,12 @@ ROOM = [
     *chair(2.1, -0.95, (50, 70, 130)),
     *chair(3.3, 1.45, (50, 70, 130)),
 ]
+
+# The demo adds what a sensor measures badly or not at all.
+HARD_STREET = [*STREET, *(part._replace(material="black") for part in car(17, -1.3))]
+HARD_ROOM = [
+    *ROOM,
+    Shape((2.8, 1.2, 0.22), (0.4, 0.45, 0.44), (24, 24, 27), material="black"),
+    Shape((4.74, 0.6, 1.5), (0.04, 1.14, 0.74), (16, 17, 20), material="black"),
+    Shape((2.55, 0.1, 0.865), (0.1, 0.1, 0.24), (215, 235, 240), material="glass"),
+]

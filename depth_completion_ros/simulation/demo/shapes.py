@@ -1,7 +1,7 @@
 """Exact ray casting on a few boxes and balls, in NumPy alone. Axes: x forward, y left, z up."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,16 @@ class Shape(NamedTuple):
     size: Triple
     colour: Triple = (160, 160, 160)
     round: bool = False
+    material: Literal["matt", "black", "glass"] = "matt"
+
+    def candidates(self, origins: Array, directions: Array) -> Array:
+        """The indices of the unit rays that pass near enough to hit, from any of the origins."""
+        to_centre = np.array(self.centre) - origins[:, 0]
+        radius_m = np.linalg.norm(self.size) / 2 + np.linalg.norm(np.ptp(origins, axis=1))
+        if (tangent_squared := to_centre @ to_centre - radius_m**2) <= 0:
+            return np.arange(directions.shape[1])
+        along = np.einsum("i,in->n", to_centre.astype(np.float32), directions)
+        return np.flatnonzero(along >= 0.9999 * float(tangent_squared) ** 0.5)
 
     def distance(self, origins: Array, rays: Array) -> Array:
         """In multiples of each ray [3, N]; inf for a miss."""
@@ -35,8 +45,10 @@ class Shape(NamedTuple):
 def cast(shapes: Sequence[Shape], origins: Array, rays: Array) -> tuple[Array, Array]:
     """The distance to the first hit, and that shape's index."""
     nearest, hit = np.full(rays.shape[1], np.inf), np.zeros(rays.shape[1], int)
+    directions = (rays / np.sqrt(np.einsum("in,in->n", rays, rays))).astype(np.float32, order="C")
     for index, shape in enumerate(shapes):
-        distance = shape.distance(origins, rays)
-        hit[distance < nearest] = index
-        nearest = np.minimum(nearest, distance)
+        near = shape.candidates(origins, directions)
+        distance = shape.distance(origins if origins.shape[1] == 1 else origins.take(near, 1), rays.take(near, 1))
+        before = nearest.take(near)
+        nearest[near], hit[near[distance < before]] = np.minimum(before, distance), index
     return nearest, hit
