@@ -76,7 +76,7 @@ def test_each_camera_takes_the_picture_in_its_place_and_colours_what_it_sees_of_
     ):
         assert (colours[place] == colour).all(1).mean() > 0.97
     said = cli("run", tmp_path / "in", "-o", tmp_path / "other", *BOTH, "--color", "/a", status=1)
-    assert "color names 1 pictures (/a), and camera_info 2" in said
+    assert "color names 1 images (/a), and camera_info 2" in said
 
 
 def test_a_return_that_the_camera_cannot_see_stays_grey(cli, tmp_path):

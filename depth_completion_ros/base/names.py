@@ -43,16 +43,16 @@ def color_role(camera_role: str) -> str:
     return camera_role.removesuffix(CAMERA_ROLE) + COLOR_ROLE
 
 
-def color_roles(cameras: Collection[str], picture_topics: Sequence[str]) -> dict[str, str]:
-    """A LiDAR's picture topics by role, given the roles of its cameras in the same order."""
-    if set(picture_topics) <= {NONE}:
+def color_roles(cameras: Collection[str], color_topics: Sequence[str]) -> dict[str, str]:
+    """A LiDAR's colour topics by role, given the roles of its cameras in the same order."""
+    if set(color_topics) <= {NONE}:
         return {}
-    if len(picture_topics) != len(cameras):
+    if len(color_topics) != len(cameras):
         raise BadInputError(
-            f"color names {len(picture_topics)} pictures ({', '.join(picture_topics)}), and camera_info {len(cameras)} "
-            "cameras. Give a camera_info for each picture, in the same order, and 'none' for a camera without one."
+            f"color names {len(color_topics)} images ({', '.join(color_topics)}), and camera_info {len(cameras)} "
+            "cameras. Give a camera_info for each image, in the same order, and 'none' for a camera without one."
         )
-    return {color_role(role): topic for role, topic in zip(cameras, picture_topics, strict=True) if topic != NONE}
+    return {color_role(role): topic for role, topic in zip(cameras, color_topics, strict=True) if topic != NONE}
 
 
 def camera_of_role(role: str) -> str | None:

@@ -50,7 +50,7 @@ def thickened(sparse: Array) -> Array:
     """Single pixels grown until they can be seen; an image that is mostly filled stays as it is."""
     if np.count_nonzero(sparse > 0) > sparse.size / 4:
         return sparse
-    values, size = zero_holes(sparse), max(2, max(sparse.shape) // 500)
+    values, size = zero_holes(sparse), max(2, round(max(sparse.shape) / 380))
     return np.where(values > 0, values, cv2.dilate(values, np.ones((size, size), np.uint8)))
 
 
@@ -75,7 +75,7 @@ def preview(depth_m: Array, contour_m: Array | None, rgb: Array | None, span: Sp
     image = over_photograph(small_m, None if rgb is None else cv2.resize(rgb, size), span, 0.65, brightness=0.35)
     if contour_m is None:
         return image
-    light = cv2.resize(((contour_m > 0) & (depth_m > 0)) * np.uint8(90), size)
+    light = cv2.resize(((contour_m > 0) & (depth_m > 0)) * np.uint8(60), size)
     return np.asarray(cv2.add(image, cv2.cvtColor(light, cv2.COLOR_GRAY2RGB)))
 
 

@@ -7,7 +7,7 @@
     device: auto
     max_uncertainty: 0.1  # depth is NaN where the expected relative error is higher
     depth_encoding: 32FC1  # or 16UC1, in millimetres
-    fixed_frame: ""  # where the sensor's motion is followed: odom if TF has that; none turns it off
+    fixed_frame: ""  # odom de-skews the sweeps of a moving robot, if its driver does not
     memory_s: 1.0  # how long earlier measurements are kept; 0 turns memory off
 
     use_camera_info: false  # the launch argument camera_info turns this on

@@ -20,7 +20,7 @@ def settings_in(section: Any, node: str, name: str = "") -> dict[str, str]:
     """Of a parameter file: those for a node of this name, in any namespace."""
     if not isinstance(section, dict):
         return {}
-    found = {}
+    found: dict[str, str] = {}
     for key, content in section.items():
         if key == "ros__parameters" and name.rpartition("/")[2] in (node, "*", "**"):
             found |= {setting: str(value) for setting, value in dict(content).items()}

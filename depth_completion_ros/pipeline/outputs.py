@@ -73,7 +73,7 @@ class Outputs:
             yield topic, encoder.compressed(header, "bgr8; jpeg compressed bgr8", encoded(self.preview, ".jpg"))
 
     def color_messages(self, encoder: Encoder) -> Iterator[tuple[str, Message]]:
-        """The picture on the depth's own pixels and stamp, as an RGB-D camera would give the two."""
+        """The colour image on the depth's own pixels and stamp, as an RGB-D camera would give the two."""
         if (rgb := self.frame.rgb) is not None:
             header = encoder.header(self.frame.stamp, self.frame.frame_id)
             topics = under_camera(self.frame.name, ["color/camera_info", "color/image"]).values()

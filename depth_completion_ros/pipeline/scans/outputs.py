@@ -1,4 +1,4 @@
-"""A completed scan into the messages of the full circle."""
+"""A completed scan into the messages of the 360-degree cloud and the range image."""
 
 from collections.abc import Collection, Iterator, Sequence
 
@@ -12,6 +12,7 @@ from depth_completion_ros.pipeline.frame import LidarFrame, ScanFrame
 from depth_completion_ros.pipeline.messages.encoding import IMAGE, POINT_CLOUD, Encoder, packed_rgb
 from depth_completion_ros.pipeline.messages.headers import Message
 from depth_completion_ros.pipeline.outputs import Outputs
+from depth_completion_ros.pipeline.units import check_float32_holds
 from depth_completion_ros.settings import LidarSettings
 
 SCAN_TYPES = {"scan/points": POINT_CLOUD, "scan/image": IMAGE}
@@ -21,7 +22,7 @@ HIDDEN_BEYOND = 1.1
 
 
 def colours_of(points: Array, cameras: Sequence[Outputs]) -> Array | None:
-    """uint8 [N, 3]: from the first camera that sees each point, else grey. None unless a camera has a picture topic."""
+    """uint8 [N, 3]: from the first camera that sees each point, else grey. None unless a camera has a colour topic."""
     colours = None
     for outputs in reversed(cameras):
         if isinstance(frame := outputs.frame, LidarFrame) and frame.read_picture:
@@ -37,6 +38,7 @@ def scan_fields(
     frame: ScanFrame, completer: Completer, settings: LidarSettings, cameras: Sequence[Outputs] = ()
 ) -> dict[str, Array]:
     """float32 [N] each: the returns, the remembered ones and then the filled points, in the LiDAR's frame."""
+    check_float32_holds(frame.sweep.frame_from_sensor[:3, 3])
     returns, intensity, scan = frame.cloud.points, frame.cloud.field(*INTENSITY_FIELDS), frame.complete(completer)
     filled, count = scan.filled(settings.scan_density, settings.scan_voxel_m), returns.shape[1]
     points, first_filled = np.hstack([returns, scan.remembered, filled.points]), count + len(scan.ages_s)
