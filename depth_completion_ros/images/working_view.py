@@ -17,7 +17,7 @@ NARROWEST_GAP_PX = 3
 MOST_PIXELS = 2_400_000
 MARGIN_PX = 4
 # The guided network fills holes as well at this size as at a larger one.
-GUIDED_PIXELS = 200_000
+GUIDED_PIXELS = 110_000
 
 
 @dataclass(frozen=True)

@@ -106,6 +106,28 @@ def add_false_matches(frame: Exposure, within: Array, share: float) -> None:
         frame.measured[row : row + size, column : column + size] = typical * math.exp(rng.normal(0, spread))
 
 
+def add_false_blobs(frame: Exposure, within: Array) -> None:
+    """Inside its minimum range, a stereo camera matches patches wrongly, each at a depth of its own."""
+    rng, pixels = frame.rng, np.flatnonzero(within)
+    if not len(pixels):
+        return
+    blobs, size_px = np.zeros(frame.shape, np.float32), frame.log_uniform(2, 8)
+    nearest_m, span = typical_m(frame) * frame.log_uniform(0.25, 1.2), frame.log_uniform(3, 15)
+    for pixel in rng.choice(pixels, min(math.ceil(frame.log_uniform(0.03, 0.6) * len(pixels) / size_px**2 / 3), 400)):
+        axes = (size_px * np.exp(rng.normal(0, 0.45) + rng.normal(0, 0.25, 2)) * (1.2, 0.8)).round().astype(int)
+        row, column = divmod(int(pixel), frame.shape[1])
+        cv2.ellipse(blobs, (column, row), axes.tolist(), 0, 0, 360, (nearest_m / rng.uniform(1 / span, 1),), -1)
+    if frame.chance(0.6):  # on a regular texture, neighbours make the same mistake
+        smooth = nearest_m * span ** (0.5 + 0.25 * frame.noise(frame.log_uniform(12, 40)))
+        blobs = np.where(blobs > 0, blobs * (smooth / (blobs + 1e-6)) ** rng.uniform(0.3, 1), 0)
+    np.copyto(frame.measured, blobs, where=within & frame.frayed((blobs > 0).view(np.uint8), rng.uniform(0, 2)))
+
+
+def in_dots(frame: Exposure) -> Array:
+    """The dots or patches in which a dark surface is still measured."""
+    return ragged_patches(frame.shape, frame.log_uniform(0.005, 0.4), frame.log_uniform(1, 12), frame.rng)
+
+
 def drop_outs(frame: Exposure) -> None:
     """Holes that hide nothing."""
     rng, hole = frame.rng, np.zeros(frame.shape, np.uint8)

@@ -12,7 +12,7 @@ from depth_completion_ros.simulation.view import SKY_M, View, blurred, dot, unit
 PICTURES = 2
 
 
-def albedo(view: View, points: Tensor) -> Tensor:
+def albedo(view: View, points: Tensor, is_plain: bool) -> Tensor:
     """Two tints a material, mixed by tiles, bands or waves. Most solids share their object's."""
     count = len(view.solids)
     own_material = view.uniform(count) < 0.3
@@ -33,7 +33,7 @@ def albedo(view: View, points: Tensor) -> Tensor:
     waves = (place + 1.7 * (place.roll(1, 0) * 1.3).sin() + 0.7 * (place.roll(2, 0) * 3.1).sin()).sin().sum(0)
     soft = (0.5 + waves / 4) * torch.where(kind < 0.45, 1.0, 0.1)
     mix = torch.where(kind < 0.17, tiles, torch.where(kind < 0.25, (waves > 0).float(), soft))
-    return torch.lerp(first, second, mix).clamp(0.02, 1)
+    return torch.lerp(first, second, mix * (not is_plain)).clamp(0.02, 1)
 
 
 def printed(view: View, points: Tensor, normals: Tensor, plain: Tensor) -> Tensor:
@@ -62,7 +62,8 @@ def photograph(view: View, points: Tensor, normals: Tensor) -> Tensor:
     ambient = between(0.3, 0.8) + between(0, 0.3) * dot(normals, unit(view.normal(3)))
     light = ambient + between(0, 0.7) * lit * (-dot(normals, falling)).clamp(min=0)
     gloss = (-dot(normals, unit(falling + view.rays))).clamp(min=0.5) ** 60 * lit * between(0, 0.7)
-    surface = printed(view, points, normals, albedo(view, points))
+    surface = albedo(view, points, is_plain := rng.chance(0.25))
+    surface = surface if is_plain else printed(view, points, normals, surface)
     rgb = torch.where(view.range < SKY_M, surface * light + gloss, 0.7 + 0.3 * view.uniform(3, 1, 1))
 
     white_balance = 1 + (view.uniform(3, 1, 1) - 0.5) * (0.3 if rng.chance(0.8) else 0.9)

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
 import torch
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.recordings.datasets.example import Example, ScanExample
+from depth_completion_ros.recordings.datasets.surfaces import surface_labels
 from depth_completion_ros.simulation import colour, depth_camera, lidar, points
-from depth_completion_ros.simulation.camera_scenes import CameraView, with_near_things
+from depth_completion_ros.simulation.camera_scenes import BareView, CameraView, bare_room, with_near_things
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.scan_patches import scan_patch
 from depth_completion_ros.simulation.scenes import build_scene
@@ -79,10 +81,15 @@ class ProceduralExamples:
         return Example(f"scene-{index}", truth.cpu().numpy(), measured.cpu().numpy(), None, contour, view.focal)
 
     def _camera_example(self, index: int, table: Array, outdoor: bool, rng: Rng) -> Example:
-        if not outdoor and rng.chance(0.6):
+        kind: type[View] = CameraView
+        if not outdoor and rng.chance(0.2):
+            kind, table = BareView, bare_room(rng)
+        elif not outdoor and rng.chance(0.6):
             table = with_near_things(table, f"{self.scenery.seed} things {rng.randrange(self.scenery.scenes)}")
-        view = CameraView(torch.from_numpy(table).to(self.device), outdoor, self.size, rng)
+        view = kind(torch.from_numpy(table).to(self.device), outdoor, self.size, rng)
         surface = view.surface()
         images = view.depth, depth_camera.measure(view, *surface), colour.photograph(view, *surface)
         truth, measured, rgb, contour = (image.cpu().numpy() for image in (*images, depth_camera.contours(view)))
-        return Example(f"scene-{index}", truth, measured, rgb, contour, view.focal)
+        solids, objects = (image.cpu().numpy() for image in ((view.solid + 1) * (view.depth > 0), view.objects))
+        regions = np.stack([surface_labels(truth, rgb, rng.uniform(8, 28)), solids, objects], 2).astype(np.uint16)
+        return Example(f"scene-{index}", truth, measured, rgb, contour, view.focal, regions)

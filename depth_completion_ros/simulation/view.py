@@ -42,6 +42,8 @@ def unit(vectors: Tensor) -> Tensor:
 class View:
     """Camera axes are the world's: x right, y up, z forward. Images are [H, W] or [H, W, 3]."""
 
+    fewest_solids = 8
+
     def __init__(
         self, solids: Tensor, outdoor: bool, size: tuple[int, int], rng: Rng, whole_room: bool = False
     ) -> None:
@@ -60,8 +62,8 @@ class View:
         self.range, self.solid = cast(solids, self.eye, self.rays)
         seen = self.range < SKY_M
         self.depth = self.range * rays[..., 2] * seen
-        objects = solids[:, OBJECT][self.solid] * seen
-        self.contour = dilated(objects, 3) != -dilated(-objects, 3)
+        self.objects = solids[:, OBJECT][self.solid] * seen
+        self.contour = dilated(self.objects, 3) != -dilated(-self.objects, 3)
 
     def _camera_rays(self, step: int = 1) -> Tensor:
         x, y = self.column[::step, ::step] - self.cx, self.cy - self.row[::step, ::step]
@@ -71,7 +73,7 @@ class View:
         """A bare wall or the side of a lorry teaches little, so most such views are drawn again."""
         distance, solid = cast(self.solids, self.eye, self._camera_rays(step=16) @ self.pose.T)
         depth_range = distance.clamp(max=SKY_M).log().std().item()
-        return len(solid.unique()) >= 8 and depth_range > (0.3 if self.outdoor else 0.12)
+        return len(solid.unique()) >= self.fewest_solids and depth_range > (0.3 if self.outdoor else 0.12)
 
     def _place_camera(self) -> None:
         rng, between, (height, width) = self.rng, self.rng.uniform, self.size

@@ -13,8 +13,10 @@ from depth_completion_ros.images.measurements import NO_COLOUR
 from depth_completion_ros.recordings.datasets.example import Example
 from depth_completion_ros.recordings.datasets.holes import ragged_patches, smooth_noise
 from depth_completion_ros.recordings.datasets.nyu import sample_points
+from depth_completion_ros.recordings.datasets.surfaces import surface_labels
 from depth_completion_ros.simulation.camera_faults import add_faults
 from depth_completion_ros.simulation.exposure import Exposure
+from depth_completion_ros.simulation.lost_surfaces import add_lost_surfaces
 from depth_completion_ros.training.config import Augmentation
 
 GRID_CHANCE = 0.15
@@ -118,7 +120,7 @@ def make_sample(
     def cut(image: Array) -> Array:
         part = image[top : top + crop[0], left : left + crop[1]]
         if is_mirrored:
-            part = cv2.flip(part.view(np.uint8) if part.dtype == bool else part, 1)
+            part = cv2.flip(part.view(np.uint8) if part.dtype == bool else part, 1).reshape(part.shape)
         full = np.zeros((*crop, *image.shape[2:]), np.float32)
         full[: part.shape[0], : part.shape[1]] = part
         return full
@@ -129,10 +131,13 @@ def make_sample(
     measured = disturb(measured, settings, rng)
     truth, rgb = cut(truth), None if example.rgb is None else cut(example.rgb)
     contour = np.zeros(crop, np.float32) if example.contour is None else cut(example.contour)
-    if settings.camera_faults_chance and rng.random() < settings.camera_faults_chance:
-        frame = Exposure(measured, truth, contour, np.zeros((*crop, 3), np.float32) if rgb is None else rgb, rng)
+    frame = Exposure(measured, truth, contour, np.zeros((*crop, 3), np.float32) if rgb is None else rgb, rng)
+    if settings.lost_surfaces_chance and frame.chance(settings.lost_surfaces_chance):
+        regions = surface_labels(example.truth, example.rgb)[..., None] if example.regions is None else example.regions
+        add_lost_surfaces(frame, cut(regions))
+    if settings.camera_faults_chance and frame.chance(settings.camera_faults_chance):
         add_faults(frame)
-        rgb = None if rgb is None else frame.rgb
+    rgb = None if rgb is None else frame.rgb.clip(0, 255)
     if rng.random() < settings.holes_chance:
         measured[random_holes(crop, rng)] = 0
     if rgb is None or rng.random() < settings.no_colour_chance:

@@ -21,6 +21,9 @@ Side = Annotated[int, Field(ge=8, le=2048)]
 class Data(Strict):
     kind: Literal["procedural", "kitti", "synthia", "nyu", "scannet"] = Field("procedural", description="The dataset.")
     path: Path | None = Field(None, description="Its folder.")
+    real_frames: Path | None = Field(
+        None, description="A folder of N_color.jpg and N_depth.png, in mm, for 30 % of a camera's procedural views."
+    )
     target: Literal["truth", "input"] = Field("truth", description="`input` trains on the sensor's own scan.")
     scenes: int = Field(6000, ge=1, description="Procedural scenes to draw views from.")
     outdoor_share: Share = Field(0.75, description="Outdoor scenes among them.")
@@ -55,6 +58,9 @@ class Augmentation(Strict):
     holes_chance: Share = Field(0.0, description="Share of samples with holes cut in.")
     camera_faults_chance: Share = Field(
         0.0, description="Share of samples with a depth camera's shadows, ghosts, drop-outs and poor colour."
+    )
+    lost_surfaces_chance: Share = Field(
+        0.0, description="Share of samples in which a depth camera loses whole surfaces and objects."
     )
     no_colour_chance: Share = Field(0.0, description="Share of samples with flat grey for colour.")
     flip: bool = Field(True, description="Mirror half of the samples.")

@@ -12,6 +12,8 @@ from depth_completion_ros.training.means import mean_per_sample
 
 # Larger errors count as this one, as do those on the sky.
 WORST_ERROR = 1.0
+# Beyond this error the cost levels off, so that what cannot be known does not drown what can.
+GROSS = 0.4
 # A pixel that is on the wrong surface costs a robot more than its error says.
 WRONG, WRONG_EXTRA = 0.1, 0.15
 
@@ -27,14 +29,14 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     measured, truth = batch.measured, batch.truth
     prediction = network.predict(measured, batch.rgb)
     sound, known = (measured - truth).abs() < WRONG * truth, truth > 0
-    # Deep in a large hole little can be known, and its many pixels would drown the rest.
-    near_data = (box_mean(F.avg_pool2d(sound.float(), 8), 5) * 2).clamp(max=0.8) + 0.2
+    # Deep in a large hole less can be known, and its many pixels would drown the rest.
+    near_data = box_mean(F.avg_pool2d(sound.float(), 8), 5).clamp(max=0.5) + 0.5
     in_hole = F.interpolate(near_data, scale_factor=8.0)
     weight, target = torch.where(sound, 0.02, torch.where(measured > 0, 0.3, in_hole)), truth.clamp(min=1e-3).log()
 
     miss = prediction.log_depth - target
     # The root's part asks for the last millimetres on plain surfaces, which edges would drown.
-    cost = miss.abs() + settings.too_far_weight * F.relu(miss) + 0.1 * ((miss.abs() + 1e-3).sqrt() - 1e-3**0.5)
+    cost = GROSS * (miss.abs() / GROSS).log1p() + settings.too_far_weight * F.relu(miss) + 0.1 * ((miss.abs() + 1e-3).sqrt() - 1e-3**0.5)
     depth = mean_per_sample(cost, weight * known)
     for level in prediction.coarse_log_depths:
         step = truth.shape[-1] // level.shape[-1]

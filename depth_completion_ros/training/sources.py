@@ -8,6 +8,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.datasets.discovery import open_dataset
 from depth_completion_ros.simulation.examples import ProceduralExamples, ProceduralScans, Scenery, Sensor
 from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.real_frames import WithRealFrames
 from depth_completion_ros.training.samples import Samples, samples_for
 
 
@@ -32,6 +33,8 @@ def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples
         training, validation = (
             procedural_examples(recipe, seed, device) for seed in (f"training {recipe.seed}", "validation")
         )
+        if data.real_frames:
+            training = WithRealFrames(training, data.real_frames.expanduser(), recipe.crop, recipe.seed)
         return samples_for(training, recipe, endless=True), samples_for(validation, for_validation, endless=True)
     if data.path is None:
         raise BadInputError(f"This recipe trains on {data.kind}. Add: --set data.path=FOLDER")

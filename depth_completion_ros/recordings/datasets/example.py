@@ -26,6 +26,8 @@ class Example:
     rgb: Array | None = None
     contour: Array | None = None
     focal_px: float = 500.0
+    regions: Array | None = None
+    """[H, W, N]: numberings of what a depth camera may lose whole. The first is of surfaces of one colour."""
 
     def __post_init__(self) -> None:
         sizes = {image.shape[:2] for image in (self.truth, self.measured, self.rgb, self.contour) if image is not None}

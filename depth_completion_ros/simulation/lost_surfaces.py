@@ -1,0 +1,94 @@
+"""Holes that are things: objects and surfaces that are too dark, shiny, clear, far or near for a depth camera."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.cells import grown
+from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, with_their_edges
+from depth_completion_ros.simulation import silhouettes
+from depth_completion_ros.simulation.camera_faults import add_false_blobs, in_dots
+from depth_completion_ros.simulation.exposure import Exposure
+
+
+def darken(frame: Exposure, mask: Array) -> None:
+    """Its shading stays, but little of its pattern."""
+    dark = frame.rgb * np.float32(frame.log_uniform(0.04, 0.35)) + np.float32(frame.rng.uniform(0, 25))
+    frame.paint(dark + frame.grain(3) * np.float32(frame.rng.uniform(0, 2.5)), soft(frame, mask))
+
+
+def soft(frame: Exposure, mask: Array) -> Array:
+    return cv2.blur(mask.astype(np.float32), (int(frame.rng.choice([1, 3])),) * 2)
+
+
+def behind(image: Array, mask: Array) -> Array:
+    """What lies beside the mask, carried on through it. Along the rows, in which a floor's depth stays the same."""
+    outside = (~grown(mask, 2)).astype(np.float32).reshape(*mask.shape, *[1] * (image.ndim - 2))
+    total, weight = (cv2.blur(one, (101, 3)).reshape(one.shape) for one in (image * outside, outside))
+    return np.asarray(np.where(weight > 0.01, total / np.maximum(weight, 0.01), image))
+
+
+def make_transparent(frame: Exposure, mask: Array) -> Array:
+    """Glass shows by its outline and its glints. Gives the part that returns nothing: the rest gives the background."""
+    rng, outline = frame.rng, cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    frame.paint(behind(frame.rgb, mask), soft(frame, mask) * np.float32(rng.uniform(0.7, 1)))
+    glints = np.abs(frame.noise(frame.log_uniform(3, 14))) < 0.15
+    frame.paint(np.full(3, rng.uniform(120, 255)), (mask & glints) * np.float32(rng.uniform(0.05, 0.5)))
+    frame.paint(np.full(3, rng.uniform(0, 255)), outline * (rng.uniform(0.1, 0.5) + 0.15 * frame.noise(6)).clip(0, 1))
+    if frame.chance(0.6):
+        np.copyto(frame.measured, behind(frame.truth, mask), where=mask & (frame.measured > 0))
+    return np.asarray(grown(mask, 1) & (frame.noise(frame.log_uniform(8, 30)) > rng.uniform(-2.5, 0)))
+
+
+def lose_surfaces(frame: Exposure, labels: Array, are_objects: bool) -> None:
+    rng = frame.rng
+    mask = some_surfaces(labels, int(rng.integers(1, 12)), rng)
+    if not are_objects:
+        hole, mask = with_their_edges(mask, rng.uniform(0.005, 0.022)), grown(mask, 1)
+    elif frame.chance(0.2):
+        frame.measured[make_transparent(frame, mask & (np.bincount(labels.ravel()).take(labels) < mask.size / 25))] = 0
+        return
+    else:
+        hole = grown(mask, int(rng.integers(3)))
+    if frame.chance(0.5 if are_objects else 0.12):
+        darken(frame, mask)
+    if frame.chance(0.3):
+        hole = frame.frayed(hole.view(np.uint8), rng.uniform(1, 3))
+    if frame.chance(0.2):
+        hole &= ~in_dots(frame)
+    frame.measured[hole] = 0
+
+
+def lose_what_is_out_of_range(frame: Exposure) -> None:
+    seen_m = frame.truth[::4, ::4][frame.truth[::4, ::4] > 0]
+    if not len(seen_m):
+        return
+    ragged_m = frame.truth * (1 + frame.log_uniform(0.001, 0.05) * frame.noise(frame.log_uniform(3, 20)))
+    if frame.chance(0.75):
+        frame.measured[ragged_m > np.quantile(seen_m, frame.rng.uniform(0.55, 0.97))] = 0
+    else:
+        too_near = (ragged_m < np.quantile(seen_m, frame.rng.uniform(0.04, 0.35))) & (frame.truth > 0)
+        frame.measured[too_near] = 0
+        if frame.chance(0.5):
+            add_false_blobs(frame, too_near)
+
+
+def reach_in(frame: Exposure) -> None:
+    """Something comes too near, and stands on nothing that is in view. Its depth cannot be known."""
+    rng = frame.rng
+    mask = (silhouettes.hand, silhouettes.margin, silhouettes.bar)[rng.integers(3)](frame)
+    if mask[-1].any() or mask[:, [0, -1]].any():
+        colour = rng.uniform(20, 230) * (1 + rng.uniform(-0.5, 0.5, 3).astype(np.float32) * rng.random())
+        frame.paint(colour * (1 + 0.1 * frame.noise(60))[..., None], soft(frame, mask))
+        frame.measured[mask > 0] = frame.truth[mask > 0] = 0
+
+
+def add_lost_surfaces(frame: Exposure, regions: Array) -> None:
+    """`regions` is [H, W, N]: the colour's surfaces, and in a rendered view also the solids and the objects."""
+    for _ in range(1 + frame.chance(0.3)):
+        kind = frame.rng.integers(regions.shape[2])
+        lose_surfaces(frame, regions[..., kind].astype(np.int32), are_objects=bool(kind))
+    if frame.chance(0.15):
+        lose_what_is_out_of_range(frame)
+    if frame.contour.any() and frame.chance(0.08):  # a real frame's unknown depth is not learned from
+        reach_in(frame)
