@@ -14,13 +14,15 @@ from depth_completion_ros.base.history import History, Past
 from depth_completion_ros.base.names import Sensor
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
+from depth_completion_ros.images.depth_camera import CameraNetworks
+from depth_completion_ros.images.lidar import complete_returns
 from depth_completion_ros.images.measurements import checked_image
 from depth_completion_ros.images.predictors.holes import HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.predictors.papers import PaperPredictor
 from depth_completion_ros.images.predictors.points import PointPredictor
+from depth_completion_ros.images.resolutions import complete_image
 from depth_completion_ros.images.spacing import are_few_and_scattered
-from depth_completion_ros.images.stages import CameraNetworks, complete_image, complete_returns
 from depth_completion_ros.runtime.backend import open_backend
 from depth_completion_ros.runtime.catalogue import CAMERA_NETWORKS, FAMILIES
 from depth_completion_ros.runtime.description import Architecture, Input

@@ -1,5 +1,6 @@
 """One completed image."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
 
@@ -24,15 +25,15 @@ class Details(Protocol):
 class Completion:
     """float32 images of one size. All but `depth` are worked out when they are first read."""
 
-    def __init__(self, depth: Array, details: Details | None) -> None:
+    def __init__(self, depth: Array, details: Details | None, likely_fills: Callable[[], Array] | None = None) -> None:
         self.depth = depth
         """Metres, NaN where the data do not support a value. -Inf and +Inf pass through."""
-        self._details = details
+        self._details, self._likely_fills = details, likely_fills
 
     @cached_property
     def likely(self) -> Array:
         """`depth`, and each unmeasured surface or object where it probably is. For a LiDAR it is `depth`."""
-        return self.depth
+        return np.where(np.isnan(self.depth), self._likely_fills(), self.depth) if self._likely_fills else self.depth
 
     @cached_property
     def dense(self) -> Array:

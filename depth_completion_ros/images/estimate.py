@@ -1,49 +1,48 @@
-"""An image network's answer at the image's own size, and what a sensor's rules make of it."""
+"""An image network's answer at the image's own size."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.predictors.image import ImagePrediction
-from depth_completion_ros.images.rules.surfaces import between_surfaces
-from depth_completion_ros.images.working_view import WorkingView
+from depth_completion_ros.base.threads import side_by_side, thread_count
+from depth_completion_ros.images.measurements import Measurements
+from depth_completion_ros.images.predictors.image import ImagePrediction, ImagePredictor
+from depth_completion_ros.images.working_view import WorkingView, choose_view
+from depth_completion_ros.settings import CompletionSettings
 
-# A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
-STEEPEST_SURFACE = 0.1
+Inspected = TypeVar("Inspected")
 
 
 class Estimate(NamedTuple):
-    """`depth_m` and `confident` are images of the view's window. No rule writes to them."""
+    """`depth_m` is an image of the view's window. No rule writes to it."""
 
     view: WorkingView
     prediction: ImagePrediction
     depth_m: Array
-    confident: Array
 
-    def error_at(self, pixels: Array) -> Array:
-        """The expected error at flat indices of an upright window."""
+    def within(self, relative_error: float) -> Array:
+        """The window's pixels in which no larger error is expected."""
+        return self.view.enlarge_mask(self.prediction.relative_error <= relative_error)
+
+    def cells_at(self, rows: Array, columns: Array) -> tuple[Array, Array]:
+        """Where these pixels of an upright window lie in the expected error's image."""
         cell_px = self.view.factor * self.prediction.cell_px
-        rows, columns = ((place / cell_px).astype(np.intp) for place in np.divmod(pixels, self.view.shape[1]))
-        return np.asarray(self.prediction.relative_error[rows, columns])
+        return (rows / cell_px).astype(np.intp), (columns / cell_px).astype(np.intp)
 
 
-class Findings(NamedTuple):
-    """What a sensor's rules give, as images of the view's window."""
+def predict_beside(
+    given: Measurements,
+    predictor: ImagePredictor,
+    inspect: Callable[[WorkingView], Inspected],
+    settings: CompletionSettings,
+) -> tuple[Estimate, Inspected]:
+    """What needs no prediction runs beside the network."""
+    view = choose_view(given.depth_m, given.mask, predictor.architecture)
 
-    dense_m: Array
-    """The estimate, with the measurements put back."""
-    sound: Array
-    """The measurements that are published whatever else is said."""
-    supported: Array
-    """The pixels that the measurements say something of. Contours are drawn only there."""
-    trusted: Array
-    """The pixels in which the estimate may be believed."""
-    least_error: Array | None = None
-    """What is expected whatever the estimate says, because a thing may be hidden there. It may be a smaller image."""
+    def estimate() -> Estimate:
+        prediction = predictor.predict(given, view)
+        return Estimate(view, prediction, np.ascontiguousarray(view.enlarge_depth(prediction.depth_m)))
 
-
-def estimate_from(prediction: ImagePrediction, view: WorkingView, max_uncertainty: float) -> Estimate:
-    mixed = between_surfaces(prediction.depth_m, prediction.cell_px, STEEPEST_SURFACE)
-    confident = view.enlarge_mask((prediction.relative_error <= max_uncertainty) & ~mixed)
-    return Estimate(view, prediction, np.ascontiguousarray(view.enlarge_depth(prediction.depth_m)), confident)
+    return side_by_side(estimate, lambda: inspect(view), thread_count(settings.threads))

@@ -55,7 +55,7 @@ class Lattice(NamedTuple):
         dots = np.flatnonzero(given.is_measured)
         dots = dots[np.abs(depth_m.take(dots) / given.depth_m.take(dots) - 1) < SAME_SURFACE]
         depth_m.ravel()[dots] = given.depth_m.take(dots)
-        return Completion(depth_m, details)
+        return Completion(depth_m, details, lambda: details.whole.likely[window])
 
     def _padded(self, image: Array) -> Array:
         return cv2.copyMakeBorder(image, *self.margins, cv2.BORDER_REPLICATE)

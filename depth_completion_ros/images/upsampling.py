@@ -39,7 +39,7 @@ def upsampled(
 ) -> Completion:
     """`sample_rgb` has the colour of each of the coarse pixels, and `rgb` is of this `shape`. Both cover one view."""
     details = Upsampling(coarse, sample_rgb, rgb, shape, threads)
-    return Completion(details.depth(), details)
+    return Completion(details.layer(coarse.depth), details, lambda: details.layer(coarse.likely))
 
 
 class Upsampling:
@@ -49,8 +49,7 @@ class Upsampling:
         self._coarse, self._sample_rgb, self._rgb, self._shape = coarse, sample_rgb, rgb, shape
         self._inverse, self._threads = 1 / coarse.dense, threads
 
-    def depth(self) -> Array:
-        coarse_m = self._coarse.depth
+    def layer(self, coarse_m: Array) -> Array:
         published, edges = np.isfinite(coarse_m), self._edges
         depth_m = self._raised(np.where(published, coarse_m, NAN))
         sure = published.take(edges.winner) & published[self._samples_under(edges.pixels)]

@@ -1,4 +1,7 @@
-"""The hole network. It judges, from a hole's shape, its rims and the picture, whether a thing may be hidden in it."""
+"""The hole network. It judges, from a hole's shape, its rims and the picture, whether an object may be hidden in it.
+
+A second output tells false matches from the true dots of a dark surface.
+"""
 
 from collections.abc import Sequence
 from itertools import pairwise
@@ -51,7 +54,7 @@ def rim_cues(depth: Tensor, is_measured: Tensor) -> list[Tensor]:
 class HoleNet(nn.Module):
     """A U-Net whose first level is at half size. It sees only ratios, of depths and of colours."""
 
-    def __init__(self, widths: Sequence[int] = (16, 24, 40, 64)) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 24, 40, 64), false_matches: bool = False) -> None:
         super().__init__()
         self.see, self.sense = nn.Conv2d(4, widths[0], 4, 2, 1), conv(20, widths[0], 1)
         self.reduce = nn.ModuleList(conv(a, b, 3, 2) for a, b in pairwise(widths))
@@ -60,6 +63,7 @@ class HoleNet(nn.Module):
         self.expand = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
         self.decode = nn.ModuleList(stage(width, min(level, 1)) for level, width in enumerate(widths[:-1]))
         self.head = conv(widths[0], 1, 1)
+        self.match_head = conv(widths[0], 1, 1) if false_matches else None
 
     def forward(self, depth: Tensor, rgb: Tensor) -> tuple[Tensor]:
         return (self.logit(depth, rgb).sigmoid(),)
@@ -77,4 +81,5 @@ class HoleNet(nn.Module):
         features = skips.pop()
         for level in reversed(range(len(skips))):
             features = self.decode[level](F.relu(doubled(self.expand[level](features)) + skips[level]))
-        return self.head(features).float() * 4 - 2
+        logits = [head(features).float() for head in (self.head, self.match_head) if head is not None]
+        return torch.cat(logits, 1) * 4 - 2

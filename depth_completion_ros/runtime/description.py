@@ -91,6 +91,8 @@ class Holes(Description):
 
     kind: Literal["holes"] = "holes"
     widths: Widths = (16, 24, 40, 64)
+    false_matches: bool = False
+    """Whether its output has a second channel, with the chance that a measurement is false."""
 
     @property
     def sensor(self) -> Sensor:

@@ -35,8 +35,9 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     weight, target = torch.where(sound, 0.02, torch.where(measured > 0, 0.3, in_hole)), truth.clamp(min=1e-3).log()
 
     miss = prediction.log_depth - target
-    # The root's part asks for the last millimetres on plain surfaces, which edges would drown.
-    cost = GROSS * (miss.abs() / GROSS).log1p() + settings.too_far_weight * F.relu(miss) + 0.1 * ((miss.abs() + 1e-3).sqrt() - 1e-3**0.5)
+    cost = GROSS * (miss.abs() / GROSS).log1p() + settings.too_far_weight * F.relu(miss)
+    # The root asks for the last millimetres on plain surfaces, which edges would drown.
+    cost = cost + 0.1 * ((miss.abs() + 1e-3).sqrt() - 1e-3**0.5)
     depth = mean_per_sample(cost, weight * known)
     for level in prediction.coarse_log_depths:
         step = truth.shape[-1] // level.shape[-1]

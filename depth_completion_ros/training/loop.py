@@ -60,14 +60,15 @@ def loader_processes(recipe: Recipe, device: torch.device) -> int:
 
 def starting_network(recipe: Recipe) -> Network:
     torch.manual_seed(recipe.seed)
-    if recipe.start in ("kaiming", "interpolator"):
-        network = build_network(recipe.network)
-    else:
-        network, architecture = load_network(trainable_weights(recipe.start))
-        if architecture != recipe.network:
+    network = build_network(recipe.network)
+    if recipe.start not in ("kaiming", "interpolator"):
+        start, architecture = load_network(trainable_weights(recipe.start))
+        # A hole network may gain its second output.
+        if architecture.model_dump(exclude={"false_matches"}) != recipe.network.model_dump(exclude={"false_matches"}):
             raise BadInputError(
                 f"{recipe.start} is another network. Set `network` to {architecture.model_dump_json()}."
             )
+        network.load_state_dict(start.state_dict(), strict=False)
     if isinstance(network, SIUNet):
         if recipe.start == "interpolator":
             network.start_as_interpolator()

@@ -25,7 +25,7 @@ def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples
     data = recipe.data
     # Validation draws the same frames every time, and scores against the truth.
     # Obstacles whose depth cannot be known would swamp its score.
-    plain = recipe.augmentation.model_copy(update={"camera_faults_chance": 0.0})
+    plain = recipe.augmentation.model_copy(update={"camera_faults_chance": 0.0, "lost_surfaces_chance": 0.0})
     for_validation = recipe.model_copy(
         update={"seed": 0, "augmentation": plain, "data": data.model_copy(update={"reuse": 1, "target": "truth"})}
     )

@@ -5,6 +5,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.images.cells import square
+from depth_completion_ros.images.measurements import Measurements
 
 # As shares of the depth: a flying pixel's steps to its neighbours and to the two surfaces, and the edge's jump.
 LEAST_STEP, CLEARANCE, LEAST_JUMP = 0.02, 0.035, 0.1
@@ -14,6 +15,8 @@ REACH, LEVELLED = 5, 0.25
 LONGEST_RAMP_PX, SURE_RAMP_PX = 6, 3
 # With so many of them on each edge, a camera mixes them itself. In another's image, most such pixels are real.
 MIXING_CAMERA = 0.7
+# In a resized image, at least this share of the holes' boundaries is nearer than the surface beside it.
+BLENDED_SHARE = 0.25
 
 
 def flying_pixels(depth_m: Array) -> tuple[Array, Array]:
@@ -59,3 +62,25 @@ def on_a_short_ramp(lines_m: Array) -> tuple[Array, Array]:
     is_flying &= (own > near_m * (1 + CLEARANCE)) & (own * (1 + CLEARANCE) < far_m)
     closer_m = np.where(own * own < near_m * far_m, near_m, far_m)
     return is_flying, np.where(length <= SURE_RAMP_PX, closer_m, own)
+
+
+def without_blended_rims(given: Measurements) -> Measurements:
+    """Resizing mixes a hole's 0 into its boundary, which then flies between the surface and the camera.
+
+    A real wire lies between a hole and a farther surface too, but not on all four sides of the holes.
+    """
+    depth_m = given.depth_m
+    rows, columns = depth_m[::4], cv2.transpose(depth_m[:, ::4])
+    if not all(rises_from_holes(lines) for lines in (rows, columns, rows[:, ::-1], columns[:, ::-1])):
+        return given
+    for _ in range(LONGEST_RAMP_PX):
+        at_a_hole = cv2.erode(depth_m, square(3)) == 0
+        depth_m = depth_m * ~(at_a_hole & (cv2.dilate(depth_m, square(3)) > depth_m * np.float32(1 + CLEARANCE)))
+    return given._replace(depth_m=depth_m, is_measured=depth_m > 0) if depth_m.any() else given
+
+
+def rises_from_holes(lines_m: Array) -> bool:
+    is_measured = lines_m > 0
+    first = ~is_measured[:, :-2] & is_measured[:, 1:-1] & is_measured[:, 2:]
+    rising = lines_m[:, 2:][first] > lines_m[:, 1:-1][first] * (1 + LEAST_JUMP)
+    return bool(np.count_nonzero(rising) > BLENDED_SHARE * len(rising) + 2)

@@ -1,18 +1,39 @@
-"""The rules for a LiDAR's returns in a camera's image."""
+"""An image of a LiDAR's returns, from those to its layers."""
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.estimate import Estimate, Findings
+from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.images.estimate import Estimate, predict_beside
+from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
+from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.images.rules.support import supported
+from depth_completion_ros.images.rules.surfaces import between_surfaces
 from depth_completion_ros.images.working_view import WorkingView
 from depth_completion_ros.settings import CompletionSettings
 
+# A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
+STEEPEST_SURFACE = 0.1
 # A return may be seen through a surface when the network puts its pixel this much nearer.
 SEEN_THROUGH = 0.9
+
+
+def complete_returns(given: Measurements, predictor: ImagePredictor, settings: CompletionSettings) -> Completion:
+    if given.picture is not None:
+        raise BadInputError(
+            "The colour is larger than the depth, and a LiDAR's model reads no colour. "
+            "Leave it out, or use the model rgbd for a depth camera."
+        )
+    if not given.is_measured.any():
+        return nothing_measured(given)
+    estimate, in_scan = predict_beside(given, predictor, lambda view: within_the_scan(given, view, settings), settings)
+    mixed = between_surfaces(estimate.prediction.depth_m, estimate.prediction.cell_px, STEEPEST_SURFACE)
+    trusted = estimate.within(settings.max_uncertainty) & ~estimate.view.enlarge_mask(mixed)
+    return layers_of(given, estimate, merged(given, estimate, in_scan, trusted), settings)
 
 
 def within_the_scan(given: Measurements, view: WorkingView, settings: CompletionSettings) -> Array:
@@ -24,13 +45,13 @@ def within_the_scan(given: Measurements, view: WorkingView, settings: Completion
     return np.asarray(in_pattern & narrow)[view.window]
 
 
-def judge(given: Measurements, estimate: Estimate, in_scan: Array) -> Findings:
+def merged(given: Measurements, estimate: Estimate, in_scan: Array, trusted: Array) -> Findings:
     """Where the network takes a return for one that is seen through a nearer surface, an image cannot tell whether
     it is right. `dense` then has the likelier of the two, and neither the return nor that surface is published.
     """
-    view, dense_m, trusted = estimate.view, estimate.depth_m.copy(), estimate.confident
-    sound = given.is_measured[view.window].copy()
-    pixels = np.flatnonzero(sound)
+    view, dense_m = estimate.view, estimate.depth_m.copy()
+    inliers = given.is_measured[view.window].copy()
+    pixels = np.flatnonzero(inliers)
     returns, predicted = given.depth_m[view.window].ravel()[pixels], dense_m.ravel()[pixels]
     disputed = np.flatnonzero(predicted < SEEN_THROUGH * returns)
     if len(disputed):
@@ -40,8 +61,8 @@ def judge(given: Measurements, estimate: Estimate, in_scan: Array) -> Findings:
         behind_m = np.zeros_like(dense_m)
         behind_m.ravel()[pixels[disputed]] = far
         trusted = trusted & (dense_m >= SEEN_THROUGH * cv2.dilate(behind_m, around))
-        sound.ravel()[pixels[disputed]] = False
+        inliers.ravel()[pixels[disputed]] = False
         near = np.where(SEEN_THROUGH * guess < nearest, guess, nearest)
         returns[disputed] = np.where(guess - nearest < far - guess, near, far)
     dense_m.ravel()[pixels] = returns
-    return Findings(dense_m, sound, in_scan, trusted)
+    return Findings(dense_m, inliers, in_scan, trusted)

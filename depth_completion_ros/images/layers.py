@@ -1,18 +1,58 @@
-"""The images of a completion that are worked out only when they are read."""
+"""A completion's images, from what a sensor's rules found. All but `depth` are worked out only when they are read."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import NAN, Array
-from depth_completion_ros.base.completion import UNKNOWN
-from depth_completion_ros.images.estimate import Estimate, Findings
+from depth_completion_ros.base.completion import UNKNOWN, Completion
+from depth_completion_ros.images.estimate import Estimate
+from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.rules.surfaces import before_a_jump, off_a_plane
+from depth_completion_ros.settings import CompletionSettings
 
 CONTOUR_JUMP = 0.3
 # A depth camera measures in steps that grow with the depth, so the least bend does too, between these depths.
 BEND_REACH, LEAST_BEND_A_METRE, BEND_GROWS_M = 4, 0.006, (0.5, 6)
+
+
+class Findings(NamedTuple):
+    """Images of the view's window."""
+
+    dense_m: Array
+    """The estimate, with the measurements put back."""
+    inliers: Array
+    """The measurements that are published whatever else is said."""
+    supported: Array
+    """The pixels that the measurements say something of. Contours are drawn only there."""
+    trusted: Array
+    """The pixels in which the estimate may be believed."""
+    least_error: Array | None = None
+    """What is expected whatever the estimate says, because an object may be hidden there. It may be a smaller image."""
+    likely: Callable[[], Array] | None = None
+    """Gives the pixels in which the estimate is probably right. The window is then the whole image."""
+
+
+def layers_of(given: Measurements, estimate: Estimate, findings: Findings, settings: CompletionSettings) -> Completion:
+    """The one place that withholds. `depth` has the inliers, and the fills that are supported and trusted."""
+    dense_m, raw_m, likely = findings.dense_m, given.raw_m, findings.likely
+    in_range = (dense_m >= settings.min_range_m) & (dense_m <= settings.max_range_m)
+
+    def layer(published: Array) -> Array:
+        image = np.full_like(raw_m, NAN)
+        cv2.copyTo(dense_m, (published & in_range).view(np.uint8), image[estimate.view.window])
+        return image
+
+    depth = layer(findings.inliers | (findings.supported & findings.trusted))
+    cv2.copyTo(raw_m, np.isinf(raw_m).view(np.uint8), depth)
+    details = ImageDetails(depth.shape, estimate, findings, findings.supported & in_range, settings.contour_threshold)
+    return Completion(depth, details, likely and (lambda: layer(likely())))
+
+
+def nothing_measured(given: Measurements) -> Completion:
+    return Completion(np.where(np.isinf(given.raw_m), given.raw_m, NAN), None)
 
 
 class ImageDetails(NamedTuple):

@@ -1,0 +1,120 @@
+"""A depth camera's image, from its measurements to its three layers."""
+
+from functools import partial
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.history import Past
+from depth_completion_ros.base.threads import side_by_side, thread_count
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, square
+from depth_completion_ros.images.estimate import Estimate, predict_beside
+from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
+from depth_completion_ros.images.measurements import Measurements
+from depth_completion_ros.images.memory import Vetoes, vetoes_of
+from depth_completion_ros.images.predictors.holes import HolePrediction, HolePredictor
+from depth_completion_ros.images.predictors.image import ImagePredictor
+from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
+from depth_completion_ros.images.rules.outliers import false_measurements, island_pixels
+from depth_completion_ros.images.rules.seams import joined
+from depth_completion_ros.images.rules.support import supported
+from depth_completion_ros.images.working_view import WorkingView
+from depth_completion_ros.settings import CompletionSettings
+
+# A hole stays NaN in `depth` from this chance of an object in it.
+SUSPECT = 0.2
+# `likely` takes fills with this many times the expected error of `depth`'s, in holes this many times as wide.
+LIKELY_ERROR, LIKELY_WIDTH = 1.5, 4
+# In clutter, this share of the cells in a window lie at a jump of this share of the depth.
+CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
+
+
+class CameraNetworks(NamedTuple):
+    depth: ImagePredictor
+    holes: HolePredictor
+
+
+class Inspection(NamedTuple):
+    """What the image shows without a fill. `islands` and `flying` are flat indices."""
+
+    cells: Cells
+    holes: HolePrediction
+    islands: Array
+    flying: Array
+    flying_surface_m: Array
+
+
+def complete_depth(
+    given: Measurements, networks: CameraNetworks, settings: CompletionSettings, past: Past, camera: Camera | None
+) -> Completion:
+    """The stages, for an image at its own size."""
+    if not given.is_measured.any():
+        return nothing_measured(given)
+    given = without_blended_rims(given)
+    estimate, seen = predict_beside(given, networks.depth, partial(inspect, networks.holes, given), settings)
+    (dense_m, inliers), vetoes = side_by_side(
+        lambda: merged(given, estimate, seen, settings.smoothing),
+        lambda: vetoes_of(past, camera, given.depth_m, estimate.depth_m, seen.cells),
+        thread_count(settings.threads),
+    )
+    withheld = may_hide_an_object(seen, vetoes, settings)
+    trusted = estimate.within(settings.max_uncertainty) & ~given.is_measured & ~cluttered(dense_m, seen.cells)
+    findings = Findings(
+        dense_m,
+        inliers,
+        supported=given.is_measured | seen.cells.as_pixels(~withheld),
+        trusted=trusted,
+        least_error=seen.holes.object_probability * withheld,
+        likely=partial(likely_pixels, estimate, seen, vetoes, settings),
+    )
+    return layers_of(given, estimate, findings, settings)
+
+
+def inspect(holes: HolePredictor, given: Measurements, view: WorkingView) -> Inspection:
+    cells = cells_of(given.depth_m, given.is_measured, view.gap_px)
+    return Inspection(
+        cells, holes.classify(cells, given.rgb), island_pixels(given.depth_m), *flying_pixels(given.depth_m)
+    )
+
+
+def merged(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: float) -> tuple[Array, Array]:
+    """The fill with the measurements put back, and which of those are inliers."""
+    inliers = given.is_measured.copy()
+    inliers.ravel()[false_measurements(given.depth_m, seen.islands, estimate, seen.cells, seen.holes)] = False
+    fill_m = joined(estimate.depth_m, given.depth_m) if estimate.view.factor > 1 else estimate.depth_m.copy()
+    dense_m = cv2.copyTo(given.depth_m, inliers.view(np.uint8), fill_m)
+    dense_m.ravel()[seen.flying], inliers.ravel()[seen.flying] = seen.flying_surface_m, False
+    if smoothing:  # steps of several times the noise stay as they are
+        dense_m = np.exp(cv2.bilateralFilter(np.log(dense_m), 7, smoothing, 3))
+    return dense_m, inliers
+
+
+def may_hide_an_object(seen: Inspection, vetoes: Vetoes, settings: CompletionSettings) -> Array:
+    """A mask of cells."""
+    empty, widest = seen.cells.empty, settings.max_hole_fraction * max(seen.cells.empty.shape)
+    if not widest:
+        return np.ones_like(empty)
+    too_wide = ~supported((~empty).view(np.uint8), widest, widest, 1)
+    # A cell on a hole's boundary is only partly measured, so the hole goes on in it.
+    return grown((empty & (seen.holes.object_probability > SUSPECT)) | too_wide | vetoes.obstacle | vetoes.opening, 1)
+
+
+def cluttered(depth_m: Array, cells: Cells) -> Array:
+    """The pixels among crowded edges, as in foliage, where even a tiny hole may be another surface than its rim."""
+    each = np.s_[:: cells.size_px, :: cells.size_px]
+    jumps = cv2.dilate(depth_m, square(3))[each] > cv2.erode(depth_m, square(3))[each] * np.float32(1 + CLUTTER_JUMP)
+    return cells.as_pixels(share_around(jumps, CLUTTER_WINDOW) > CLUTTER_SHARE)
+
+
+def likely_pixels(estimate: Estimate, seen: Inspection, vetoes: Vetoes, settings: CompletionSettings) -> Array:
+    """Beyond the outermost measurements lies what the sensor does not look at, so no margin is supported."""
+    cells = seen.cells
+    widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
+    in_view = supported((~cells.empty).view(np.uint8), widest, 0, 2) & ~vetoes.obstacle & bool(widest)
+    likely = estimate.within(LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
+    likely.ravel()[seen.flying] = False
+    return np.asarray(likely)

@@ -1,0 +1,18 @@
+"""A fill that was made on fewer pixels is bent to meet the measurements of the same surface."""
+
+import cv2
+import numpy as np
+
+from depth_completion_ros.base.arrays import Array
+
+# A fill takes on the misfit of measurements within this share of it, and within so many pixels, most of the nearest.
+SEAM_MISFIT, SEAM_PX, SEAM_FALL_PX = 0.025, 15, 0.9
+
+
+def joined(fill_m: Array, measured_m: Array) -> Array:
+    misfit = measured_m / fill_m - 1
+    same = (np.abs(misfit) < SEAM_MISFIT).astype(np.float32)
+    taps = np.exp(-np.abs(np.arange(-SEAM_PX, SEAM_PX + 1, dtype=np.float32)) / SEAM_FALL_PX)
+    # The added weight lets the bend fade out.
+    weight = cv2.sepFilter2D(same, -1, taps, taps, delta=float(taps[0] / 10))
+    return np.asarray(fill_m + cv2.sepFilter2D(misfit * same, -1, taps, taps) * fill_m / weight)
