@@ -33,7 +33,7 @@ def layer(inputs: int, outputs: int, size: int = 3, stride: int = 1, dilation: i
     return nn.Sequential(convolution, nn.LeakyReLU(0.2))
 
 
-class Encoder(nn.Module):
+class FeaturePyramid(nn.Module):
     def __init__(self, first: nn.Module, widths: Sequence[int], shared: Sequence[int]) -> None:
         super().__init__()
         self.shared = shared
@@ -95,8 +95,8 @@ class DEN(nn.Module):
         self.discriminated, self.relative, self.interpolating = discriminated, relative, interpolating
         self.regression = regression
         read_bins = layer(bins + CUES * interpolating, widths[0], size=1)
-        self.depth_encoder = Encoder(read_bins, widths, shared)
-        self.colour_encoder = Encoder(layer(3, widths[0]), widths, shared)
+        self.depth_encoder = FeaturePyramid(read_bins, widths, shared)
+        self.colour_encoder = FeaturePyramid(layer(3, widths[0]), widths, shared)
         self.depth_decoder, self.colour_decoder = (
             Decoder(GUESSES if interpolating else bins, widths),
             Decoder(3, widths),
