@@ -24,7 +24,7 @@ from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
 from depth_completion_ros.simulation.demo import sensors
-from depth_completion_ros.simulation.demo.recording import STREET_CAMERA, placed, record_bags
+from depth_completion_ros.simulation.demo.recording import DEMO_RINGS, STREET_CAMERA, placed, record_bags
 from depth_completion_ros.simulation.demo.scenes import STREET
 
 PICTURE_WIDTH_PX = 1600
@@ -56,6 +56,7 @@ def picture_of(path: Path, completer: Completer) -> Array:
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
     result, span = Outputs(frame, completer).completion, depth_span(frame.measured)
     pictures, columns = panels(frame.measured, result, span), 2
+    pictures = {f"Input: {DEMO_RINGS} rings, and a black car ahead": pictures.pop("Input"), **pictures}
     if isinstance(frame, ImageFrame) and frame.rgb is not None:
         layers = {
             "Measured: black is unknown": frame.measured,
