@@ -1,6 +1,5 @@
-"""A depth camera's loose files: its images, its organised clouds, its calibrations and the names that pair them."""
+"""A depth camera's loose files: its images, its organised clouds and the names that pair them."""
 
-import json
 from pathlib import Path
 
 import cv2
@@ -28,55 +27,6 @@ def test_depth_is_read_from_tiff_and_pgm_and_an_assumed_unit_is_said(cli, tmp_pa
     assert cv2.imread(str(tmp_path / "out/depth/a.png"), -1)[103, [103, 300]] == pytest.approx([2000, 3000], rel=0.01)
     assert (tmp_path / "out/color/a.png").exists()
     assert ("millimetres, which puts its median at 3 m" in said and "--depth-unit-m" in said) == (kind == "u2")
-
-
-def opencv_file(suffix):
-    file = cv2.FileStorage(suffix, cv2.FILE_STORAGE_WRITE | cv2.FILE_STORAGE_MEMORY)
-    for name, value in (("cameraMatrix", K.astype(float)), ("distCoeffs", np.array([D]))):
-        file.write(name, value)
-    return file.releaseAndGetString()
-
-
-OPEN3D = {"width": 320, "height": 240, "intrinsic_matrix": K.T.ravel().tolist()}
-OPENCV_4 = "%YAML:1.0\n" + opencv_file(".yml").partition("\n")[2]
-CAMERAS = {
-    "opencv.yml": (opencv_file(".yml"), None, D),
-    "opencv_4.yaml": ("\ufeff" + OPENCV_4.replace("\n", "\r\n"), None, D),
-    "opencv.xml": (opencv_file(".xml"), None, D),
-    "open3d.json": (json.dumps(OPEN3D, indent="\t"), (320, 240), []),
-    "open3d_view.json": (json.dumps({"intrinsic": OPEN3D, "extrinsic": np.eye(4).ravel().tolist()}), (320, 240), []),
-    "camera_info.yaml": (f"height: 240\nwidth: 320\nd: {D}\nk: {K.ravel().tolist()}\nroi: {{width: 0}}", (320, 240), D),
-    "realsense.json": (json.dumps({"fx": 250, "fy": 250, "ppx": 160, "ppy": 120, "coeffs": D}), None, D),
-    "rows.json": (json.dumps(K.tolist()), None, []),
-    "rows.txt": ("250 0 160\n0 250 120\n0 0 1\n", None, []),
-    "printed.txt": ("[[250., 0., 160.],\n [0., 250., 120.],\n [0., 0., 1.]]", None, []),
-    "scannet.txt": ("250 0 160 0\n0 250 120 0\n0 0 1 0\n0 0 0 1\n", None, []),
-    "k.npy": (K, None, []),
-}
-
-
-@pytest.mark.parametrize("name", CAMERAS)
-def test_every_kind_of_camera_file_gives_the_same_camera(tmp_path, name):
-    content, size, distortion = CAMERAS[name]
-    camera = read_calibration([saved(tmp_path / name, content)], 2)
-    assert np.array_equal(camera.k, K) and camera.size == size and list(camera.d) == distortion
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "words"),
-    [
-        ("pose.txt", "0 1 0 2\n1 0 0 3\n0 0 1 4\n0 0 0 1", "must be fx 0 cx"),
-        ("stereo.yaml", "M1: [1]\nM2: [2]", "has no camera_matrix"),
-        ("four.yaml", f"K: {K.tolist()}\nD: {D[:4]}", "may be a fisheye's"),
-        ("two.yaml", f"K: {K.tolist()}\ncamera_matrix: [1]", "camera_matrix twice"),
-        ("cut.json", json.dumps(OPEN3D)[:-9], "not valid JSON at line 1"),
-        ("cut.xml", opencv_file(".xml")[:99], "is damaged"),
-    ],
-    ids=lambda value: value[:12],
-)
-def test_a_camera_file_that_is_unclear_is_refused(tmp_path, name, text, words):
-    with pytest.raises(BadInputError, match=words):
-        read_calibration([saved(tmp_path / name, text)], 2)
 
 
 def test_kitti_s_crop_is_refused_with_the_whole_image_s_calibration_and_takes_its_own(cli, tmp_path):

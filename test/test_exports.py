@@ -123,6 +123,19 @@ def test_layers_tell_measurements_from_fills_and_guesses(cli, tmp_path):
     assert {path.name for path in (tmp_path / "some").iterdir()} == {"contour", "uncertainty", "frames.json"}
 
 
+@pytest.mark.parametrize("layer", ["depth", "likely", "dense"])
+def test_a_cloud_holds_the_layer_that_its_png_does(cli, tmp_path, layer):
+    depth = np.full((240, 320), 2000, np.uint16)
+    depth[20:220, 100:] = 0
+    bag = write_bag(tmp_path / "in", [("/camera_info", T0, info()), ("/depth", T0, image(depth, "16UC1"))])
+    cli("run", bag, "-o", tmp_path / "out", "--format", "png", "--layers", layer)
+    cli("run", bag, "-o", tmp_path / "a.ply", "--layers", layer)
+    units, points = cv2.imread(str(tmp_path / f"out/{layer}/000000.png"), -1), read_binary(tmp_path / "a.ply")
+    assert points["z"] == pytest.approx(units[units > 0] / 1000, abs=0.001)
+    assert units.all() or layer != "dense"
+    assert layer == "depth" or points["measured"].sum() == np.count_nonzero(depth)
+
+
 def test_nerfstudio_is_told_a_depth_camera_s_own_unit(cli, tmp_path):
     recording = [
         ("/tf", T0, transform("odom", "camera_optical", optical_at(0, 0, 1), T0)),

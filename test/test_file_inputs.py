@@ -1,5 +1,6 @@
 """Clouds, depth images and calibrations in loose files, each written here byte by byte."""
 
+import io
 import json
 import struct
 
@@ -158,6 +159,13 @@ def test_bin_fields_name_the_columns(cli, tmp_path):
         ("types.pcd", pcd(len(FEW), "binary", FEW.tobytes(), kind="F F"), "no .pcd file. Save it again."),
         ("junk.npz", b"PK\x03\x04 and no more", "no .npz file. Save it again."),
         ("huge.pcd", pcd(10**10, "binary_compressed", b""), "over the limit"),
+        (
+            "bomb.pcd",
+            pcd(10**7, "binary_compressed", struct.pack("<II", 9, 4 * 10**9), counts="1 1 1 97"),
+            "claims 4,0",
+        ),
+        ("tail.pcd", pcd(len(FEW), "binary", FEW.tobytes() + bytes(10**5)), "far more than they take"),
+        ("tail.ply", ply("ascii", TEXT + bytes(10**5)), "far more than they take"),
         ("five.bin", np.insert(XYZI, 4, 3, axis=1)[:4000].tobytes(), "It is not 4 float32 a point"),
         ("objects.npy", np.array([{}]), "objects.npy is cut off, damaged or no .npy"),
         ("mm.npy", XYZ * 1000, "seems to be in millimetres"),
@@ -248,9 +256,37 @@ def test_a_projected_scan_gets_a_lidar_s_model_and_its_export_reads_back(cli, tm
     assert "with 'lidar'" in said and cv2.imread(str(tmp_path / "out/depth/a.png"), -1)[102, 100] == pytest.approx(
         2560, rel=0.01
     )
-    cli("run", tmp_path / "out/depth", "-o", tmp_path / "a.pcd", *options[2:], tmp_path / "out/camera.yaml")
+    cli("run", tmp_path / "out/depth", "-o", tmp_path / "a.pcd", "--calibration", tmp_path / "out/camera.yaml")
     x, _, z = as_cloud(tmp_path / "a.pcd").points
     assert [x.min(), np.median(z)] == pytest.approx([-6.4, 10], rel=0.02)
+
+
+def test_a_file_past_the_limit_is_refused_unread(cli, tmp_path):
+    with saved(tmp_path / "a.pcd", pcd(len(FEW), "binary", FEW.tobytes())).open("ab") as file:
+        file.truncate(3 * 2**30)
+    assert "over the limit of 1 GB" in cli("run", tmp_path / "a.pcd", "-o", tmp_path / "out", status=1)
+
+
+def test_a_scan_in_utm_gives_exact_depth_and_no_rounded_cloud(cli, tmp_path):
+    utm, text = np.array([500_000, 5_400_000, 300]), io.BytesIO()
+    np.savetxt(text, XYZI + np.append(utm, 0), "%.4f")
+    file = saved(tmp_path / "a.pcd", pcd(len(XYZ), "ascii", text.getvalue()))
+    options = ["--sensor-xyz-m", " ".join(map(str, utm)), "--virtual-width", 320]
+    assert "float32 has steps of 0.5 m" in cli("run", file, "-o", tmp_path / "out", *options)
+    found = read_bag(tmp_path / "out")
+    x, y, z = np.moveaxis(floats(found["/siunet/points"][0]), -1, 0)
+    assert np.abs(x[(abs(z - 5) < 0.01) & (y < 1.3)]).max() == pytest.approx(0.75, abs=0.06)
+    assert "/siunet/scan/points" not in found
+    assert "float32" in cli("run", file, "-o", tmp_path / "dense.ply", *options, status=1)
+
+
+def test_dots_are_a_depth_camera_s_if_the_model_is(cli, tmp_path):
+    dots = np.zeros((120, 160), np.uint16)
+    dots[::2, ::2] = 2000
+    said = cli("run", saved(tmp_path / "a.png", dots), "-o", tmp_path / "out", "--format", "png", "--model", "rgbd")
+    assert "of a depth camera" in said and cv2.imread(str(tmp_path / "out/depth/a.png"), -1)[61, 81] == pytest.approx(
+        2000, rel=0.01
+    )
 
 
 def test_evaluate_takes_a_folder_of_clouds(cli, tmp_path):

@@ -5,20 +5,24 @@ import numpy as np
 import pytest
 from making import (
     CAMERA,
+    ENCODER,
     GROUND,
     T0,
+    TYPES,
     WALL,
     cloud,
     compressed,
     floats,
     image,
     info,
+    lidar_recording,
     optical_at,
     read_bag,
     scan,
     transform,
     write_bag,
 )
+from rosbags.rosbag2 import Writer
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.cli.parameter_files import read_parameter_file
@@ -86,6 +90,36 @@ def test_an_empty_result_is_an_error(cli, tmp_path):
     assert "is empty. None of the cloud's" in cli("run", bag, "-o", tmp_path / "out", "--format", "png", status=1)
     assert "all outside min_range_m" in cli("run", bag, "-o", tmp_path / "out", "--max-range-m", 1, status=1)
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "words"),
+    [
+        ("velodyne_msgs/msg/VelodyneScan", "raw packets"),
+        ("ouster_sensor_msgs/msg/PacketMsg", "raw packets"),
+        ("hesai_ros_driver/msg/UdpFrame", "raw packets"),
+        ("point_cloud_interfaces/msg/CompressedPointCloud2", "point_cloud_transport republish"),
+        ("realsense2_camera_msgs/msg/RGBD", "separate Image"),
+        ("ffmpeg_image_transport_msgs/msg/FFMPEGPacket", "image_transport republish"),
+        ("theora_image_transport/msg/Packet", "image_transport republish"),
+    ],
+)
+def test_data_that_are_not_read_are_named_with_their_remedy(cli, tmp_path, kind, words):
+    with Writer(tmp_path / "in", version=8) as writer:
+        writer.write(writer.add_connection("/odd", kind, msgdef="", rihs01="RIHS01_0"), T0, b"")
+    for options in ([], ["--points", "/odd"]):
+        said = cli("run", tmp_path / "in", "-o", tmp_path / "out", *options, status=1)
+        assert said.count("/odd (") == 1 and words in said
+
+
+def test_poses_on_a_topic_and_a_split_recording_s_later_part_are_named(cli, tmp_path):
+    pose = TYPES["geometry_msgs/msg/Pose"](
+        TYPES["geometry_msgs/msg/Point"](0, 0, 0), TYPES["geometry_msgs/msg/Quaternion"](0, 0, 0, 1)
+    )
+    stamped = TYPES["geometry_msgs/msg/PoseStamped"](ENCODER.header(T0, "odom"), pose)
+    bag = write_bag(tmp_path / "drive_1", [("/pose", T0, stamped), *list(lidar_recording(1))[1:]])
+    said = cli("run", bag / "drive_1.mcap", "-o", tmp_path / "out", "--format", "png", status=1)
+    assert "The poses on /pose are not used" in said and "later part of a split recording" in said
 
 
 def found_in(path, **messages):

@@ -11,6 +11,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, camera_of_role
 from depth_completion_ros.cli.parameter_files import read_parameter_file
 from depth_completion_ros.recordings.bags import realsense
+from depth_completion_ros.recordings.bags.advice import poses_outside_tf
 from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, discover, main_input, option
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.replay import Replay
@@ -128,4 +129,6 @@ def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Rep
         recorded = realsense.recorded_settings(bag, topics["depth"])
         settings = make_settings(RgbdSettings, recorded | values | {"use_color": "color" in topics})
     log.info("Reading %s.", ", ".join(f"{role} from {topic}" for role, topic in topics.items() if topic in bag.topics))
+    if advice := poses_outside_tf(bag, settings.fixed_frame):
+        log.warning("%s", advice)
     return Replay(bag, topics, settings, options.start, options.duration, options.tf_namespace)

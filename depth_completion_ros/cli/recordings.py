@@ -2,18 +2,29 @@
 
 import argparse
 import logging
+from contextlib import suppress
 from pathlib import Path
 
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, NONE
+from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, NONE, Sensor
 from depth_completion_ros.cli.options import FIELDS, MODEL_INPUTS, from_file, given, open_replay, user_path
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, option
 from depth_completion_ros.recordings.bags.reading import Bag, is_bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.loose_files.file_bag import FileBag, FileOptions
+from depth_completion_ros.recordings.loose_files.posed_file_bag import PosedFileBag
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, ModelSettings, RgbdSettings, make_settings
 
-FILE_OPTIONS = ("calibration", "camera_pose", "kitti_camera", "bin_fields", "color_in_order")
+FILE_OPTIONS = (
+    "calibration",
+    "calibration_camera",
+    "camera_pose",
+    "kitti_camera",
+    "poses",
+    "bin_fields",
+    "color_in_order",
+)
 FOR_PROJECTED_SCANS = ModelSettings.model_fields.keys() - {"memory_s"} | {"depth_encoding", "depth_unit_m"}
 FOR_A_CALIBRATION = {"image_geometry", "camera_axes", "baseline_source", "check_principal_point"}
 
@@ -30,14 +41,19 @@ def bin_fields(text: str) -> tuple[str, ...]:
 def add_file_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("files", "For clouds and depth images in loose files. Also see --color.")
     group.add_argument(
-        "--calibration", type=user_path, metavar="FILE", help="From KITTI, ROS, OpenCV or Open3D, or a 3x3 matrix."
+        "--calibration",
+        type=user_path,
+        metavar="FILE",
+        help="From ROS, Kalibr, OpenCV, KITTI and others, or a 3x3 matrix.",
     )
+    group.add_argument("--calibration-camera", metavar="NAME", help="Which, if the file has several: cam0.")
     group.add_argument(
         "--camera-pose", metavar="'X Y Z QX QY QZ QW'", help="The camera's optical frame in the LiDAR's."
     )
     group.add_argument(
         "--kitti-camera", type=int, choices=range(10), metavar="N", help="(default: 2, the left colour one)"
     )
+    group.add_argument("--poses", type=user_path, metavar="FILE", help="The sensor's, in TUM's or KITTI's format.")
     group.add_argument(
         "--bin-fields", type=bin_fields, metavar="'X Y Z ...'", help="A .bin's float32 columns, with _ for one to skip."
     )
@@ -51,11 +67,7 @@ def refuse(options: argparse.Namespace, names: list[str] | tuple[str, ...], what
         raise BadInputError(f"{', '.join(map(option, misplaced))} is for {what_for}. Leave it out.")
 
 
-def takes_a_lidar(model: str) -> bool:
-    return MODEL_INPUTS.get(model) == "points"
-
-
-def open_recording(path: Path, options: argparse.Namespace) -> Bag:
+def open_recording(path: Path, options: argparse.Namespace, model: str | None) -> Bag:
     """To be entered."""
     if is_bag(path):
         refuse(options, FILE_OPTIONS, "loose files, and a bag has its CameraInfo and TF")
@@ -65,40 +77,47 @@ def open_recording(path: Path, options: argparse.Namespace) -> Bag:
         raise BadInputError("--color is given twice. Files have one camera: run once for each.")
     if not colors:
         refuse(options, ["color_in_order"], "the pictures that --color names")
-    models = getattr(options, "model", None) or []
-    files = FileBag(
-        path,
-        FileOptions(
-            pictures=user_path(colors[0]) if colors else None,
-            own_color=not options.color,
-            as_lidar=any(map(takes_a_lidar, [models] if isinstance(models, str) else models)),
-            **given(options, FILE_OPTIONS),
-        ),
+    if not options.calibration:
+        refuse(options, ["calibration_camera"], "the file that --calibration names")
+    file_options = FileOptions(
+        pictures=user_path(colors[0]) if colors else None,
+        own_color=not options.color,
+        as_lidar=MODEL_INPUTS.get(model or "") == "points",
+        **given(options, set(FILE_OPTIONS) - {"poses"}),
     )
+    files = PosedFileBag(path, file_options, options.poses) if options.poses else FileBag(path, file_options)
     refuse(options, [*(role for role in ROLE_TYPES if role != COLOR_ROLE), "tf_namespace", "truth"], "a bag's topics")
     return files
 
 
-def file_settings(files: FileBag, options: argparse.Namespace) -> LidarSettings | RgbdSettings:
+def sensor_of(files: FileBag, options: argparse.Namespace, model: str | None) -> Sensor:
+    """Coarse depth that was registered to a finer image lies in dots as a LiDAR's does, so there the model decides."""
+    if not files.holds_projected_scans:
+        return "LiDAR" if "points" in files.roles else "depth camera"
+    for node in ("siunet", "den"):
+        with suppress(BadInputError):  # the file may have a section for only one of the two
+            model = model or from_file(options, node).get("model")
+            break
+    return Completer(model, "cpu").sensor if model else "LiDAR"
+
+
+def file_settings(files: FileBag, options: argparse.Namespace, sensor: Sensor) -> LidarSettings | RgbdSettings:
     values = given(options, FIELDS)
     if "points" in files.roles:
         camera = {"use_camera_info": CAMERA_ROLE in files.roles}
         return make_settings(LidarSettings, from_file(options, "siunet") | values | camera)
+    if "depth_unit_m" not in values and (unit_m := files.stated_unit_m()):
+        log.info("%s gives the depth's scale: %g m a unit.", options.calibration, unit_m)
+        values["depth_unit_m"] = unit_m
     if files.cloud_camera:
         unit = {"float_depth_unit_m": values.pop("cloud_unit_m")} if "cloud_unit_m" in values else {}
         values = from_file(options, "den") | {"check_principal_point": False} | unit | values
-    elif not files.holds_projected_scans:
+    elif sensor == "depth camera":
         values = from_file(options, "den") | values
-        if "depth_unit_m" not in values and files.holds_whole_numbers and files.median_depth_m:
-            log.info(
-                "Depth is taken as millimetres, which puts its median at %.3g m. For another unit, add --depth-unit-m: "
-                "0.0002 for TUM, 0.000125 for SUN RGB-D, 0.00390625 for KITTI.",
-                files.median_depth_m,
-            )
     elif files.holds_whole_numbers and "depth_unit_m" not in values:
         raise BadInputError(
             f"{files.path} holds a LiDAR's returns, and such images have no usual unit. Add --depth-unit-m: "
-            "0.00390625 for KITTI's 1/256 m, or 0.001 for millimetres."
+            "0.00390625 for KITTI's 1/256 m, or 0.001 for millimetres. If it is a depth camera's, add --model rgbd."
         )
     else:
         acting = FOR_PROJECTED_SCANS | (FOR_A_CALIBRATION if options.calibration else set())
@@ -117,12 +136,13 @@ def file_settings(files: FileBag, options: argparse.Namespace) -> LidarSettings 
 def replay_of(recording: Bag, options: argparse.Namespace, model: str | None) -> Replay:
     if not isinstance(recording, FileBag):
         return open_replay(recording, options, model)
-    settings = file_settings(recording, options)
+    settings = file_settings(recording, options, sensor := sensor_of(recording, options, model))
     # A frame whose picture is missing must not get its neighbour's.
     if COLOR_ROLE in recording.roles and options.sync_tolerance_s is None:
         tolerance_s = min(settings.sync_tolerance_s, recording.period_s / 2)
         settings = settings.model_copy(update={"sync_tolerance_s": tolerance_s})
-    sensor = "LiDAR" if recording.holds_projected_scans else settings.sensor
     count = len(recording.frame_names)
     log.info("Reading %d file%s of a %s from %s.", count, "s" * (count != 1), sensor, recording.path)
+    if isinstance(recording, PosedFileBag):
+        recording.offer_poses(settings, options.start, options.duration)
     return Replay(recording, recording.roles, settings, options.start, options.duration, sensor=sensor)

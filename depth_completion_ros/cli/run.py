@@ -157,7 +157,7 @@ def written(
 def execute(options: argparse.Namespace) -> None:
     kind, frames, scans = output_format(options), 0, 0
     refuse_existing(options.output, options.video)
-    with open_recording(options.path, options) as recording, ExitStack() as outputs:
+    with open_recording(options.path, options, options.model) as recording, ExitStack() as outputs:
         replay = replay_of(recording, options, options.model)
         completer = Completer.from_settings(replay.settings, replay.sensor)
         show = outputs.enter_context(new_video(options.video, frame_rate_hz(replay))) if options.video else None

@@ -227,5 +227,5 @@ def open_source(options: argparse.Namespace, model: str | None, split: str | Non
     elif not (options.color or options.calibration) and (pairs := rgbd_pairs(options.path)):
         yield pairs_source(pairs, options)
     else:
-        with open_recording(options.path, options) as recording:
+        with open_recording(options.path, options, model) as recording:
             yield bag_source(recording, options, model)

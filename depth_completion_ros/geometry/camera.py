@@ -12,6 +12,8 @@ from depth_completion_ros.geometry.lens import Lens
 
 # The pose of an optical frame in a body frame (x forward, y left, z up) at the same place.
 BODY_FROM_OPTICAL = np.array([[0.0, 0, 1, 0], [-1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
+# OpenGL's cameras have y up and z backwards.
+OPTICAL_FROM_OPENGL = np.diag([1.0, -1, -1, 1])
 
 
 def same_aspect(a: tuple[int, ...], b: tuple[int, ...]) -> bool:

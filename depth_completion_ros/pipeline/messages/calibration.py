@@ -1,5 +1,6 @@
 """CameraInfo to a camera."""
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -13,22 +14,15 @@ from depth_completion_ros.geometry.lens import Lens
 from depth_completion_ros.geometry.transforms import is_rotation
 from depth_completion_ros.pipeline.messages.headers import Message, frame_of
 
-# The names that drivers use, and how many coefficients each model may have.
+# The names that drivers and calibration tools use, without case and punctuation.
 LENS_MODELS = {
-    "plumb_bob": "plumb_bob",
-    "": "plumb_bob",
-    "none": "plumb_bob",
-    "radtan": "plumb_bob",
-    "brown conrady": "plumb_bob",
-    # librealsense's own ROS driver publishes these two as plumb_bob too.
-    "modified brown conrady": "plumb_bob",
-    "inverse brown conrady": "plumb_bob",
-    "kannala brandt4": "equidistant",
-    "rational_polynomial": "rational_polynomial",
-    "equidistant": "equidistant",
-    "fisheye": "equidistant",
+    # librealsense's own ROS driver publishes its modified and inverse models as plumb_bob too.
+    "plumb_bob": r"|none|plumbbob|radtan|radialtangential|opencv|(modified|inverse)?brown(conrady)?",
+    "rational_polynomial": r"rational(polynomial)?|fullopencv|radtan8",
+    "equidistant": r"equi(distant)?|(opencv)?fisheye|kannalabrandt[48]?|kb4",
 }
 COEFFICIENT_COUNTS = {"plumb_bob": (5,), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
+CALIBRATE = f"Calibrate as one of {', '.join(LENS_MODELS)}, or use the rectified image's CameraInfo."
 
 
 class Calibration(NamedTuple):
@@ -44,16 +38,20 @@ def numbers(info: Message, name: str) -> Array:
     return np.array(getattr(info, name if hasattr(info, name) else name.upper()), np.float64)
 
 
+def lens_model(name: str) -> str:
+    plain = re.sub(r"^(rs2_)?distortion|[\W_]", "", name.lower())
+    if model := next((model for model, names in LENS_MODELS.items() if re.fullmatch(names, plain)), None):
+        return model
+    raise BadInputError(f"The distortion model '{name}' is not supported. {CALIBRATE}")
+
+
 @lru_cache(maxsize=8)
 def make_lens(name: str, coefficients: tuple[float, ...]) -> Lens:
-    model = LENS_MODELS.get(name.lower())
-    if model == "plumb_bob" and any(coefficients[5:]):
+    if (model := lens_model(name)) == "plumb_bob" and any(coefficients[5:]):
         model = "rational_polynomial"
-    counts = [count for count in COEFFICIENT_COUNTS.get(model or "", ()) if not any(coefficients[count:])]
-    if model is None or not counts:
+    if not (counts := [count for count in COEFFICIENT_COUNTS[model] if not any(coefficients[count:])]):
         raise BadInputError(
-            f"The distortion model '{name}' with {len(coefficients)} coefficients is not supported. Calibrate "
-            f"as one of {', '.join(COEFFICIENT_COUNTS)}, or use the rectified image's CameraInfo."
+            f"The distortion model '{name}' with {len(coefficients)} coefficients is not supported. {CALIBRATE}"
         )
     return Lens(model, (*coefficients, *(0.0,) * 14)[: counts[0]])
 
@@ -91,8 +89,9 @@ def usable_matrices(info: Message, check_principal_point: bool) -> dict[str, Arr
         cx, cy = next(iter(calibrated.values()))[:2, 2]
         raise BadInputError(
             f"The principal point ({cx:.0f}, {cy:.0f}) is the centre of a {2 * cx:.0f}x{2 * cy:.0f} image, but the "
-            f"CameraInfo says {info.width}x{info.height}. Calibrate at this resolution, or set check_principal_point "
-            "to false if the image is cropped off centre."
+            f"CameraInfo says {info.width}x{info.height}. If the matrix is for another resolution, such as the colour "
+            "image's, give that as its width and height, and it is scaled. Only if the image is cropped off centre, "
+            "set check_principal_point to false."
         )
     return fitting if check_principal_point else calibrated
 

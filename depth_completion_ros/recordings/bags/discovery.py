@@ -12,6 +12,7 @@ from depth_completion_ros.pipeline.messages.encoding import CAMERA_INFO, COMPRES
 from depth_completion_ros.pipeline.messages.headers import frame_of
 from depth_completion_ros.pipeline.messages.images import DEPTH_TYPES, encoding_of
 from depth_completion_ros.pipeline.topics import TRANSPORTS, camera_info_beside, names_rectified, raw_topic
+from depth_completion_ros.recordings.bags.advice import IMAGE_REMEDIES, INPUT_REMEDIES, unread_topics
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.tf_topics import is_within, other_robots
 
@@ -108,6 +109,8 @@ def at_most_one(choices: list[tuple[str, str]], what: str) -> str:
 def checked(bag: Bag, role: str, topic: str, kinds: Sequence[str]) -> str:
     name = next((name for name in (topic, f"/{topic}", topic.lstrip("/")) if name in bag.topics), None)
     if name is None or bag.topics[name].type not in kinds:
+        if advice := [line for line in unread_topics(bag, INPUT_REMEDIES) if line.startswith(f"{name} ")]:
+            raise BadInputError(f"{option(role)} {advice[0]}")
         fitting = [name for name, found in bag.topics.items() if found.type in kinds]
         raise BadInputError(
             f"{option(role)} {topic}: the bag has no such {kinds[0].rpartition('/')[2]} topic. "
@@ -152,8 +155,8 @@ def main_input(bag: Bag, asked: Mapping[str, str], prefer: str) -> tuple[str, st
     found = [choice for choice in found if choice[0] == prefer] or found
     if found:
         return only(found, "inputs")
-    if any("livox" in topic.type and topic.type.endswith("CustomMsg") for topic in bag.topics.values()):
-        raise BadInputError("The bag has only Livox CustomMsg points. Set the driver's xfer_format to 0 (PointCloud2).")
+    if advice := unread_topics(bag, INPUT_REMEDIES):
+        raise BadInputError("\n".join(["The bag has no PointCloud2 and no depth image from a sensor.", *advice[:10]]))
     names = ", ".join(f"{name} ({topic.type})" for name, topic in sorted(bag.topics.items())[:30])
     raise BadInputError(f"The bag has no PointCloud2 and no depth image from a sensor. It has: {names}.")
 
@@ -213,7 +216,7 @@ def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "", raw: bool = F
     """
     role, main = main_input(bag, asked, prefer)
     main = checked(bag, role, main, ROLE_TYPES[role])
-    topics = {role: main}
+    topics, has_colour_choice = {role: main}, COLOR_ROLE in asked
     if role == "points":
         topics |= lidar_cameras(bag, main, asked, raw)
         asked = {name: topic for name, topic in asked.items() if name not in (CAMERA_ROLE, COLOR_ROLE)}
@@ -234,4 +237,7 @@ def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "", raw: bool = F
         raise BadInputError(
             f"{', '.join(map(option, sorted(unused)))} does not go with {option(role)} {main}. Leave it out."
         )
+    if not has_colour_choice and not any(name.endswith(COLOR_ROLE) and topics[name] != NONE for name in topics):
+        for advice in unread_topics(bag, IMAGE_REMEDIES):
+            log.warning("No colour. %s", advice)
     return {role: topic for role, topic in topics.items() if topic != NONE or role == "depth_camera_info"}

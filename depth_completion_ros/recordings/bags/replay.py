@@ -15,6 +15,7 @@ from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message
 from depth_completion_ros.pipeline.sensors import assembler_for
 from depth_completion_ros.recordings.bags import realsense
+from depth_completion_ros.recordings.bags.advice import missing_first_part
 from depth_completion_ros.recordings.bags.discovery import frames_from_images
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.tf_topics import TfTopics
@@ -128,16 +129,17 @@ class Replay:
             yield bundle
         if not used:
             reason = self.health.last_error or "None lies between --start and the end of --duration."
-            raise BadInputError(f"No frame of {self.main_topic} could be used. {reason}")
+            raise BadInputError(f"No frame of {self.main_topic} could be used. {reason}{missing_first_part(self.bag)}")
         if not has_returns:
             reason = self.health.last_error or notes or "Check the sensor and its driver."
             raise BadInputError(f"Every frame of {self.main_topic} is empty. {reason}")
         if self.health.refused:
             log.warning(
-                "%d frames of %s were refused. The last reason: %s",
+                "%d frames of %s were refused. The last reason: %s%s",
                 self.health.refused,
                 self.main_topic,
                 self.health.last_error,
+                missing_first_part(self.bag),
             )
 
     def _assembled(self, activity: str | None, on_transforms: OnTransforms | None) -> Iterator[Bundle]:

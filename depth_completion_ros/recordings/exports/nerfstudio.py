@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.camera import OPTICAL_FROM_OPENGL, Camera
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.pipeline.messages.encoding import packed_rgb
 from depth_completion_ros.recordings.exports.cloud_files import write_cloud
@@ -18,8 +18,6 @@ from depth_completion_ros.recordings.exports.poses import Shot
 
 View = tuple[Shot, Mapping[str, PurePosixPath]]
 
-# Its cameras are OpenGL's: y up and z backwards.
-OPTICAL_FROM_OPENGL = np.diag([1.0, -1, -1, 1])
 LENSES = {"plumb_bob": ("k1", "k2", "p1", "p2", "k3"), "equidistant": ("k1", "k2", "k3", "k4")}
 SEED_NAME, SEED_POINTS, SEED_VIEWS = "seed.ply", 200_000, 50
 

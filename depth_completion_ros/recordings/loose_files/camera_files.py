@@ -1,122 +1,302 @@
-"""One camera's intrinsics, under the names that ROS, OpenCV, Open3D and people's own scripts give them."""
+"""One camera's calibration, under the names that the usual tools and people's own scripts give its parts."""
 
 import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.geometry.checks import checked_pose
+from depth_completion_ros.geometry.transforms import poses
+from depth_completion_ros.pipeline.messages.calibration import lens_model, make_lens
+from depth_completion_ros.recordings.loose_files.entries import Entry, flat, matrix_of
 
-# Without case, underscores and spaces.
+OPENCV_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4", "taux", "tauy")
+FISHEYE_TERMS = ("k1", "k2", "k3", "k4")
+PINHOLE = ("fx", "fy", "cx", "cy")
+CAMERA, LIDAR = "cam(era)?", "(lidar|velo(dyne)?)"
+# Every format: each part of a calibration, and its names without case, underscores and spaces.
 NAMES = {
-    "camera_matrix": r"cameramatrix|intrinsics?(matrix)?|(cam)?k|mtx",
-    "distortion_coefficients": r"(camera)?dist(ortion)?(coef\w*|param\w*)?|coeffs|d",
-    "distortion_model": r"distortion(model|type)|model",
-    "rectification_matrix": r"rectificationmatrix",
-    "projection_matrix": r"projectionmatrix|p",
-    "image_width": r"(image)?width",
-    "image_height": r"(image)?height",
-    "fx": "fx",
-    "fy": "fy",
-    "cx": "cx|ppx",
-    "cy": "cy|ppy",
+    "camera_matrix": r"cameramat(rix)?|(camera)?intrinsics?(matrix)?|(cam)?k|mtx",
+    "distortion_coefficients": r"(camera|lens)?dist(ortion)?(coef\w*|param\w*)?|coeffs|coefficients|d",
+    "distortion_model": r"dist(ortion)?(model|type)|(lens)?model",
+    "camera_model": r"camera(model|type)|modeltype|projectiontype",
+    "fisheye_model": r"(is|use)?fisheye(model)?",
+    "rectification_matrix": r"rectification(matrix)?",
+    "r": "r",
+    "projection_matrix": r"projection(matrix)?|p",
+    "image_width": r"(image|img)?(width|w)",
+    "image_height": r"(image|img)?(height|h)",
+    "fx": r"f[xu]|flx|focal(length)?x",
+    "fy": r"f[yv]|fly|focal(length)?y",
+    "cx": r"c[xu]|ppx|u0|(principalpoint|center)x",
+    "cy": r"c[yv]|ppy|v0|(principalpoint|center)y",
+    "skew": "skew",
+    **{term: term for term in OPENCV_TERMS},
+    "image_size": r"(image|img)?(size|shape)|resolution",
+    "focal_length": r"focal(lengths?)?",
+    "principal_point": r"principalpoint",
+    "radial": r"radial(distortion)?(coef\w*)?",
+    "tangential": r"tangential(distortion)?(coef\w*)?",
+    "lidar_from_camera": rf"t{LIDAR}{CAMERA}|{LIDAR}from{CAMERA}|(tr?)?{CAMERA}(to|2){LIDAR}|cameraextrinsicmat",
+    "camera_from_lidar": rf"t{CAMERA}{LIDAR}|{CAMERA}from{LIDAR}|(tr?)?{LIDAR}(to|2){CAMERA}",
+    "depth_scale": r"(png)?depth(map)?(scale|scalefactor|factor|shift|units?|unitm)|factordepth",
+    "format_version": "formatversion",
 }
+# Lists that stand for several names.
+PARTS = {
+    "image_size": ("image_width", "image_height"),
+    "focal_length": ("fx", "fy"),
+    "principal_point": ("cx", "cy"),
+    "radial": ("k1", "k2", "k3", "k4", "k5", "k6"),
+    "tangential": ("p1", "p2"),
+}
+# The parts that show where a camera is described, and how many numbers they then have.
+CAMERA_MARKS: dict[str | None, tuple[int, ...]] = {"camera_matrix": (4, 5, 6, 9, 16), "fx": (1,), "focal_length": (2,)}
+# Headings that group one camera's parts. Any other heading is a camera's name, or is about something else.
+GROUPS = re.compile(r"(camera|lens|intrinsics?|extrinsics?|distortion|projection|image|ros|param(eter)?s|results)+")
+# A value under such a name changes the result, so it is never passed over.
+LENS_WORDS = re.compile(
+    r"(?!.*(undist|err|std))(dist(?!ance).*|.*(distort|radial|tangential|prism).*)"
+    r"|[kpsbd]\d|xi|beta|cod[xy]|[xy]offset"
+)
+SCALE_WORDS = re.compile(r".*depth.*(scale|unit|factor|shift).*|factordepth|scale(factor)?|units?|unitscale")
+DEVICES = re.compile(r"realsense|kinect|zed|orbbec|oak|iphone|\b[dl]\d{3}", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class CameraFile:
-    """The fields of a CameraInfo, and the LiDAR's pose in the camera's optical frame, as far as a file gives them."""
+    """The fields of a CameraInfo, and what else a file gives. The camera's frame is its optical one."""
 
     size: tuple[int, int] | None
     k: Array
     r: Array
     p: Array
-    distortion_model: str = "plumb_bob"
-    d: tuple[float, ...] = ()
-    camera_from_lidar: Array | None = None
+    distortion_model: str
+    d: tuple[float, ...]
+    camera_from_lidar: Array | None
+    depth_scales: tuple[Entry, ...]
+    """Understood or refused only where there is 16-bit depth."""
+    first_camera_from_lidar: Array | None = None
+    """KITTI's poses are those of its first camera."""
 
 
-def matrix_of(values: Sequence[Any], shape: tuple[int, int], what: str) -> Array:
-    try:
-        matrix = np.array(values, float).reshape(shape)
-    except (ValueError, TypeError) as error:
-        raise BadInputError(
-            f"{what} must be {shape[0] * shape[1]} numbers such as 7.2e+02, and is: {' '.join(map(str, values))[:200]}"
-        ) from error
-    if not np.isfinite(matrix).all():
-        raise BadInputError(f"{what} holds a value that is not finite. Calibrate again.")
-    return matrix
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
 
 
-def flat(value: Any) -> list[Any]:
-    """Of a list, of a list of rows, or of ROS's and OpenCV's `data`."""
-    value = value.get("data", []) if isinstance(value, dict) else value
-    return [number for item in value for number in flat(item)] if isinstance(value, list) else [value]
+@lru_cache(256)
+def part_named(name: str) -> str | None:
+    return next((part for part, pattern in NAMES.items() if re.fullmatch(pattern, plain(name))), None)
 
 
-def camera_matrix(values: Sequence[Any], what: str) -> Array:
-    """ScanNet pads it to 4x4. Open3D and MATLAB store it by column."""
-    k = matrix_of(values, (4, 4), what)[:3, :3] if len(values) == 16 else matrix_of(values, (3, 3), what)
-    k = k if k[:2, 2].any() else k.T
-    if k.any() and not np.allclose([k[1, 0], *k[2]], [0, 0, 0, 1]):
-        raise BadInputError(f"{what} must be fx 0 cx 0 fy cy 0 0 1, and is: {' '.join(f'{v:g}' for v in k.flat)}")
-    return k
+def part_of(entry: Entry) -> str | None:
+    """With its heading first, as in `Camera.type` or `principal_point: {x: ...}`."""
+    return part_named("".join(entry.path[-2:])) or part_named(entry.path[-1])
 
 
-def bare_camera(values: Sequence[Any], where: str) -> CameraFile:
-    return CameraFile(None, camera_matrix(values, f"{where}: the camera matrix"), np.eye(3), np.zeros((3, 4)))
+def section_of(entry: Entry) -> tuple[str, ...]:
+    above = entry.path[: -2 if part_named("".join(entry.path[-2:])) and not part_named(entry.path[-1]) else -1]
+    return tuple(name for name in above if not (GROUPS.fullmatch(plain(name)) or part_named(name)))
 
 
-def known_entries(content: dict[Any, Any], where: str) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in content.items():
-        plain = re.sub(r"[\W_]", "", str(key)).lower()
-        name = next((name for name, pattern in NAMES.items() if re.fullmatch(pattern, plain)), None)
-        if name and value is not None and found.setdefault(name, value) != value:
-            raise BadInputError(f"{where} gives {name} twice, with different values. Keep one.")
+def is_within(section: Sequence[str], outer: Sequence[str]) -> bool:
+    return section[: len(outer)] == outer
+
+
+def own_entries(entries: Sequence[Entry], name: str | None) -> tuple[list[Entry], list[Entry]]:
+    """Those of the one camera or of the named one, and those that are no camera's."""
+    sections = [
+        section_of(entry) for entry in entries if len(flat(entry.value)) in CAMERA_MARKS.get(part_of(entry), ())
+    ]
+    cameras = {".".join(section): section for section in sections}
+    if name is not None and name not in cameras:
+        raise BadInputError(f"It has no --calibration-camera {name}. It names: {', '.join(cameras)[:200] or 'none'}.")
+    if name is None and len(cameras) > 1:
+        options = "".join(f"\n  --calibration-camera {shlex.quote(camera)}" for camera in list(cameras)[:30])
+        raise BadInputError(f"It has several cameras. Add that of the images:{options}")
+    chosen = cameras[name] if name is not None else next(iter(cameras.values()), ())
+    rivals = [section for section in cameras.values() if not is_within(chosen, section)]
+    own = [entry for entry in entries if is_within(chosen, section_of(entry))]
+    others = [entry for entry in entries if not is_within(chosen, section_of(entry))]
+    return own, [entry for entry in others if not any(is_within(section_of(entry), rival) for rival in rivals)]
+
+
+def spelt_out(part: str, values: list[Any]) -> Iterable[tuple[str, list[Any]]]:
+    """Kalibr's camera matrix is four numbers. A lone focal length or size is in millimetres, or a mode's name."""
+    names = PINHOLE if part == "camera_matrix" and len(values) == 4 else PARTS.get(part)
+    if names is None:
+        return [(part, values)]
+    values = values[:2] if part == "image_size" else values
+    if len(values) > len(names):
+        raise BadInputError(f"{part} has {len(values)} values, where {len(names)} are understood.")
+    return zip(names, ([value] for value in values), strict=False) if len(values) > 1 or part == "radial" else []
+
+
+def is_zero(value: Any) -> bool:
+    """Also a switch or a word, which is no term."""
+    with suppress(ValueError, TypeError):
+        return isinstance(value, bool) or not np.array(flat(value), float).any()
+    return True
+
+
+def refuse_lens_terms(unused: Iterable[Entry]) -> None:
+    for entry in unused:
+        if any(LENS_WORDS.fullmatch(plain(name)) for name in entry.path[-2:]) and not is_zero(entry.value):
+            raise BadInputError(
+                f"The lens term {entry.label} is not understood. Give OpenCV's as distortion_coefficients, beside the "
+                "camera matrix and with their distortion_model; or remove it, if the images are rectified."
+            )
+
+
+def parts_of(own: Sequence[Entry]) -> dict[str, list[Any]]:
+    found: dict[str, list[Any]] = {}
+    for entry in own:
+        if (part := part_of(entry)) and part != "depth_scale":
+            for name, values in spelt_out(part, flat(entry.value)):
+                if found.setdefault(name, values) != values:
+                    raise BadInputError(f"It gives {name} twice, with different values. Keep one.")
     return found
 
 
-def image_size(entries: dict[str, Any], where: str) -> tuple[int, int] | None:
-    sides = [entries.get("image_width"), entries.get("image_height")]
-    if sides == [None, None]:
+def number(parts: dict[str, list[Any]], name: str) -> float:
+    return float(matrix_of(parts.get(name, [0]), (1,), name)[0])
+
+
+def camera_matrix(parts: dict[str, list[Any]]) -> Array:
+    """ScanNet pads it to 4x4. Open3D, MATLAB and Record3D store it by column."""
+    if values := parts.get("camera_matrix"):
+        k = matrix_of(values, (4, 4) if len(values) == 16 else (3, 3), "camera_matrix")[:3, :3]
+        k = k if k[:2, 2].any() else k.T
+    else:
+        fx, fy, cx, cy, skew = (number(parts, name) for name in (*PINHOLE, "skew"))
+        k = np.array([[fx, skew, cx], [0, fy, cy], [0, 0, 1]])
+    # A skew is borne while it moves no pixel by a whole one.
+    if k.any() and (not np.allclose([k[1, 0], *k[2]], [0, 0, 0, 1]) or abs(k[0, 1] * k[1, 2]) > abs(k[1, 1])):
+        raise BadInputError(
+            f"camera_matrix must be fx 0 cx 0 fy cy 0 0 1, without a skew, and is: {' '.join(f'{v:g}' for v in k.flat)}"
+        )
+    return k
+
+
+def image_size(parts: dict[str, list[Any]], k: Array, either_way: bool) -> tuple[int, int] | None:
+    """A list has the width first in OpenCV and Kalibr, and the height in NumPy and MATLAB."""
+    if not parts.keys() & {"image_width", "image_height"}:
         return None
-    width, height = matrix_of(sides, (1, 2), f"{where}: the image's width and height")[0]
-    if not all(1 <= side < 2**32 and side == int(side) for side in (width, height)):
-        raise BadInputError(f"{where}: the image's size must be whole pixels, and is {width:g} by {height:g}.")
+    size = np.array([number(parts, "image_width"), number(parts, "image_height")])
+    if not all(1 <= side < 2**32 and side == int(side) for side in size):
+        raise BadInputError(f"The image's size must be whole pixels, and is {size[0]:g} by {size[1]:g}.")
+    width, height = size[::-1] if either_way and (size[0] - size[1]) * (k[0, 2] - k[1, 2]) < 0 else size
     return int(width), int(height)
 
 
-def named_camera(content: dict[Any, Any], where: str) -> CameraFile:
-    if str(content.get("format_version", 1)) != "1":
-        raise BadInputError(f"{where} has format_version {content['format_version']}, not 1. Upgrade this package.")
-    # Open3D's camera parameters keep the intrinsics one level down.
-    content = content["intrinsic"] if isinstance(content.get("intrinsic"), dict) and "extrinsic" in content else content
-    entries = known_entries(content, where)
-    if "camera_matrix" not in entries and entries.keys() >= {"fx", "fy", "cx", "cy"}:
-        entries["camera_matrix"] = [entries["fx"], 0, entries["cx"], 0, entries["fy"], entries["cy"], 0, 0, 1]
-        entries.setdefault("distortion_coefficients", [content.get(name, 0) for name in ("k1", "k2", "p1", "p2", "k3")])
-    if "camera_matrix" not in entries:
+def stated_model(parts: dict[str, list[Any]]) -> str | None:
+    """A pinhole, and a device's name, say nothing of the lens."""
+    names = [" ".join(map(str, parts[part])) for part in ("distortion_model", "camera_model") if part in parts]
+    names = [name for name in names if plain(name) not in ("pinhole", "perspective") and not DEVICES.search(name)]
+    models = [lens_model(name) for name in names]
+    if "equidistant" in models or parts.get("fisheye_model") in ([True], ["true"], ["1"]):
+        return "equidistant"
+    return models[0] if models else None
+
+
+def lens_of(parts: dict[str, list[Any]]) -> tuple[str, tuple[float, ...]]:
+    model, terms = stated_model(parts), {term: number(parts, term) for term in OPENCV_TERMS if term in parts}
+    listed = parts.get("distortion_coefficients", [])
+    d = matrix_of(listed, (len(listed),), "distortion_coefficients")
+    if model is None and terms.keys() == set(FISHEYE_TERMS) and any(terms.values()):
+        model = "equidistant"
+    # Some tools' k4 is a fourth power of the polynomial, and OpenCV's is the first of a divisor.
+    has_unclear_k4 = terms.get("k4") and not terms.keys() & {"k5", "k6"} and model in (None, "plumb_bob")
+    if has_unclear_k4 or (model is None and len(d) == 4 and d.any()):
         raise BadInputError(
-            f"{where} has no camera_matrix, nor fx, fy, cx and cy. It has: {', '.join(map(str, content))[:200]}. "
-            "Give one camera's file, from ROS, OpenCV or Open3D."
+            f"Its {'k4' if has_unclear_k4 else 'four distortion coefficients'} may be a fisheye's. Add "
+            f"distortion_model: equidistant if so, and else {'rational_polynomial' if has_unclear_k4 else 'plumb_bob'}."
         )
-    k = camera_matrix(flat(entries["camera_matrix"]), f"{where}: camera_matrix")
+    if any(terms.values()):
+        order = sorted(OPENCV_TERMS, key=lambda term: model == "equidistant" and term not in FISHEYE_TERMS)
+        named = np.trim_zeros(np.array([terms.get(term, 0.0) for term in order]), "b")
+        if d.any() and not np.array_equal(np.trim_zeros(d, "b"), named):
+            raise BadInputError("It gives the lens twice, by name and as a list, with different values. Keep one.")
+        d = np.array(make_lens(model or "", tuple(named.tolist())).coefficients)
+    return make_lens(model or "", tuple(d.tolist())).model, tuple(d.tolist())
+
+
+def pose_of(values: Sequence[Any], what: str) -> Array:
+    """Of a matrix row by row, or of `x y z qx qy qz qw`."""
+    if len(values) in (12, 16):
+        return checked_pose(matrix_of(values, (len(values) // 4, 4), what), what)
+    placement = matrix_of(values, (1, 7), f"{what}, 'x y z qx qy qz qw',")
+    if not 0.95 < np.linalg.norm(placement[0, 3:]) < 1.05:
+        raise BadInputError(f"{what} must end in a unit quaternion, qx qy qz qw.")
+    return np.asarray(poses(placement[:, :3], Rotation.from_quat(placement[:, 3:]))[0])
+
+
+def camera_from_lidar(parts: dict[str, list[Any]]) -> Array | None:
+    if values := parts.get("camera_from_lidar"):
+        return pose_of(values, "The LiDAR's pose")
+    if values := parts.get("lidar_from_camera"):
+        return np.linalg.inv(pose_of(values, "The camera's pose"))
+    return None
+
+
+def scales_among(own: Sequence[Entry], everything: Sequence[Entry]) -> tuple[Entry, ...]:
+    """The depth's may stand under another camera than the one that it is registered to."""
+    found = [
+        entry for entry in own if any(SCALE_WORDS.fullmatch(plain(name)) for name in (entry.label, entry.path[-1]))
+    ]
+    return tuple(found or (entry for entry in everything if SCALE_WORDS.fullmatch(plain(entry.label))))
+
+
+def unit_m_of(value: Any) -> float | None:
+    """RealSense gives the metres in a unit and BOP its millimetres. Open3D and ORB-SLAM give the units in a metre."""
+    if re.fullmatch("mm|millimet(re|er)s?", text := " ".join(map(str, flat(value))).lower()):
+        return 0.001
+    with suppress(ValueError):
+        scale = float(f"{float(text):.7g}")  # it was a float32
+        return scale if 0 < scale < 0.02 else scale / 1000 if 0 < scale <= 1 else 1 / scale if scale >= 100 else None
+    return None
+
+
+def depth_unit_m(scales: Sequence[Entry]) -> float:
+    """A scale that may be another thing's passes only if it changes nothing."""
+    units_m = {unit_m_of(entry.value) for entry in scales}
+    is_the_depth_s = any(part_of(entry) == "depth_scale" for entry in scales)
+    if len(units_m) > 1 or not (unit_m := units_m.pop()) or not (is_the_depth_s or unit_m == 0.001):
+        raise BadInputError(
+            f"{' with '.join(f'{entry.label}: {flat(entry.value)[:4]}' for entry in scales[:3])} is not understood as "
+            "the depth's scale. Give the metres in one unit with --depth-unit-m, such as 0.001."
+        )
+    return unit_m
+
+
+def camera_of_entries(entries: Sequence[Entry], name: str | None = None) -> CameraFile:
+    own, strays = own_entries(entries, name)
+    parts = parts_of(own)
+    if (version := number(parts, "format_version")) > 1:
+        raise BadInputError(f"It has format_version {version:g}, not 1. Upgrade this package.")
+    if "camera_matrix" not in parts and not parts.keys() >= set(PINHOLE):
+        names = ", ".join(entry.label for entry in entries)[:200]
+        raise BadInputError(f"It has no camera_matrix, nor fx, fy, cx and cy. It has: {names or 'nothing'}.")
+    model, d = lens_of(parts)
+    refuse_lens_terms([*(entry for entry in own if not part_of(entry)), *strays])
+    k = camera_matrix(parts)
     # Only beside a CameraInfo's P is R the rectification. Elsewhere it places a second camera.
-    turn = entries.get(
-        "rectification_matrix", content.get("r", content.get("R")) if "projection_matrix" in entries else None
+    turn = parts.get("rectification_matrix", parts.get("r") if "projection_matrix" in parts else None)
+    return CameraFile(
+        image_size(parts, k, either_way=any(part_of(entry) == "image_size" for entry in own)),
+        k,
+        matrix_of(turn or [0] * 9, (3, 3), "rectification_matrix"),
+        matrix_of(parts.get("projection_matrix", [0] * 12), (3, 4), "projection_matrix"),
+        model,
+        d,
+        camera_from_lidar(parts),
+        scales_among(own, entries),
     )
-    r = matrix_of(flat(turn or [0] * 9), (3, 3), f"{where}: rectification_matrix")
-    p = matrix_of(flat(entries.get("projection_matrix", [0] * 12)), (3, 4), f"{where}: projection_matrix")
-    coefficients = flat(entries.get("distortion_coefficients", []))
-    d = matrix_of(coefficients, (1, len(coefficients)), f"{where}: distortion_coefficients")[0]
-    model = "equidistant" if content.get("fisheye_model") else entries.get("distortion_model")
-    if model is None and len(d) == 4 and d.any():
-        raise BadInputError(
-            f"{where} has four distortion coefficients, which may be a fisheye's. Add distortion_model: equidistant "
-            "if they are, and else plumb_bob."
-        )
-    return CameraFile(image_size(entries, where), k, r, p, str(model or "plumb_bob"), tuple(d.tolist()))

@@ -29,15 +29,20 @@ from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.storage import Record, Topic
 from depth_completion_ros.recordings.bags.types import bag_encoder
 from depth_completion_ros.recordings.loose_files import kitti
-from depth_completion_ros.recordings.loose_files.calibration import calibration_files, read_calibration, read_pose
-from depth_completion_ros.recordings.loose_files.camera_files import CameraFile
+from depth_completion_ros.recordings.loose_files.calibration import (
+    calibration_files,
+    read_calibration,
+    read_pose,
+    warn_if_inverted,
+)
+from depth_completion_ros.recordings.loose_files.camera_files import CameraFile, depth_unit_m
 from depth_completion_ros.recordings.loose_files.clouds import holds_cloud, read_cloud, with_viewpoint
 from depth_completion_ros.recordings.loose_files.depth_images import image_bytes, image_size, read_depth
 from depth_completion_ros.recordings.loose_files.listing import frame_files, picture_files, reading
 from depth_completion_ros.recordings.loose_files.organised import CloudCamera, camera_of, picture_of
 from depth_completion_ros.recordings.loose_files.pairing import by_stamp, frame_name, pictures_by_stamp
 
-LIDAR_FRAME, CAMERA_FRAME, TF_TOPIC = "lidar", "camera_optical_frame", "/tf_static"
+LIDAR_FRAME, CAMERA_FRAME = "lidar", "camera_optical_frame"
 # What a folder holds is told from the first of this many files that can be read.
 FILES_TRIED = 5
 
@@ -51,11 +56,17 @@ class FileOptions:
     own_color: bool = True
     """Whether a depth camera's cloud is completed with the colours that it holds."""
     calibration: Path | None = None
+    calibration_camera: str | None = None
     camera_pose: str | None = None
     kitti_camera: int = 2
     bin_fields: tuple[str, ...] = ()
     as_lidar: bool = False
     """Whether a depth camera's cloud stays a cloud."""
+
+
+def size_at(images: dict[int, Path], stamp: int) -> tuple[int, int]:
+    with reading(image := images.get(stamp) or next(iter(images.values()))):
+        return image_size(image)
 
 
 class FileBag(Bag):
@@ -64,9 +75,11 @@ class FileBag(Bag):
     def __init__(self, path: Path, options: FileOptions) -> None:
         super().__init__(path)
         self._options, self._encoder = options, bag_encoder()
-        self._read_calibration = cache(partial(read_calibration, kitti_camera=options.kitti_camera))
+        self._read_calibration = cache(
+            partial(read_calibration, kitti_camera=options.kitti_camera, name=options.calibration_camera)
+        )
         self._read_cloud = lru_cache(1)(partial(read_cloud, bin_fields=options.bin_fields))
-        self._frames = by_stamp(frame_files(path))
+        self._frames = self._by_stamp(frame_files(path))
         if not (files := list(self._frames.values())):
             raise BadInputError(
                 f"{path} is no bag, and neither is nor holds a cloud or a depth image. Give a rosbag2 folder; a .mcap, "
@@ -84,6 +97,9 @@ class FileBag(Bag):
         self.cloud_camera = self._find_cloud_camera() if has_clouds else None
         self._is_lidar = has_clouds and not self.cloud_camera
         self._readers: dict[str, Callable[[int], Message]] = {}
+
+    def _by_stamp(self, files: list[Path]) -> dict[int, Path]:
+        return by_stamp(files)
 
     def _find_cloud_camera(self) -> CloudCamera | None:
         options, first = self._options, next(iter(self._frames))
@@ -118,26 +134,26 @@ class FileBag(Bag):
         if self._calibrations and not (camera := self._calibration(first)).size:
             self._check_size(camera, first)
         if info and self._is_lidar:
-            self._offer(TF_TOPIC, TRANSFORMS, self._transforms)
-            self._lidar_from_camera(first)
+            self._offer("/tf_static", TRANSFORMS, self._transforms)
+            warn_if_inverted(self._lidar_from_camera(first))
         if self._pictures:
             self.roles[COLOR_ROLE] = f"the pictures at {options.pictures or main}"
             self.roles |= {} if self._is_lidar else {"color_camera_info": self.roles["depth_camera_info"]}
             self._offer(self.roles[COLOR_ROLE], COMPRESSED_IMAGE if options.pictures else IMAGE, self._picture)
-        # Last, so that all that a frame needs has come before it.
         self._offer(main, POINT_CLOUD if self._is_lidar else IMAGE, self._frame)
         return self
 
     def _offer(self, topic: str, kind: str, read: Callable[[int], Message]) -> None:
-        self.topics[topic], self._readers[topic] = Topic(kind, False, len(self._files_of(topic))), read
+        self.topics[topic], self._readers[topic] = Topic(kind, False, len(self._stamps_of(topic))), read
 
-    def _files_of(self, topic: str) -> dict[int, Path]:
+    def _stamps_of(self, topic: str) -> Collection[int]:
         return self._pictures if topic == self.roles.get(COLOR_ROLE) else self._frames
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
-        wanted = [topic for topic in self.topics if topic in topics]
+        # The frame comes last, after all that it needs.
+        wanted = sorted((topic for topic in self.topics if topic in topics), key=str(self.path).__eq__)
         for stamp in sorted({*self._frames, *self._pictures}):
-            yield from (Record(topic, stamp, b"") for topic in wanted if stamp in self._files_of(topic))
+            yield from (Record(topic, stamp, b"") for topic in wanted if stamp in self._stamps_of(topic))
 
     def decode(self, record: Record) -> Message:
         return self._readers[record.topic](record.time_ns)
@@ -164,11 +180,20 @@ class FileBag(Bag):
     def holds_whole_numbers(self) -> bool:
         return self._first_depth is not None and encoding_of(self._first_depth) != "32FC1"
 
-    @cached_property
-    def median_depth_m(self) -> float:
-        """Of the first image, if whole numbers are millimetres; 0 if it is empty."""
-        depth_m = decode_depth(self._first_depth)
-        return float(np.median(depth_m[depth_m > 0])) if depth_m.any() else 0.0
+    def stated_unit_m(self) -> float | None:
+        """The depth's, if the calibration gives one."""
+        if not (self._calibrations and self.holds_whole_numbers):
+            return None
+        units_m = set()
+        for files in set(self._calibrations.values()):
+            if scales := self._read_calibration(files).depth_scales:
+                with reading(files[0]):
+                    units_m.add(depth_unit_m(scales))
+        if len(units_m) > 1:
+            raise BadInputError(
+                f"The depth's scale changes within {self._options.calibration}. Run each part by itself."
+            )
+        return next(iter(units_m), None)
 
     def _frame(self, stamp: int) -> Message:
         with reading(path := self._frames[stamp]):
@@ -198,10 +223,12 @@ class FileBag(Bag):
             return self.cloud_camera.camera.width, self.cloud_camera.camera.height
         if self._is_lidar and not self._pictures:
             width, height = (2 * np.ceil(camera.k[:2, 2])).clip(1, 2**31).astype(int).tolist()
-            return kitti.USUAL_SIZE if camera.camera_from_lidar is not None else (width, height)
-        files = self._pictures if self._is_lidar else self._frames
-        with reading(image := files.get(stamp) or next(iter(files.values()))):
-            return image_size(image)
+            return kitti.USUAL_SIZE if camera.first_camera_from_lidar is not None else (width, height)
+        # A phone gives the matrix of its colour image, which is larger than its depth.
+        sizes = [size_at(self._pictures if self._is_lidar else self._frames, stamp)]
+        with suppress(BadInputError):  # it is reported as its frame is read
+            sizes += [size_at(self._pictures, stamp)] if self._pictures else []
+        return min(sizes, key=lambda size: np.abs(np.log(np.maximum(2 * camera.k[:2, 2], 1) / size)).sum())
 
     def _check_size(self, camera: CameraFile, stamp: int) -> None:
         try:
@@ -227,15 +254,14 @@ class FileBag(Bag):
         return info
 
     def _lidar_from_camera(self, stamp: int) -> Array:
-        options, given = self._options, self._calibration(stamp).camera_from_lidar
-        if (given is None) == (options.camera_pose is None):
+        if self._options.camera_pose:
+            return read_pose(self._options.camera_pose)
+        if (given := self._calibration(stamp).camera_from_lidar) is None:
             raise BadInputError(
-                f"{options.calibration} does not say where the camera is. Add --camera-pose 'x y z qx qy qz qw', "
+                f"{self._options.calibration} does not say where the camera is. Add --camera-pose 'x y z qx qy qz qw', "
                 "its optical frame in the LiDAR's; or put KITTI's calib_velo_to_cam.txt beside calib_cam_to_cam.txt."
-                if given is None
-                else f"{options.calibration} already says where the camera is. Leave out --camera-pose."
             )
-        return read_pose(options.camera_pose or "") if given is None else np.linalg.inv(given)
+        return np.linalg.inv(given)
 
     def _transforms(self, stamp: int) -> Message:
         pose = self._lidar_from_camera(stamp)

@@ -12,6 +12,7 @@ from PIL import Image
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import in_natural_order
 from depth_completion_ros.recordings.loose_files.clouds import CLOUD_SUFFIXES
+from depth_completion_ros.recordings.loose_files.tables import LARGEST_BYTES
 
 # These hold either depth or a picture.
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm")
@@ -25,6 +26,7 @@ DAMAGE = (
     SyntaxError,
     EOFError,
     OverflowError,
+    RecursionError,
     StopIteration,
     struct.error,
     zlib.error,
@@ -36,9 +38,11 @@ DAMAGE = (
 def reading(path: Path) -> Iterator[None]:
     """Whatever is wrong with the file becomes one error that names it."""
     try:
+        if path.stat().st_size > LARGEST_BYTES:
+            raise BadInputError(f"It is over the limit of {LARGEST_BYTES >> 30} GB for a file. Crop or thin it.")
         yield
     except BadInputError as error:
-        raise BadInputError(f"{path}: {error}") from error
+        raise BadInputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     except PermissionError as error:
         raise BadInputError(f"{path} may not be read. Change its permissions.") from error
     except (*DAMAGE, OSError, Image.DecompressionBombError) as error:

@@ -19,7 +19,10 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.transforms import is_rotation, poses
 from depth_completion_ros.pipeline.messages.clouds import check_point_count
 
-HEADER_BYTES = 2**16
+LARGEST_BYTES, HEADER_BYTES = 2**30, 2**16
+MOST_BYTES_A_VALUE, LONGEST_LIST = 40, 255
+# LZF's longest reference takes 3 bytes, and repeats 264.
+MOST_COMPRESSION = 88
 PLY_ORDERS = {"ascii": "<", "binary_little_endian": "<", "binary_big_endian": ">"}
 # Its other names, such as uchar or int16, mean the same to NumPy.
 PLY_TYPES = {"char": "i1", "uchar": "u1", "int": "i4", "uint": "u4", "float": "f4"}
@@ -61,11 +64,25 @@ def check_length(counted: int, found: int) -> None:
         )
 
 
+def read_body(path: Path, start: int, count: int, values: int) -> bytes:
+    """Refused unread if it is longer than any text could be for this many values."""
+    if (size := path.stat().st_size - start) > HEADER_BYTES + MOST_BYTES_A_VALUE * values:
+        raise BadInputError(
+            f"Its header counts {count:,} points, and {size:,} bytes follow, far more than they take. Save it again, "
+            "or correct the header's number of points."
+        )
+    with path.open("rb") as file:
+        file.seek(start)
+        return file.read()
+
+
 def text_lines(body: bytes) -> list[bytes]:
     return list(filter(bytes.strip, body.rstrip(b"\0").splitlines()))
 
 
 def text_rows(lines: list[bytes], kind: np.dtype) -> Array:
+    # Text may have more digits than the float32 that its header names, as in UTM.
+    kind = np.dtype([(name, "f8" if name in ("x", "y", "z") else kind[name]) for name in kind.names or ()])
     if not lines:
         return np.zeros(0, kind)
     try:
@@ -91,6 +108,11 @@ def unpacked_rows(body: bytes, kind: np.dtype, count: int) -> Array:
     """PCL's binary_compressed: two sizes, and then one field after the other in LZF."""
     packed_size, size = struct.unpack_from("<II", body)
     check_length(count, size // kind.itemsize)
+    if size > min(LARGEST_BYTES, MOST_COMPRESSION * min(packed_size, len(body))):
+        raise BadInputError(
+            f"It is cut off, or too large: its header claims {size:,} bytes of points from {len(body):,} compressed "
+            f"ones, and the limit is {LARGEST_BYTES >> 30} GB. Save it again, with fewer points or fields."
+        )
     table, data, offset = np.zeros(count, kind), lzf.decompress(body[8 : 8 + packed_size], count * kind.itemsize), 0
     for name in kind.names or ():
         table[name] = np.frombuffer(data, kind[name], count, offset)
@@ -115,7 +137,10 @@ def read_pcd(path: Path) -> CloudFile:
     height, width = (int(header.get(key, ["1"])[0]) for key in ("HEIGHT", "WIDTH"))
     count = int(header["POINTS"][0]) if "POINTS" in header else height * width
     check_point_count(count)
-    body, encoding = path.read_bytes()[start:], header["DATA"][0].lower()
+    body, encoding = (
+        read_body(path, start, count, count * sum(max(int(one), 1) for one in counts)),
+        header["DATA"][0].lower(),
+    )
     if encoding == "ascii":
         check_length(count, len(rows := text_lines(body)))
         table = text_rows(rows, kind)
@@ -160,7 +185,8 @@ def read_ply(path: Path) -> CloudFile:
             elements[-1][2].append(words[1:])
     count = next(count for name, count, _ in elements if name == "vertex")
     check_point_count(count)
-    body, order, is_text = path.read_bytes()[start:], PLY_ORDERS[encoding], encoding == "ascii"
+    values = sum(length * (LONGEST_LIST if words[0] == "list" else 1) for _, length, row in elements for words in row)
+    body, order, is_text = read_body(path, start, count, values), PLY_ORDERS[encoding], encoding == "ascii"
     rows, tables, at = text_lines(body) if is_text else [], {"vertex": np.zeros(0, [("x", "f4")])}, 0
     elements = [(name, length, properties) for name, length, properties in elements if length and properties]
     if is_text:
