@@ -25,12 +25,14 @@ from depth_completion_ros.networks.blocks import (
     stage,
 )
 from depth_completion_ros.networks.planes import PlaneFit, plane_moments
-from depth_completion_ros.networks.rims import Level, levels_of
+from depth_completion_ros.networks.rims import REACH, Level, levels_of
 
 CUES = 16
 WIDE_CROSS: Offsets = ((0, -2), (0, 2), (-2, 0), (2, 0))
 # The estimate's own four neighbours, and a level's eight candidates.
 CANDIDATES = 12
+# In cells: from the top of a post to the floor that it stands on.
+TO_THE_FOOT = 64
 # Cues are half saturated at this difference of nearness.
 TYPICAL_DIFFERENCE = 0.04
 
@@ -92,15 +94,16 @@ class Blender(nn.Module):
 class GuidedNet(nn.Module):
     """Level 0 is at half size and each further level halves it. The last gives only context."""
 
-    def __init__(self, widths: Sequence[int] = (16, 16, 32, 64, 80)) -> None:
+    def __init__(self, widths: Sequence[int] = (16, 16, 32, 64, 80), standing: bool = False) -> None:
         super().__init__()
+        self.reach = TO_THE_FOOT if standing else REACH
         self.see = conv(4, widths[0])
         self.reduce = nn.ModuleList(conv(a, b, 3, 2) for a, b in pairwise(widths))
         self.sense = nn.ModuleList(conv(CUES, width, 1) for width in widths[1:-1])
         self.encode = nn.ModuleList([stage(widths[1], 1), *(stage(width, 2) for width in widths[2:-1])])
         self.context = stage(widths[-1], 4, dilated=True)
         self.expand = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
-        self.fit = PlaneFit(widths[-2])
+        self.fit = PlaneFit(widths[-2], standing)
         self.blend = nn.ModuleList(Blender(index, width, 2) for index, width in enumerate(widths[:-1]))
 
     def forward(self, depth: Tensor, rgb: Tensor) -> tuple[Tensor, Tensor, Tensor]:
@@ -109,7 +112,7 @@ class GuidedNet(nn.Module):
     def predict(self, depth: Tensor, rgb: Tensor) -> Prediction:
         """`depth` is [B, 1, H, W] in metres, 0 where there is none; `rgb` is [B, 3, H, W] in 0..1."""
         with torch.autocast(depth.device.type, enabled=False):
-            levels = levels_of(depth, len(self.blend))
+            levels = levels_of(depth, len(self.blend), self.reach)
             moments = plane_moments(levels[1].mean, levels[1].share, 2 ** (len(levels) - 2))
         skips = [F.relu(self.see(channels_last(torch.cat([colour_cues(rgb), levels[0].share * 2 - 1], 1))))]
         for halve, sense, encode, level in zip(self.reduce, self.sense, self.encode, levels[1:], strict=False):

@@ -38,8 +38,10 @@ def plane_moments(nearness: Tensor, weight: Tensor, cell_size: int) -> Moments:
     return Moments(F.avg_pool2d(torch.cat(terms, 1), cell_size), unit.clamp(1, 2 * NEARNESS_OF_ONE_METRE))
 
 
-def fitted(sums: Tensor, at_x: Tensor, at_y: Tensor) -> tuple[Tensor, Tensor]:
-    """The plane's log z at these places, and the cues of how far it can be trusted."""
+def fitted(sums: Tensor, at_x: Tensor, at_y: Tensor, followed: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
+    """The plane's log z at these places, and the cues of how far it can be trusted. Only a share of its slope is
+    `followed`: an object has the depth of the floor at its foot, and not the floor's slope.
+    """
     x, y, z, xx, xy, yy, xz, yz, zz = (sums[:, 1:] / (sums[:, :1] + 1e-12)).split(1, 1)
     z = z + 1e-6
     xx, xy, yy, xz, yz = F.relu(xx - x * x) + RIDGE, xy - x * y, F.relu(yy - y * y) + RIDGE, xz - x * z, yz - y * z
@@ -48,21 +50,23 @@ def fitted(sums: Tensor, at_x: Tensor, at_y: Tensor) -> tuple[Tensor, Tensor]:
     change = (1 + (across * (at_x - x) + along * (at_y - y)) / z).clamp(1 / MOST_CHANGE, MOST_CHANGE).log()
     misfit = (zz - across * xz - along * yz) / (z * z) - 1
     away = (at_x - x) ** 2 + (at_y - y) ** 2
-    return z.log() + change, torch.cat([misfit * 10, misfit * 300, change * 5, away * 0.05], 1)
+    return z.log() + change * followed, torch.cat([misfit * 10, misfit * 300, change * 5, away * 0.05], 1)
 
 
 class PlaneFit(nn.Module):
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, standing: bool) -> None:
         super().__init__()
         self.stage = stage(width, 1)
         # A query with its reach, and a key with its trust.
         self.head = conv(width, 2 * KEY_WIDTH + 2, 1)
         self.judge = conv(4, width, 1)
+        self.slope_head = conv(width, 1, 1) if standing else None
 
     def forward(self, features: Tensor, moments: Moments) -> tuple[Tensor, Tensor]:
         """The features, which now know how well the planes fit, and the planes' nearness."""
         features = self.stage(F.relu(features))
         query, key, reach, trust = self.head(features).float().split([KEY_WIDTH, KEY_WIDTH, 1, 1], 1)
+        followed = 1.0 if self.slope_head is None else (self.slope_head(features).float() * 3 + 3).sigmoid()
         with torch.autocast(features.device.type, enabled=False):
             x, y = places(reach)
             falloff = (reach - 1).sigmoid() ** 2 * 4 + 0.004
@@ -72,5 +76,5 @@ class PlaneFit(nn.Module):
             keys = torch.cat([key, x, y, x * x + y * y, trust], 1)
             attention = (queries.flatten(2).transpose(1, 2) @ keys.flatten(2)).softmax(-1)
             sums = (attention @ moments.sums.flatten(2).transpose(1, 2)).transpose(1, 2).reshape_as(moments.sums)
-            log_z, fit = fitted(sums, x, y)
+            log_z, fit = fitted(sums, x, y, followed)
         return features + self.judge(cues(fit.detach())), log_z + moments.unit_nearness

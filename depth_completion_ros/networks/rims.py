@@ -1,6 +1,7 @@
 """A depth image as levels of cells, each of which knows the first measurement to its left, right, top and bottom."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -27,28 +28,32 @@ class Level(NamedTuple):
     mean: Tensor
 
 
-def rims(nearness: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+def rims(nearness: Tensor, reach: int = REACH) -> Iterator[tuple[Tensor, Tensor]]:
     """Each of the four rims' nearness, 0 for none, and distance in cells. A cell is not its own rim.
 
-    A running maximum, by doubling steps: ONNX has no such operator.
+    A running maximum, by doubling steps: ONNX has no such operator. `reach` is a power of two.
     """
-    padded = F.pad(nearness + nearness.clamp(max=1) * (STEP * (REACH - 1)), (REACH,) * 4)
-    before, after, inside = slice(None, -REACH - 1), slice(REACH + 1, None), slice(REACH, -REACH)
-    for rows, columns in ((inside, before), (inside, after), (before, inside), (after, inside)):
-        best = padded[..., rows, columns]
-        for cells in (2**power for power in range(REACH.bit_length() - 1)):
-            early, late = (
-                best[..., part] if rows is inside else best[..., part, :]
-                for part in (slice(None, -cells), slice(cells, None))
-            )
-            own, farther = (early, late) if after in (rows, columns) else (late, early)
+    keyed = nearness + nearness.clamp(max=1) * (STEP * (reach - 1))
+
+    def part(image: Tensor, across: bool, cells: int) -> tuple[Tensor, Tensor]:
+        """Without its last cells, and without its first."""
+        if across:
+            return image[..., :-cells], image[..., cells:]
+        return image[..., :-cells, :], image[..., cells:, :]
+
+    for across, onwards in product((True, False), (False, True)):
+        padding = (0, reach) if onwards else (reach, 0)
+        best = F.pad(part(keyed, across, 1)[onwards], padding if across else (0, 0, *padding))
+        for cells in (2**power for power in range(reach.bit_length() - 1)):
+            early, late = part(best, across, cells)
+            own, farther = (early, late) if onwards else (late, early)
             best = torch.maximum(own, farther - STEP * cells)
         steps = (best * (1 / STEP)).floor()
-        yield best - steps * STEP, REACH - steps
+        yield best - steps * STEP, reach - steps
 
 
-def level_of(nearest: Tensor, farthest: Tensor, mean: Tensor, share: Tensor) -> Level:
-    values, distances = zip(*rims(mean), strict=True)
+def level_of(nearest: Tensor, farthest: Tensor, mean: Tensor, share: Tensor, reach: int) -> Level:
+    values, distances = zip(*rims(mean, reach), strict=True)
     found, weights = [value.clamp(max=1) for value in values], [distance.reciprocal() for distance in distances]
     lines = [(values[a] * weights[a] + values[b] * weights[b]) / (weights[a] + weights[b]) for a, b in ((0, 1), (2, 3))]
     occupied = nearest.clamp(max=1)
@@ -57,8 +62,8 @@ def level_of(nearest: Tensor, farthest: Tensor, mean: Tensor, share: Tensor) -> 
     return Level([*values, *lines, nearest, farthest], exists, closeness, share, mean)
 
 
-def levels_of(depth: Tensor, count: int) -> list[Level]:
-    """The first level's cells are two pixels wide, and each further level's twice the last's."""
+def levels_of(depth: Tensor, count: int, reach: int = REACH) -> list[Level]:
+    """The first level's cells are two pixels wide, and each further level's twice the last's. Those have `reach`."""
     measured = (depth * 1e12).clamp(0, 1)
     share = F.avg_pool2d(measured, 2)
     occupied = (share * 4).clamp(max=1)
@@ -68,10 +73,10 @@ def levels_of(depth: Tensor, count: int) -> list[Level]:
     remoteness = (NEARNESS_OF_ONE_METRE + farthest_m.clamp(1e-6, 1e6).log()) * occupied
     farthest = (2 * NEARNESS_OF_ONE_METRE - remoteness) * occupied
     mean = (nearest + farthest) * 0.5
-    levels = [level_of(nearest, farthest, mean, share)]
+    levels = [level_of(nearest, farthest, mean, share, REACH)]
     for _ in range(1, count):
         nearest, remoteness = F.max_pool2d(nearest, 2), F.max_pool2d(remoteness, 2)
         total, share = F.avg_pool2d(mean * share, 2), F.avg_pool2d(share, 2)
         mean, farthest = total / (share + 1e-12), (2 * NEARNESS_OF_ONE_METRE - remoteness) * nearest.clamp(max=1)
-        levels.append(level_of(nearest, farthest, mean, share))
+        levels.append(level_of(nearest, farthest, mean, share, reach))
     return levels

@@ -34,6 +34,8 @@ class Description(Strict):
     gains_from_gpu: ClassVar[bool] = True
     knows_camera_faults: ClassVar[bool] = False
     """Whether it has learned a depth camera's empty margins, shadows and ghosts, and leans on colour for them."""
+    additions: ClassVar[set[str]] = {"standing", "false_matches"}
+    """Training may start from weights that lack these parts."""
 
     @property
     def sensor(self) -> Sensor:
@@ -75,6 +77,8 @@ class Guided(Description):
 
     kind: Literal["guided"] = "guided"
     widths: tuple[Width, Width, Width, Width, Width] = (16, 16, 32, 64, 80)
+    standing: bool = False
+    """Whether it can carry the floor's depth up an object of any height."""
 
     @property
     def sensor(self) -> Sensor:

@@ -50,7 +50,7 @@ def lose_surfaces(frame: Exposure, labels: Array, are_objects: bool) -> None:
         return
     else:
         hole = grown(mask, int(rng.integers(3)))
-    if frame.chance(0.5 if are_objects else 0.12):
+    if frame.chance(0.6 if are_objects else 0.12):
         darken(frame, mask)
     if frame.chance(0.3):
         hole = frame.frayed(hole.view(np.uint8), rng.uniform(1, 3))
@@ -86,7 +86,7 @@ def reach_in(frame: Exposure) -> None:
 def add_lost_surfaces(frame: Exposure, regions: Array) -> None:
     """`regions` is [H, W, N]: the colour's surfaces, and in a rendered view also the solids and the objects."""
     for _ in range(1 + frame.chance(0.3)):
-        kind = frame.rng.integers(regions.shape[2])
+        kind = frame.rng.choice(3, p=[0.35, 0.25, 0.4]) % regions.shape[2]
         lose_surfaces(frame, regions[..., kind].astype(np.int32), are_objects=bool(kind))
     if frame.chance(0.15):
         lose_what_is_out_of_range(frame)
