@@ -60,7 +60,11 @@ CAMERAS = {
     "opencv.json": (opencv_file(".json"), None, D),
     "camchain.yaml": (kalibr(), (320, 240), D[:4]),
     "orb_slam.yaml": (orb_slam("PinHole", dict(zip(RATIONAL, D, strict=False))), (320, 240), D),
-    "model.json": (json.dumps(PLAIN | {"model": "distortion.inverse_brown_conrady", "coeffs": D}), None, D),
+    "model.json": (
+        "// a remark\n" + json.dumps(PLAIN | {"model": "distortion.inverse_brown_conrady", "coeffs": D}),
+        None,
+        D,
+    ),
     "metadata": (json.dumps({"w": 320, "h": 240, "dw": 64, "dh": 48, "K": K.T.ravel().tolist()}), (320, 240), []),
     "matlab.json": (
         json.dumps(
@@ -71,7 +75,7 @@ CAMERAS = {
     ),
     "nested.json": (json.dumps({"color": {"intrinsics": PLAIN, "distortion": {"coeffs": D}}}), None, D),
     "named.txt": ("fx = 250\nfy = 250\ncx = 160\ncy = 120\n".encode("utf-16"), None, []),
-    "camera_matrix.csv": ("250,0,160\n0,250,120\n0,0,1\n", None, []),
+    "camera_matrix.csv": ('"250","0","160"\n0,250,120\n0,0,1\n', None, []),
 }
 
 

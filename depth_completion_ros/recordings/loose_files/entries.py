@@ -17,7 +17,8 @@ from depth_completion_ros.base.validation import read_yaml
 # JSON is quick to parse, and a phone's holds the pose of every frame too.
 LARGEST_BYTES, LARGEST_JSON_BYTES = 2**20, 2**25
 MOST_ENTRIES = 20_000
-OPENCV_DIALECT = re.compile(r"%YAML:|!!opencv|[{\[,]\s*/[/*]|^\s*//", re.MULTILINE)
+OPENCV_DIALECT = re.compile(r"%YAML:|!!opencv")
+JSON_COMMENTS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 class Entry(NamedTuple):
@@ -33,13 +34,14 @@ class Entry(NamedTuple):
 
 def read_text(path: Path) -> str:
     """UTF-8, or the UTF-16 that PowerShell redirects into."""
-    content = path.read_bytes()
-    return content.decode(json.detect_encoding(content), "replace")
+    with path.open("rb") as file:
+        return path.read_text(json.detect_encoding(file.read(4)), "replace")
 
 
 def words_by_line(text: str) -> dict[int, list[str]]:
     """By line number, without comments and punctuation. A comma between two digits may be a decimal one, and stays."""
-    lines = (re.sub(r"""[:=;"'()\[\]]|,\s""", " ", f"{line.partition('#')[0]} ") for line in text.splitlines())
+    text = re.sub(r"""#.*|["']""", "", text)
+    lines = (re.sub(r"[:=;()\[\]]|,(\s|$)", " ", line) for line in text.splitlines())
     split = (line.split() if len(line.split()) > 2 else line.replace(",", " ").split() for line in lines)
     return {number: words for number, words in enumerate(split, 1) if words}
 
@@ -84,7 +86,9 @@ def parse_tree(path: Path, text: str) -> Any:
         if OPENCV_DIALECT.search(text) or path.suffix.lower() == ".xml":
             storage = cv2.FileStorage(text.lstrip(), cv2.FILE_STORAGE_MEMORY)
             return from_file_storage(storage.root())
-        return read_yaml(path) if path.suffix.lower() in (".yaml", ".yml") else json.loads(text)
+        return (
+            read_yaml(path) if path.suffix.lower() in (".yaml", ".yml") else json.loads(JSON_COMMENTS.sub(r"\1", text))
+        )
     except json.JSONDecodeError as error:
         raise BadInputError(f"It is not valid JSON at line {error.lineno}. Correct it, or save it again.") from error
     except (cv2.error, SystemError) as error:

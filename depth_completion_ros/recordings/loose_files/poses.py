@@ -14,7 +14,12 @@ from depth_completion_ros.recordings.loose_files.entries import matrix_of, read_
 from depth_completion_ros.recordings.loose_files.listing import reading
 from depth_completion_ros.recordings.loose_files.pairing import FIRST_STAMP_NS
 
-LARGEST_BYTES = 2**27
+LARGEST_BYTES, HEADER_CHARACTERS = 2**27, 2000
+TUM_COLUMNS = (
+    r"ts?|.*(time|stamp).*",
+    *(rf"([tp]|pos.*)?_?{axis}" for axis in "xyz"),
+    *(rf"(q|ori).*{axis}" for axis in "xyzw"),
+)
 FORMATS = "TUM's 'time x y z qx qy qz qw', or KITTI's 3x4 matrix row by row"
 # A pose this near a frame's time is its own, as in TUM's tools. Across a longer gap, the path would be a guess.
 SAME_TIME_S, LONGEST_GAP_S = 0.02, 0.6
@@ -60,8 +65,8 @@ class Trajectory(NamedTuple):
         return poses(translations, rotations(wanted.clip(times[0], times[-1])))
 
 
-def read_tum(rows: Array, numbers: list[int], has_w_first: bool) -> Trajectory:
-    times, quaternions = rows[:, 0], np.roll(rows[:, 4:], -has_w_first, 1)
+def read_tum(rows: Array, numbers: list[int]) -> Trajectory:
+    times, quaternions = rows[:, 0], rows[:, 4:]
     if (bad := np.flatnonzero(np.abs(np.linalg.norm(quaternions, axis=1) - 1) > 0.05)).size:
         raise BadInputError(f"Line {numbers[bad[0]]} does not end in a unit quaternion. Give {FORMATS}.")
     while times[0] > 1e11:  # milli-, micro- or nanoseconds since 1970
@@ -79,6 +84,15 @@ def read_kitti(rows: Array, numbers: list[int]) -> Trajectory:
     return Trajectory(poses(matrices[:, :3, 3], Rotation.from_matrix(matrices[:, :3, :3])), None)
 
 
+def named_columns(headers: list[list[str]]) -> list[int]:
+    """Where TUM's are in a table that names them all, since many put qw first."""
+    for names in headers:
+        found = [[at for at, name in enumerate(names) if re.fullmatch(one, name.lower())] for one in TUM_COLUMNS]
+        if all(found):
+            return [places[0] for places in found]
+    return []
+
+
 def read_trajectory(path: Path) -> Trajectory:
     if not path.is_file() or path.stat().st_size > LARGEST_BYTES:
         raise BadInputError(f"--poses {path} is no file of at most {LARGEST_BYTES >> 20} MB. Give one in {FORMATS}.")
@@ -90,8 +104,12 @@ def parse_trajectory(text: str) -> Trajectory:
     lines = words_by_line(text)
     start = next((number for number, words in lines.items() if re.match(r"[-+.\d]", words[0])), 0)
     lines = {number: words for number, words in lines.items() if number >= start}  # without the columns' names
-    if (width := len(lines.get(start, ()))) not in (8, 12, 16):
+    width, header = len(lines.get(start, ())), words_by_line(text[:HEADER_CHARACTERS].replace("#", ""))
+    columns = named_columns([words for number, words in header.items() if number < start and len(words) == width])
+    if not columns and width not in (8, 12, 16):
         raise BadInputError(f"Its first pose has {width} values. Give a line for each pose: {FORMATS}.")
-    rows = np.array([matrix_of(words, (width,), f"Line {number}") for number, words in lines.items()])
-    has_w_first = bool(re.search(r"q_?w\W+q_?x", text[:1000], re.IGNORECASE))
-    return read_tum(rows, list(lines), has_w_first) if width == 8 else read_kitti(rows, list(lines))
+    if uneven := next((number for number, words in lines.items() if len(words) != width), None):
+        raise BadInputError(f"Line {uneven} has {len(lines[uneven])} values, and the first pose {width}. Correct it.")
+    picked = {number: [words[at] for at in columns or range(width)] for number, words in lines.items()}
+    rows = np.array([matrix_of(words, (len(words),), f"Line {number}") for number, words in picked.items()])
+    return (read_tum if rows.shape[1] == 8 else read_kitti)(rows, list(lines))
