@@ -31,7 +31,7 @@ def nearest_in_cells(depth_m: Array, is_measured: Array, size_px: int) -> Array:
 
 def cells_of(depth_m: Array, is_measured: Array, gap_px: float) -> Cells:
     """A cell is as wide as the usual gap between measurements, so that such gaps are no holes."""
-    size_px = max(2, round(max(depth_m.shape) / CELLS_ACROSS), round(gap_px))
+    size_px = max(1, round(max(depth_m.shape) / CELLS_ACROSS), round(gap_px))
     nearest_m = nearest_in_cells(depth_m, is_measured, size_px)
     return Cells(nearest_m, nearest_m == NOTHING_M, size_px, depth_m.shape)
 

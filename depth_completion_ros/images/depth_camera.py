@@ -29,6 +29,8 @@ from depth_completion_ros.settings import CompletionSettings
 SUSPECT = 0.2
 # `likely` takes fills with this many times the expected error of `depth`'s, in holes this many times as wide.
 LIKELY_ERROR, LIKELY_WIDTH = 1.5, 4
+# In cells. A wider empty margin is outside the sensor's view.
+MARGIN = 4
 # In clutter, this share of the cells in a window lie at a jump of this share of the depth.
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
 
@@ -98,7 +100,7 @@ def may_hide_an_object(seen: Inspection, vetoes: Vetoes, settings: CompletionSet
     empty, widest = seen.cells.empty, settings.max_hole_fraction * max(seen.cells.empty.shape)
     if not widest:
         return np.ones_like(empty)
-    too_wide = ~supported((~empty).view(np.uint8), widest, widest, 1)
+    too_wide = ~supported((~empty).view(np.uint8), widest, MARGIN, 1)
     # A cell on a hole's boundary is only partly measured, so the hole goes on in it.
     return grown((empty & (seen.holes.object_probability > SUSPECT)) | too_wide | vetoes.obstacle | vetoes.opening, 1)
 
@@ -111,10 +113,9 @@ def cluttered(depth_m: Array, cells: Cells) -> Array:
 
 
 def likely_pixels(estimate: Estimate, seen: Inspection, vetoes: Vetoes, settings: CompletionSettings) -> Array:
-    """Beyond the outermost measurements lies what the sensor does not look at, so no margin is supported."""
     cells = seen.cells
     widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
-    in_view = supported((~cells.empty).view(np.uint8), widest, 0, 2) & ~vetoes.obstacle & bool(widest)
+    in_view = supported((~cells.empty).view(np.uint8), widest, MARGIN, 2) & ~vetoes.obstacle & bool(widest)
     likely = estimate.within(LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)

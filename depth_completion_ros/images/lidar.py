@@ -12,12 +12,9 @@ from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.images.rules.support import supported
-from depth_completion_ros.images.rules.surfaces import between_surfaces
 from depth_completion_ros.images.working_view import WorkingView
 from depth_completion_ros.settings import CompletionSettings
 
-# A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
-STEEPEST_SURFACE = 0.1
 # A return may be seen through a surface when the network puts its pixel this much nearer.
 SEEN_THROUGH = 0.9
 
@@ -31,8 +28,7 @@ def complete_returns(given: Measurements, predictor: ImagePredictor, settings: C
     if not given.is_measured.any():
         return nothing_measured(given)
     estimate, in_scan = predict_beside(given, predictor, lambda view: within_the_scan(given, view, settings), settings)
-    mixed = between_surfaces(estimate.prediction.depth_m, estimate.prediction.cell_px, STEEPEST_SURFACE)
-    trusted = estimate.within(settings.max_uncertainty) & ~estimate.view.enlarge_mask(mixed)
+    trusted = estimate.within(settings.max_uncertainty)
     return layers_of(given, estimate, merged(given, estimate, in_scan, trusted), settings)
 
 

@@ -13,8 +13,17 @@ from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.images.cells import grown, opened, spread
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.simulation import silhouettes
-from depth_completion_ros.simulation.camera_faults import add_false_matches, cast_shadows, reshape, spoil_colour
+from depth_completion_ros.simulation.camera_faults import (
+    add_false_blobs,
+    add_false_matches,
+    cast_shadows,
+    in_dots,
+    reshape,
+    spoil_colour,
+    typical_m,
+)
 from depth_completion_ros.simulation.exposure import Exposure, moved
+from depth_completion_ros.simulation.lost_surfaces import darken, make_transparent
 
 # Each outline's share of the holes, the chance that it is a thing's, and the chance that the picture then lacks the
 # thing altogether, as when parallax has put it far aside.
@@ -138,7 +147,39 @@ def moved_to_an_edge(frame: Exposure, mask: Array) -> Array:
     return moved(mask, column - left - width * frame.rng.random(), row - top - height / 2)
 
 
-def add_outlined_hole(frame: Exposure, hidden: Array) -> None:
+def measure_falsely(frame: Exposure, within: Array, false: Array) -> None:
+    before = frame.measured.copy()
+    if frame.chance(0.5):
+        add_false_matches(frame, within, frame.log_uniform(3e-4, 1.5e-2))
+    else:
+        add_false_blobs(frame, within)
+    false |= frame.measured != before
+
+
+def measure_in_dots(frame: Exposure, thing: Array, false: Array) -> None:
+    """These are true: the thing is dark, and stands at any depth."""
+    uneven = frame.log_uniform(0.003, 0.1) * frame.noise(frame.log_uniform(40, 150))
+    depth_m = (
+        typical_m(frame)
+        * frame.log_uniform(0.15, 1.3)
+        * (1 + uneven + 0.01 * frame.grain(1)[..., 0] * frame.rng.random())
+    )
+    dots = thing & in_dots(frame)
+    frame.measured[dots], false[dots] = depth_m[dots], False
+
+
+def lose_what_is_too_near(frame: Exposure, hidden: Array, false: Array) -> None:
+    ragged_m = np.where(frame.truth > 0, frame.truth, np.inf) * (1 + 0.01 * frame.noise(frame.log_uniform(3, 20)))
+    too_near = ragged_m < np.quantile(ragged_m[::4, ::4], frame.rng.uniform(0.05, 0.4), method="lower")
+    frame.measured[too_near] = 0
+    hidden |= too_near
+    if frame.chance(0.7):
+        measure_falsely(frame, too_near, false)
+    else:  # or the surfaces there are only dark
+        np.copyto(frame.measured, frame.truth, where=too_near & in_dots(frame))
+
+
+def add_outlined_hole(frame: Exposure, hidden: Array, false: Array) -> None:
     rng, outlines = frame.rng, list(OUTLINES)
     outline = outlines[rng.choice(len(outlines), p=[share for share, _, _ in OUTLINES.values()])]
     mask, (_, is_thing, is_missing) = outline(frame), OUTLINES[outline]
@@ -154,21 +195,47 @@ def add_outlined_hole(frame: Exposure, hidden: Array) -> None:
             show(frame, mask)
         if frame.chance(0.2):  # its shadow, beside it
             frame.measured[moved(hole.view(np.uint8), rng.uniform(-15, 15), 0) > 0] = 0
+        if frame.chance(0.15):
+            measure_in_dots(frame, hole, false)
+            return
     elif frame.chance(THING_IF_BLANK) and is_blank(frame, mask):
         hidden |= hole
     if frame.chance(0.15):
-        add_false_matches(frame, hole, frame.log_uniform(3e-4, 8e-3))
+        measure_falsely(frame, hole, false)
+        hidden |= hole
+
+
+def add_small_things(frame: Exposure, hidden: Array) -> None:
+    """Their holes are no larger than drop-outs, so only their colour gives them away."""
+    rng = frame.rng
+    for _ in range(rng.integers(1, 6)):
+        mask, size = np.zeros(frame.shape, np.uint8), frame.log_uniform(3.5, 9)
+        column, row = frame.place()
+        column = int(rng.choice([0, frame.shape[1] - 1])) if frame.chance(0.15) else column
+        box = (column, row), (size, size * rng.uniform(1, 2.5)), rng.uniform(0, 180)
+        cv2.ellipse(mask, box, 1, -1)  # type: ignore[call-overload]
+        mask = moved_to_an_edge(frame, mask) if frame.chance(0.3) else mask
+        opacity = moved(mask, rng.normal(0, size / 2) * frame.chance(0.5), 0).astype(np.float32)
+        frame.paint(rng.uniform(0, 255, 3), cv2.blur(opacity, (2, 2)))
+        frame.measured[mask > 0] = 0
+        hidden |= mask > 0
 
 
 def lose_an_object(frame: Exposure, hidden: Array) -> None:
-    """One of the scene's own is too dark or too shiny."""
+    """One of the scene's own is too dark, too shiny or clear."""
     labels = cv2.connectedComponents((frame.contour == 0).view(np.uint8), connectivity=4)[1]
     areas = np.bincount(labels.ravel())
     fitting = np.flatnonzero((areas > 30) & (areas < labels.size / 8))
     if len(fitting := fitting[fitting > 0]):
         thing = grown(labels == frame.rng.choice(fitting), 1)
-        frame.measured[thing | frame.frayed(thing.view(np.uint8), frame.rng.uniform(0, 2.5))] = 0
-        hidden |= thing
+        hole = thing | frame.frayed(thing.view(np.uint8), frame.rng.uniform(0, 2.5))
+        if frame.chance(0.3) and thing.mean() < 0.03:
+            hole = make_transparent(frame, thing)
+        elif frame.chance(0.4):
+            darken(frame, thing)
+            hole &= ~(in_dots(frame) & frame.chance(0.6))
+        frame.measured[hole] = 0
+        hidden |= thing & hole
 
 
 def add_glass(frame: Exposure, hidden: Array) -> None:
@@ -207,11 +274,14 @@ def photograph_again(frame: Exposure) -> None:
     frame.rgb = picture
 
 
-def add_holes_and_things(frame: Exposure) -> tuple[Array, Array]:
-    """The pixels in which a thing is hidden, and those of which that is known. The scene's own wide holes are not."""
+def add_holes_and_things(frame: Exposure) -> tuple[Array, Array, Array]:
+    """The pixels in which a thing is hidden, those of which that is known, and the false measurements.
+
+    Of the scene's own wide holes, nothing is known.
+    """
     if frame.chance(0.15):  # a flawless camera, as a simulator has
         frame.measured[:] = frame.truth
-    hidden, unknown = np.zeros(frame.shape, bool), grown(opened(frame.measured == 0, THICK), 1)
+    (hidden, false), unknown = np.zeros((2, *frame.shape), bool), grown(opened(frame.measured == 0, THICK), 1)
     reshape(frame)
     if frame.chance(0.35):
         make_plain(frame)
@@ -220,11 +290,15 @@ def add_holes_and_things(frame: Exposure) -> tuple[Array, Array]:
     if frame.chance(0.65):
         cast_shadows(frame, (3, 32))
     add_harmless_holes(frame, hidden)
-    for _ in range(frame.rng.integers(1, 3) * frame.chance(0.15)):
+    if frame.chance(0.12):
+        lose_what_is_too_near(frame, hidden, false)
+    for _ in range(frame.rng.integers(1, 4) * frame.chance(0.3)):
         lose_an_object(frame, hidden)
     for _ in range(frame.rng.integers(1, 4) * frame.chance(0.3)):
         add_glass(frame, hidden)
     for _ in range(frame.rng.integers(1, 8) * frame.chance(0.93)):
-        add_outlined_hole(frame, hidden)
+        add_outlined_hole(frame, hidden, false)
+    if frame.chance(0.3):
+        add_small_things(frame, hidden)
     photograph_again(frame)
-    return hidden, hidden | ~unknown
+    return hidden, hidden | ~unknown, false & (frame.measured > 0)

@@ -17,7 +17,7 @@ from depth_completion_ros.training.config import Augmentation, Loss
 
 
 class HoleSample(NamedTuple):
-    """Images of [C, H, W]. `rgb` is in bytes, and the last two have half the size."""
+    """Images of [C, H, W]. `rgb` is in bytes. The last two have half the size, and a channel for each output."""
 
     measured: Tensor
     rgb: Tensor
@@ -26,23 +26,32 @@ class HoleSample(NamedTuple):
 
 
 def make_hole_sample(example: Example, settings: Augmentation, rng: np.random.Generator) -> HoleSample:
-    assert example.measured is not None and example.contour is not None and example.rgb is not None
-    images = [image.astype(np.float32) for image in (example.measured, example.truth, example.contour, example.rgb)]
+    assert example.measured is not None and example.rgb is not None
+    contour = np.zeros(example.truth.shape) if example.contour is None else example.contour
+    images = [image.astype(np.float32) for image in (example.measured, example.truth, contour, example.rgb)]
     if settings.flip and rng.random() < 0.5:
         images = [cv2.flip(image, 1) for image in images]
     frame = Exposure(*images, rng)  # type: ignore[call-arg, arg-type]
-    hidden, known = add_holes_and_things(frame)
+    hidden, known, false = add_holes_and_things(frame)
     if rng.random() < settings.no_colour_chance:
         frame.rgb[:] = NO_COLOUR
     # A weight that only the input decides keeps the answer a probability. Large holes would drown the small ones.
     empty = frame.measured == 0
-    weight = known * np.where(empty, 1 / (0.25 + share_around(empty, 21)), np.float32(0.05))
-    hidden, weight = grown(hidden, 1)[::2, ::2].astype(np.float32), cv2.resize(weight, None, fx=0.5, fy=0.5)
-    parts = frame.measured[None], frame.rgb.transpose(2, 0, 1), hidden[None], weight[None]
-    return HoleSample._make(map(from_numpy, parts))
+    holes_around = share_around(empty, 21)
+    hole_weight = known * np.where(empty, 1 / (0.25 + holes_around), np.float32(0.05))
+    match_weight = ~empty * (0.05 + 4 * holes_around**2)
+    false_share, *weights = (
+        cv2.resize(image.astype(np.float32), None, fx=0.5, fy=0.5)
+        for image in (false * match_weight, hole_weight, match_weight)
+    )
+    labels = np.stack([grown(hidden, 1)[::2, ::2], false_share / (weights[1] + 1e-6)], dtype=np.float32)
+    return HoleSample._make(
+        map(from_numpy, (frame.measured[None], frame.rgb.transpose(2, 0, 1), labels, np.stack(weights)))
+    )
 
 
 def hole_loss(network: HoleNet, batch: HoleSample, _settings: Loss) -> tuple[Tensor, Tensor]:
     logit = network.logit(batch.measured, batch.rgb / 255)
-    cost = F.binary_cross_entropy_with_logits(logit, batch.hidden, batch.weight)
-    return 10 * cost, logit.sigmoid()
+    outputs = logit.shape[1]
+    cost = F.binary_cross_entropy_with_logits(logit, batch.hidden[:, :outputs], batch.weight[:, :outputs])
+    return 10 * outputs * cost, logit.sigmoid()
