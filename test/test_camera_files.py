@@ -12,7 +12,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.loose_files.calibration import calibration_files, read_calibration
 from depth_completion_ros.recordings.loose_files.clouds import read_cloud
 from depth_completion_ros.recordings.loose_files.organised import camera_of
-from depth_completion_ros.recordings.loose_files.pairing import by_stamp, pictures_by_stamp
+from depth_completion_ros.recordings.loose_files.pairing import by_stamp, colour_images_by_stamp
 
 D = [-0.1, 0.02, 0.001, 0.002, 0.0]
 DEPTH_M = np.where(np.arange(320) < 160, 2.0, 3.0) * np.ones((240, 1))
@@ -22,8 +22,8 @@ DEPTH_M[100:106, 100:106] = 0
 @pytest.mark.parametrize(("name", "kind"), [("a.tiff", "u2"), ("a.tif", "f4"), ("a.pgm", "u2")])
 def test_depth_is_read_from_tiff_and_pgm_and_an_assumed_unit_is_said(cli, tmp_path, name, kind):
     file = saved(tmp_path / name, (DEPTH_M * (1000 if kind == "u2" else 1)).astype(kind))
-    picture = saved(tmp_path / "picture.ppm", np.full((240, 320, 3), 90, "u1"))
-    said = cli("run", file, "--color", picture, "-o", tmp_path / "out", "--format", "png")
+    colour_image = saved(tmp_path / "colour.ppm", np.full((240, 320, 3), 90, "u1"))
+    said = cli("run", file, "--color", colour_image, "-o", tmp_path / "out", "--format", "png")
     assert cv2.imread(str(tmp_path / "out/depth/a.png"), -1)[103, [103, 300]] == pytest.approx([2000, 3000], rel=0.01)
     assert (tmp_path / "out/color/a.png").exists()
     assert ("millimetres, which puts its median at 3 m" in said and "--depth-unit-m" in said) == (kind == "u2")
@@ -79,15 +79,15 @@ def test_a_lidar_s_organised_cloud_shows_none(tmp_path, columns):
     assert camera_of(read_cloud(saved(tmp_path / "a.npy", ORGANISED.reshape(32, 720, 3)[:, columns]))) is None
 
 
-def paired(frames, pictures, in_order=False):
-    """Each frame's picture."""
+def paired(frames, colour_images, in_order=False):
+    """Each frame's colour image."""
     stamped = by_stamp([Path(f"{name}.png") for name in frames])
-    found = pictures_by_stamp([Path(f"{name}.jpg") for name in pictures], stamped, in_order)
+    found = colour_images_by_stamp([Path(f"{name}.jpg") for name in colour_images], stamped, in_order)
     return [found[stamp].stem if stamp in found else None for stamp in stamped]
 
 
 @pytest.mark.parametrize(
-    ("frames", "pictures", "expected"),
+    ("frames", "colour_images", "expected"),
     [
         ("0 1 3", "1 2 3", [None, "1", "3"]),
         ("d_1 d_2 d_10", "rgb001 rgb003 rgb010", ["rgb001", None, "rgb010"]),
@@ -97,19 +97,19 @@ def paired(frames, pictures, in_order=False):
         ("1700000000_9 1700000000_10", "1700000002_9 1700000002_10", ["1700000002_9", "1700000002_10"]),
     ],
 )
-def test_a_frame_gets_its_own_picture_or_none(frames, pictures, expected):
-    assert paired(frames.split(), pictures.split()) == expected
+def test_a_frame_gets_its_own_colour_image_or_none(frames, colour_images, expected):
+    assert paired(frames.split(), colour_images.split()) == expected
 
 
-@pytest.mark.parametrize("pictures", ["1 2 3", "c_1 c_2 c_3", "200 201 202"])
-def test_counters_that_start_apart_are_paired_only_on_the_user_s_word(pictures):
+@pytest.mark.parametrize("colour_images", ["1 2 3", "c_1 c_2 c_3", "200 201 202"])
+def test_counters_that_start_apart_are_paired_only_on_the_user_s_word(colour_images):
     with pytest.raises(BadInputError, match="--color-in-order"):
-        paired(["0", "1", "2"], pictures.split())
-    assert paired(["0", "1", "2"], pictures.split(), in_order=True) == pictures.split()
+        paired(["0", "1", "2"], colour_images.split())
+    assert paired(["0", "1", "2"], colour_images.split(), in_order=True) == colour_images.split()
 
 
 @pytest.mark.parametrize("sensor", ["LiDAR", "depth camera"])
-def test_a_lost_picture_is_not_replaced_by_one_that_lies_within_the_tolerance(cli, tmp_path, sensor):
+def test_a_lost_colour_image_is_not_replaced_by_one_that_lies_within_the_tolerance(cli, tmp_path, sensor):
     names = ["0", "1", "2"] if sensor == "LiDAR" else [f"run_{1700000000000 + 33 * step}" for step in range(3)]
     for name in names:
         content = XYZI[::4].tobytes() if sensor == "LiDAR" else (DEPTH_M * 1000).astype("u2")

@@ -166,7 +166,7 @@ def test_clouds_hold_the_circle_and_the_camera_s_view_in_colour(cli, tmp_path, k
         (["run", "-o", "all.ply"], "holds one frame, and there are more"),
         (["run", "-o", "depth.png"], "name a folder"),
         (["run", "-o", "out", "--format", "png", "--storage", "mcap"], "--storage is for -o with --format bag"),
-        (["run", "-o", "out", "--with-color"], "finds no picture"),
+        (["run", "-o", "out", "--with-color"], "finds no colour image"),
         (["run", "-o", "out", "--video", "out/video.mp4"], "lies in the output"),
         (["run", "-o", "out", "--calibration", "calib.txt"], "a bag has its CameraInfo and TF"),
         (["evaluate", "--kitti-png", "out"], "run BAG -o FOLDER --format png"),

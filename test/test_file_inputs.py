@@ -168,7 +168,7 @@ def test_bin_fields_name_the_columns(cli, tmp_path):
         ("tail.ply", ply("ascii", TEXT + bytes(10**5)), "far more than they take"),
         ("five.bin", np.insert(XYZI, 4, 3, axis=1)[:4000].tobytes(), "It is not 4 float32 a point"),
         ("objects.npy", np.array([{}]), "objects.npy is cut off, damaged or no .npy"),
-        ("mm.npy", XYZ * 1000, "seems to be in millimetres"),
+        ("mm.npy", XYZ * 1000, "if it is metres. (Option: --cloud-unit-m)"),
         ("colourised.png", np.zeros((48, 64, 3), np.uint8), "16-bit .png"),
         ("scan.png", np.eye(64, dtype=np.uint16), "Add --depth-unit-m"),
     ],

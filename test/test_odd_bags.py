@@ -65,7 +65,7 @@ def test_a_robot_gets_its_own_camera(wall_m):
 def test_another_robots_tf_is_no_stand_in(cli, tmp_path):
     bag = write_bag(tmp_path / "in", [*robot("/a", 5), *robot("/b", 2)[1:]])
     said = cli("run", bag, "-o", tmp_path / "out", "--points", "/b/points")
-    assert "No transform joins" in said and "Wrote 1 full circle" in said
+    assert "No transform joins" in said and "Wrote 1 360-degree cloud" in said
     assert {"/siunet/scan/points", "/siunet/depth/image"} & read_bag(tmp_path / "out").keys() == {"/siunet/scan/points"}
 
 

@@ -55,7 +55,7 @@ def shows_the_truth(frame):
     [(TRUTH * 1000, 0.001), (np.float64(TRUTH) * 200, 0.01), (np.rint(TRUTH * 40), 0.001), (TRUTH * 0 + 2000, 0.001)],
 )
 def test_float_depth_in_a_smaller_unit_is_refused_until_it_is_named(values, unit_m):
-    assert "millimetres" in (said := refusal(depth(values))) and "--float-depth-unit-m" in said
+    assert "millimetres" in (said := refusal(depth(values))) and "float_depth_unit_m" in said
     frame = assemble(rgbd_assembler(float_depth_unit_m=unit_m), depth(values))
     assert np.allclose(frame.measured, values * unit_m)
 

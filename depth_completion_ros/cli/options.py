@@ -3,7 +3,9 @@
 import argparse
 import logging
 import math
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, get_args
 
@@ -27,7 +29,7 @@ FIELDS = {
 MODEL_INPUTS = dict.fromkeys(SHIPPED, "points") | dict.fromkeys(("rgbd", "rgbd_holes", "den"), "depth")
 REPEATED = {
     CAMERA_ROLE: "Repeat it for a LiDAR's several cameras.",
-    COLOR_ROLE: "A picture for each camera, in the same order. With files, a picture or a folder of them.",
+    COLOR_ROLE: "A colour image for each camera, in the same order. With files, a colour image or a folder of them.",
 }
 
 log = logging.getLogger(__name__)
@@ -80,6 +82,32 @@ def add_bag_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()
     group.add_argument("--params-node", metavar="NAME", help="Whose they are, if it has several: /front/siunet.")
     group.add_argument("--tf-namespace", metavar="NAME", help="Read only NAME/tf and NAME/tf_static.")
     add_settings(parser, [name for name in FIELDS if name not in without])
+
+
+def with_options(text: str) -> str:
+    """The pipeline names settings, as a node has them."""
+    names = dict.fromkeys(word for word in re.findall(r"(?<![\w/-])[a-z]+_\w+", text) if word in FIELDS)
+    options = [option(name) for name in names if option(name) not in text]
+    return f"{text} (Option{'s' * (len(options) > 1)}: {', '.join(options)})" if options else text
+
+
+@contextmanager
+def naming_options() -> Iterator[None]:
+    """In the log and in errors."""
+    make_plain_record = logging.getLogRecordFactory()
+
+    def make_record(*arguments: Any, **keywords: Any) -> logging.LogRecord:
+        record = make_plain_record(*arguments, **keywords)
+        record.msg, record.args = with_options(record.getMessage()), ()
+        return record
+
+    logging.setLogRecordFactory(make_record)
+    try:
+        yield
+    except BadInputError as error:
+        raise BadInputError(with_options(str(error))) from error
+    finally:
+        logging.setLogRecordFactory(make_plain_record)
 
 
 def given(options: argparse.Namespace, names: Iterable[str]) -> dict[str, Any]:

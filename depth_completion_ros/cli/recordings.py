@@ -2,12 +2,21 @@
 
 import argparse
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, NONE, Sensor
-from depth_completion_ros.cli.options import FIELDS, MODEL_INPUTS, from_file, given, open_replay, user_path
+from depth_completion_ros.cli.options import (
+    FIELDS,
+    MODEL_INPUTS,
+    from_file,
+    given,
+    naming_options,
+    open_replay,
+    user_path,
+)
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, option
 from depth_completion_ros.recordings.bags.reading import Bag, is_bag
@@ -58,7 +67,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
         "--bin-fields", type=bin_fields, metavar="'X Y Z ...'", help="A .bin's float32 columns, with _ for one to skip."
     )
     group.add_argument(
-        "--color-in-order", action="store_true", default=None, help="Pair pictures by order, whatever their names."
+        "--color-in-order", action="store_true", default=None, help="Pair colour images by order, whatever their names."
     )
 
 
@@ -67,20 +76,24 @@ def refuse(options: argparse.Namespace, names: list[str] | tuple[str, ...], what
         raise BadInputError(f"{', '.join(map(option, misplaced))} is for {what_for}. Leave it out.")
 
 
-def open_recording(path: Path, options: argparse.Namespace, model: str | None) -> Bag:
-    """To be entered."""
+@contextmanager
+def open_recording(path: Path, options: argparse.Namespace, model: str | None) -> Iterator[Bag]:
     if is_bag(path):
         refuse(options, FILE_OPTIONS, "loose files, and a bag has its CameraInfo and TF")
-        return Bag(path)
+    with naming_options(), Bag(path) if is_bag(path) else loose_files(path, options, model) as recording:
+        yield recording
+
+
+def loose_files(path: Path, options: argparse.Namespace, model: str | None) -> FileBag:
     colors = [color for color in options.color or () if color != NONE]
     if len(colors) > 1:
         raise BadInputError("--color is given twice. Files have one camera: run once for each.")
     if not colors:
-        refuse(options, ["color_in_order"], "the pictures that --color names")
+        refuse(options, ["color_in_order"], "the colour images that --color names")
     if not options.calibration:
         refuse(options, ["calibration_camera"], "the file that --calibration names")
     file_options = FileOptions(
-        pictures=user_path(colors[0]) if colors else None,
+        colour_images=user_path(colors[0]) if colors else None,
         own_color=not options.color,
         as_lidar=MODEL_INPUTS.get(model or "") == "points",
         **given(options, set(FILE_OPTIONS) - {"poses"}),
@@ -137,7 +150,7 @@ def replay_of(recording: Bag, options: argparse.Namespace, model: str | None) ->
     if not isinstance(recording, FileBag):
         return open_replay(recording, options, model)
     settings = file_settings(recording, options, sensor := sensor_of(recording, options, model))
-    # A frame whose picture is missing must not get its neighbour's.
+    # A frame whose colour image is missing must not get its neighbour's.
     if COLOR_ROLE in recording.roles and options.sync_tolerance_s is None:
         tolerance_s = min(settings.sync_tolerance_s, recording.period_s / 2)
         settings = settings.model_copy(update={"sync_tolerance_s": tolerance_s})

@@ -63,7 +63,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--format", choices=FORMATS, help="What it holds (default: bag).")
     parser.add_argument("--storage", choices=["mcap", "sqlite3"], help="A bag's format (default: mcap).")
     parser.add_argument(
-        "--with-color", action="store_true", default=None, help="Put the pictures into the bag too, for an RGB-D SLAM."
+        "--with-color",
+        action="store_true",
+        default=None,
+        help="Put the colour images into the bag too, for an RGB-D SLAM.",
     )
     parser.add_argument(
         "--layers",
@@ -143,7 +146,7 @@ def written(
     """Each frame, once it is in the output."""
     if kind == "bag":
         if options.with_color and not any(role.rpartition("/")[2] == COLOR_ROLE for role in replay.topics):
-            raise BadInputError("--with-color finds no picture to carry along. Name it with --color.")
+            raise BadInputError("--with-color finds no colour image to carry along. Name it with --color.")
         writer = outputs.enter_context(new_bag(options.output, options.storage or "mcap"))
         return complete_bag(replay, completer, writer, bool(options.with_color))
     with_scans = completer.takes_scans and kind in CLOUD_FORMATS and options.layers != ("dense",)
@@ -167,7 +170,7 @@ def execute(options: argparse.Namespace) -> None:
                 for camera in publication.cameras:
                     show(camera)
     where = " and ".join(str(path) for path in (options.output, options.video) if path)
-    count, noun = (frames, "frame") if frames else (scans, "full circle")
+    count, noun = (frames, "frame") if frames else (scans, "360-degree cloud")
     print(
         f"Wrote {count} {noun}{'s' * (count != 1)} to {where}, "
         f"with '{replay.settings.model}' on {completer.backend.description}."

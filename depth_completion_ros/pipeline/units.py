@@ -23,8 +23,7 @@ def sample_of(values: Array, size: int = SAMPLE_SIZE) -> Array:
 
 
 def set_the_unit(setting: str) -> str:
-    option = "--" + setting.replace("_", "-")
-    return f"Set the unit, {setting} ({option}), to 0.001; or to 0.01 for centimetres, or 1 if it is metres."
+    return f"Set the unit, {setting}, to 0.001; or to 0.01 for centimetres, or 1 if it is metres."
 
 
 def check_float32_holds(sensor_xyz_m: Array) -> None:
@@ -70,8 +69,8 @@ class UnitCheck:
         if not self._has_reported and depth_m.any():
             self._has_reported = True
             log.info(
-                "Depth is taken as %s, which puts its median at %.3g m. For another unit, set depth_unit_m "
-                "(--depth-unit-m): 0.0001 for tenths of a millimetre, 0.0002 for TUM, 0.00390625 for KITTI.",
+                "Depth is taken as %s, which puts its median at %.3g m. For another unit, set depth_unit_m: "
+                "0.0001 for tenths of a millimetre, 0.0002 for TUM, 0.00390625 for KITTI.",
                 "millimetres" if unit_m == 0.001 else f"units of {unit_m:g} m",
                 np.median(depth_m[depth_m > 0]),
             )

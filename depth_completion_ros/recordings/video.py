@@ -68,13 +68,13 @@ class Video:
         span = np.array(depth_span(outputs.frame.measured))
         self._span = 0.8 * self._span + 0.2 * span if self.frames else span
         scale: Span = (float(self._span[0]), float(self._span[1]))
-        picture: Array = tiled(panels(outputs.frame.measured, outputs.completion, scale, outputs.frame.rgb), columns=2)
+        mosaic: Array = tiled(panels(outputs.frame.measured, outputs.completion, scale, outputs.frame.rgb), columns=2)
         if self._writer is None:
-            shrink = min(1, WIDEST_PX / picture.shape[1])
-            self._size = int(picture.shape[1] * shrink) // 2 * 2, int(picture.shape[0] * shrink) // 2 * 2
+            shrink = min(1, WIDEST_PX / mosaic.shape[1])
+            self._size = int(mosaic.shape[1] * shrink) // 2 * 2, int(mosaic.shape[0] * shrink) // 2 * 2
             self._writer = WRITERS[self._path.suffix.lower()](self._path, self._rate_hz, self._size)
         self._writer.write(
-            cv2.resize(np.ascontiguousarray(picture[..., ::-1]), self._size, interpolation=cv2.INTER_AREA)
+            cv2.resize(np.ascontiguousarray(mosaic[..., ::-1]), self._size, interpolation=cv2.INTER_AREA)
         )
         self.frames += 1
 

@@ -27,7 +27,7 @@ ROLE_TYPES = {
 }
 # 16-bit images that LiDAR and camera drivers publish beside the real thing.
 NOT_DEPTH = ("range_image", "signal", "noise", "intensity", "reflec", "nearir", "infra", "/ir/", "confidence")
-PICTURE_WORDS = re.compile("colou?r|rgb(?!d)|mono|gr[ae]y|left|right|thermal")
+COLOUR_WORDS = re.compile("colou?r|rgb(?!d)|mono|gr[ae]y|left|right|thermal")
 RECORDED_IMAGE = re.compile(
     r"(.*)/(?:sparse|contour|uncertainty)/image|(.*/(?:den|siunet(?:/[^/]+)?))/(?:depth|likely|preview)/image"
 )
@@ -64,26 +64,26 @@ def one_transport_each(topics: list[str]) -> list[str]:
 
 
 def named_content(topic: str) -> str:
-    """'depth', 'picture' or nothing. The last part that tells counts, as in /depth_camera/color/image_raw."""
+    """'depth', 'colour image' or nothing. The last part that tells counts, as in /depth_camera/color/image_raw."""
     for part in reversed(raw_topic(topic).lower().split("/")):
-        if "depth" in part or PICTURE_WORDS.search(part):
-            return "depth" if "depth" in part else "picture"
+        if "depth" in part or COLOUR_WORDS.search(part):
+            return "depth" if "depth" in part else "colour image"
     return ""
 
 
 def image_topics(bag: Bag) -> tuple[list[str], list[str]]:
-    """Those that hold depth, and those that hold pictures."""
+    """Those that hold depth, and those that hold colour images."""
     firsts = {topic: bag.first(topic) for topic in one_transport_each(sensor_topics(bag, IMAGES))}
     encodings = {topic: encoding_of(message) for topic, message in firsts.items() if message is not None}
     deep = [topic for topic in encodings if encodings[topic] in DEPTH_TYPES or topic.endswith("compressedDepth")]
     depths = [topic for topic in deep if not any(word in topic.lower() for word in NOT_DEPTH)]
     grey = []
-    # Only its name tells a 16-bit grey picture from depth, and only beside a topic that is named as depth.
+    # Only its name tells a 16-bit grey image from depth, and only beside a topic that is named as depth.
     if "depth" in map(named_content, depths):
-        kinds = {("mono16", ""), ("mono16", "picture"), ("16UC1", "picture")}
+        kinds = {("mono16", ""), ("mono16", "colour image"), ("16UC1", "colour image")}
         grey = [topic for topic in depths if (encodings[topic], named_content(topic)) in kinds]
-    pictures = [topic for topic in encodings if topic in grey or topic not in deep]
-    return [topic for topic in depths if topic not in grey], pictures
+    colour_images = [topic for topic in encodings if topic in grey or topic not in deep]
+    return [topic for topic in depths if topic not in grey], colour_images
 
 
 def of_same_robot(bag: Bag, main: str, topics: list[str]) -> list[str]:
@@ -166,53 +166,59 @@ def names_grey(topic: str) -> bool:
 
 
 def colour_for(bag: Bag, depth: str) -> str:
-    """A picture that the depth is registered to, or can be."""
-    pictures, frame = of_same_robot(bag, depth, image_topics(bag)[1]), frame_on(bag, depth)
-    calibrated = [topic for topic in pictures if info_for(bag, topic) in bag.topics]
-    usable = [topic for topic in pictures if topic in calibrated or frame_on(bag, topic) == frame]
+    """A colour image that the depth is registered to, or can be."""
+    colour_images, frame = of_same_robot(bag, depth, image_topics(bag)[1]), frame_on(bag, depth)
+    calibrated = [topic for topic in colour_images if info_for(bag, topic) in bag.topics]
+    usable = [topic for topic in colour_images if topic in calibrated or frame_on(bag, topic) == frame]
     in_colour = [topic for topic in usable if not names_grey(topic)] or usable
     best = [topic for topic in in_colour if frame_on(bag, topic) == frame] or in_colour
-    if pictures and not best:
-        log.warning("Working from depth alone: none of %s shares its frame or has a CameraInfo.", ", ".join(pictures))
+    if colour_images and not best:
+        log.warning(
+            "Working from depth alone: none of %s shares its frame or has a CameraInfo.", ", ".join(colour_images)
+        )
     shared = [len(set(PurePosixPath(topic).parents) & set(PurePosixPath(depth).parents)) for topic in best]
     nearest = [("color", topic) for topic, length in zip(best, shared, strict=True) if length == max(shared)]
     return at_most_one(nearest, "colour images")
 
 
-def picture_beside(bag: Bag, info_topic: str, pictures: list[str], raw: bool) -> str:
-    """A camera's best picture. Any will do, because a LiDAR's depth does not depend on it."""
+def colour_image_beside(bag: Bag, info_topic: str, colour_images: list[str], raw: bool) -> str:
+    """A camera's best colour image. Any will do, because a LiDAR's depth does not depend on it."""
 
     def faults(topic: str) -> tuple[bool, ...]:
         is_grey = names_grey(topic) or encoding_of(bag.first(topic)).startswith("mono")
         return is_grey, names_rectified(topic) == raw
 
-    return min((topic for topic in pictures if info_for(bag, topic) == info_topic), key=faults, default=NONE)
+    return min((topic for topic in colour_images if info_for(bag, topic) == info_topic), key=faults, default=NONE)
 
 
 def lidar_cameras(bag: Bag, main: str, asked: Mapping[str, str], raw: bool) -> dict[str, str]:
-    """The CameraInfos and their pictures, by role. Either is found from the other."""
-    infos, pictures = (
+    """The CameraInfos and their colour images, by role. Either is found from the other."""
+    infos, colour_images = (
         [one if one == NONE else checked(bag, role, one, ROLE_TYPES[role]) for one in listed(asked.get(role, ""))]
         for role in (CAMERA_ROLE, COLOR_ROLE)
     )
     if NONE in infos and len(infos) > 1:
         raise BadInputError("--camera-info none asks for the virtual camera alone. Leave it out, or the others.")
-    if not infos and pictures and all(info_for(bag, picture) in bag.topics for picture in set(pictures) - {NONE}):
-        infos = [info_for(bag, picture) for picture in pictures if picture != NONE]
+    if (
+        not infos
+        and colour_images
+        and all(info_for(bag, colour_image) in bag.topics for colour_image in set(colour_images) - {NONE})
+    ):
+        infos = [info_for(bag, colour_image) for colour_image in colour_images if colour_image != NONE]
     if not infos:
         found = [(CAMERA_ROLE, topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
         infos = [at_most_one(found, "cameras")]
     cameras = {} if infos == [NONE] else camera_roles(infos)
-    if cameras and not pictures:
+    if cameras and not colour_images:
         available = image_topics(bag)[1]
-        pictures = [picture_beside(bag, info, available, raw) for info in infos]
-    return cameras | color_roles(cameras, pictures)
+        colour_images = [colour_image_beside(bag, info, available, raw) for info in infos]
+    return cameras | color_roles(cameras, colour_images)
 
 
 def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "", raw: bool = False) -> dict[str, str]:
     """Topics by role. `asked` holds the user's choices, in which 'none' turns an optional input off.
 
-    `raw` prefers a LiDAR's pictures that are not rectified.
+    `raw` prefers a LiDAR's colour images that are not rectified.
     """
     role, main = main_input(bag, asked, prefer)
     main = checked(bag, role, main, ROLE_TYPES[role])
@@ -229,7 +235,9 @@ def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "", raw: bool = F
         }
         topics["color"] = asked.get("color") or colour_for(bag, main)
         if raw_topic(topics["color"]) == raw_topic(main):
-            raise BadInputError(f"--color {topics['color']} is the depth itself. Name the camera's picture, or none.")
+            raise BadInputError(
+                f"--color {topics['color']} is the depth itself. Name the camera's colour image, or none."
+            )
         for image in ("depth", "color"):
             if topics[image] != NONE:
                 topics[f"{image}_camera_info"] = asked.get(f"{image}_camera_info") or info_for(bag, topics[image])

@@ -116,7 +116,7 @@ class Replay:
     ) -> Iterator[Bundle]:
         """Raises if none has anything to give. `activity` labels the progress bar; None shows none.
 
-        `with_scans` says that the full circle is of use without any camera.
+        `with_scans` says that the 360-degree cloud is of use without any camera.
         """
         used, has_returns, notes = 0, False, ""
         for bundle in self._assembled(activity, on_transforms):

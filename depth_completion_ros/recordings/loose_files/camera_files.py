@@ -158,8 +158,11 @@ def refuse_lens_terms(unused: Iterable[Entry]) -> None:
 
 def parts_of(own: Sequence[Entry]) -> dict[str, list[Any]]:
     found: dict[str, list[Any]] = {}
+    named = set(map(part_of, own))
     for entry in own:
-        if (part := part_of(entry)) and part != "depth_scale":
+        # Beside the names, such a list may be in another order or in millimetres.
+        is_repeat = (part := part_of(entry)) in ("image_size", "focal_length") and PARTS[part][0] in named
+        if part and part != "depth_scale" and not is_repeat:
             for name, values in spelt_out(part, flat(entry.value)):
                 if found.setdefault(name, values) != values:
                     raise BadInputError(f"It gives {name} twice, with different values. Keep one.")
@@ -291,7 +294,7 @@ def camera_of_entries(entries: Sequence[Entry], name: str | None = None) -> Came
     # Only beside a CameraInfo's P is R the rectification. Elsewhere it places a second camera.
     turn = parts.get("rectification_matrix", parts.get("r") if "projection_matrix" in parts else None)
     return CameraFile(
-        image_size(parts, k, either_way=any(part_of(entry) == "image_size" for entry in own)),
+        image_size(parts, k, either_way="image_width" not in map(part_of, own)),
         k,
         matrix_of(turn or [0] * 9, (3, 3), "rectification_matrix"),
         matrix_of(parts.get("projection_matrix", [0] * 12), (3, 4), "projection_matrix"),

@@ -1,4 +1,4 @@
-"""Depth images and pictures in files."""
+"""Depth images and colour images in files."""
 
 from pathlib import Path
 

@@ -14,10 +14,10 @@ from depth_completion_ros.base.files import in_natural_order
 from depth_completion_ros.recordings.loose_files.clouds import CLOUD_SUFFIXES
 from depth_completion_ros.recordings.loose_files.tables import LARGEST_BYTES
 
-# These hold either depth or a picture.
+# These hold either depth or a colour image.
 IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm")
 FRAME_SUFFIXES = (*CLOUD_SUFFIXES, ".npy", *IMAGE_SUFFIXES)
-PICTURE_SUFFIXES = (*IMAGE_SUFFIXES, ".jpg", ".jpeg", ".ppm", ".bmp")
+COLOUR_SUFFIXES = (*IMAGE_SUFFIXES, ".jpg", ".jpeg", ".ppm", ".bmp")
 # What readers raise at the point where a file stops making sense.
 DAMAGE = (
     ValueError,
@@ -74,8 +74,8 @@ def frame_files(path: Path) -> list[Path]:
     return files
 
 
-def picture_files(path: Path) -> list[Path]:
-    files = files_at(path, PICTURE_SUFFIXES)
+def colour_image_files(path: Path) -> list[Path]:
+    files = files_at(path, COLOUR_SUFFIXES)
     if not (files := [file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES or not holds_depth(file)]):
-        raise BadInputError(f"--color {path} has no 8-bit picture. Give {', '.join(PICTURE_SUFFIXES)} files.")
+        raise BadInputError(f"--color {path} has no 8-bit colour image. Give {', '.join(COLOUR_SUFFIXES)} files.")
     return files

@@ -1,4 +1,4 @@
-"""A depth camera's organised cloud, as the depth image, picture and camera that it was made from."""
+"""A depth camera's organised cloud, as the depth image, colour image and camera that it was made from."""
 
 from itertools import permutations, product
 from typing import NamedTuple
@@ -104,7 +104,7 @@ def camera_of(cloud: CloudFile) -> CloudCamera | None:
     return CloudCamera(camera, axes) if miss_px(camera, axes @ some, pixels) <= WORST_PX else None
 
 
-def picture_of(table: Array) -> Array | None:
+def colour_image_of(table: Array) -> Array | None:
     """uint8 RGB [H, W, 3], from PCL's packed field or from PLY's three."""
     names = table.dtype.names or ()
     if packed := next((name for name in ("rgb", "rgba") if name in names and table.dtype[name].itemsize == 4), None):

@@ -1,4 +1,4 @@
-"""What files' names say: when each frame was taken, and which picture or calibration goes with it."""
+"""What files' names say: when each frame was taken, and which colour image or calibration goes with it."""
 
 import logging
 import re
@@ -83,21 +83,23 @@ def by_name(frames: Sequence[Path], others: Sequence[Path]) -> dict[Path, Path]:
     return {}
 
 
-def pictures_by_stamp(pictures: Sequence[Path], frames: dict[int, Path], in_order: bool) -> dict[int, Path]:
+def colour_images_by_stamp(colour_images: Sequence[Path], frames: dict[int, Path], in_order: bool) -> dict[int, Path]:
     """Paired by the times in their names, or else by the rest of those. Order alone would hide a dropped frame."""
     files = list(frames.values())
     if in_order:
-        if len(pictures) != len(files):
-            raise BadInputError(f"--color-in-order has {len(pictures)} pictures for {len(files)} frames. Give as many.")
-        return dict(zip(frames, pictures, strict=True))
-    if stamps_in_names(files) and stamps_in_names(pictures):
-        return by_stamp(pictures)
-    if pairs := by_name(files, pictures):
+        if len(colour_images) != len(files):
+            raise BadInputError(
+                f"--color-in-order has {len(colour_images)} colour images for {len(files)} frames. Give as many."
+            )
+        return dict(zip(frames, colour_images, strict=True))
+    if stamps_in_names(files) and stamps_in_names(colour_images):
+        return by_stamp(colour_images)
+    if pairs := by_name(files, colour_images):
         if missing := [file.name for file in files if file not in pairs]:
-            log.warning("%d of %d frames have no picture, the first %s.", len(missing), len(files), missing[0])
+            log.warning("%d of %d frames have no colour image, the first %s.", len(missing), len(files), missing[0])
         return {stamp: pairs[file] for stamp, file in frames.items() if file in pairs}
     raise BadInputError(
-        f"The names do not show which picture is whose: the frames run from {files[0].name} to {files[-1].name}, and "
-        f"the pictures from {pictures[0].name} to {pictures[-1].name}. Give each picture its frame's number or time, "
-        "and let both start with the same one. Or add --color-in-order, if neither has lost a file."
+        f"The names do not show which colour image is whose: the frames run from {files[0].name} to {files[-1].name}, "
+        f"and the images from {colour_images[0].name} to {colour_images[-1].name}. Give each its frame's number or "
+        "time, and let both start with the same one. Or add --color-in-order, if neither has lost a file."
     )
