@@ -24,9 +24,16 @@ from making import (
 
 from depth_completion_ros.base.history import Earlier, Past
 from depth_completion_ros.evaluation import metrics
-from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills, nearest_fill
+from depth_completion_ros.evaluation.baselines import BASELINES, classical_fills, nearest_fill, nearest_from_around
 from depth_completion_ros.evaluation.comparison import Comparison
-from depth_completion_ros.evaluation.hiding import hide_patches, hide_rings, hold_out, ring_numbers, whole_frame
+from depth_completion_ros.evaluation.hiding import (
+    hide_patches,
+    hide_rings,
+    hide_surfaces,
+    hold_out,
+    ring_numbers,
+    whole_frame,
+)
 from depth_completion_ros.evaluation.methods import Answer, classical_answers
 from depth_completion_ros.evaluation.obstacles import ObstacleMap
 from depth_completion_ros.evaluation.tables import summary
@@ -90,15 +97,53 @@ def test_frames_are_averaged_as_kitti_does_and_withholding_does_not_flatter():
 
 def test_the_error_ratio_is_over_the_best_fill_and_sources_count_the_same():
     def scored(model_m):
-        answer = Answer(*[np.full((1, 2), model_m)] * 2)
+        answer = Answer(*np.full((2, 1, 2), model_m))
         comparison = Comparison({"model": lambda _: answer})
         comparison.add(Trial("", "", np.float32([[2, 0]]), np.float32([[0, 1]])))  # every fill says 2 m
         return comparison.result()
 
     sources = [scored(4.0), scored(2 ** (1 / 8))]
     assert [one["scores"]["all"]["model"]["error_ratio"] for one in sources] == pytest.approx([2, 1 / 8], rel=1e-4)
-    expected = {"error_ratio": 0.5, "coverage": 1, "published_wrong_share": 0.5}
+    expected = {"error_ratio": 0.5, "coverage": 1, "published_wrong_share": 0.5, "depth_too_far": 0.5}
     assert summary(sources, "model") == pytest.approx(expected, rel=1e-4)
+
+
+def test_each_layer_is_scored_by_itself():
+    nan, truth = np.nan, np.full((1, 5), 2, np.float32)
+    answer = Answer(
+        dense=np.float32([[2, 3, 2.1, 1, 3]]),
+        likely=np.float32([[2, 3, 2.1, 1, nan]]),
+        depth=np.float32([[2, 3, nan, nan, nan]]),
+    )
+    comparison = Comparison({"model": lambda _: answer})
+    comparison.add(Trial("", "", truth, truth))
+    layers = comparison.result()["scores"]["all"]["model"]["layers"]
+    assert layers == {
+        "depth": {"filled": 0.4, "found": 0.2, "phantom": 0, "too_far": 0.2},
+        "likely": {"filled": 0.8, "found": 0.4, "phantom": 0.2, "too_far": 0.2},
+        "dense": {"filled": 1, "found": 0.4, "phantom": 0.2, "too_far": 0.4},
+    }
+
+
+@pytest.mark.parametrize("grey", [200, 0, None], ids=["colour", "black", "no colour"])
+def test_a_surface_is_hidden_whole_and_a_bare_wall_loses_patches(grey):
+    wall, rng = np.full((120, 160), 3, np.float32), np.random.default_rng(0)
+    rgb = None if grey is None else np.full((*wall.shape, 3), grey, np.uint8)
+    bare = hide_surfaces("", ImageFrame(0, "", None, wall, (), rgb), rng)
+    assert "no surface" in bare.protocol and np.mean(bare.truth > 0) == pytest.approx(0.1, abs=0.02)
+    if grey:  # a poster, which only the colour shows
+        rgb[40:70, 50:90] = 30
+    else:
+        wall[40:70, 50:90] = 2
+    trial = hide_surfaces("", ImageFrame(0, "", None, wall, (), rgb), rng)
+    assert "whole surfaces" in trial.protocol and np.array_equal(trial.measured + trial.truth, wall)
+    assert trial.truth[42:68, 52:88].all() and np.count_nonzero(trial.truth) <= 34 * 44
+
+
+def test_realsenses_filter_carries_the_nearest_neighbour_down_and_to_the_right():
+    measured = np.float32([[5, 5, 5, 5, 0, 5], [0, 2, 0, 0, 0, 0], [7, 7, 7, 0, 7, 0], [7, 7, 1, 7, 7, 0]])
+    filled = [[5, 5, 5, 5, 0, 5], [0, 2, 2, 2, 0, 5], [7, 7, 7, 1, 7, 5], [7, 7, 1, 7, 7, 0]]
+    assert nearest_from_around(measured).tolist() == filled
 
 
 def test_the_fill_that_stops_at_jumps_withholds_between_two_surfaces():
@@ -132,7 +177,7 @@ def test_what_is_hidden_of_an_image_is_hidden_of_the_earlier_ones():
 def test_enlarged_depth_is_hidden_at_its_own_size_and_held_against_truth_at_the_pictures(rgbd):
     coarse = ImageFrame(0, "", None, np.full((60, 80), 2, np.float32), ())
     frame, rng = coarse.at_size_of((120, 160), None, np.full((120, 160, 3), 99, np.uint8)), np.random.default_rng(0)
-    assert hold_out("", frame, False, rng).truth.shape == (60, 80)
+    assert hold_out("", frame, "surfaces", rng).truth.shape == (60, 80)
     thinned = whole_frame("", "", frame).thinned(0.25, rng)
     assert not thinned.measured.all() and np.array_equal(thinned.measured[::2, ::2], thinned.coarse.measured)
     assert thinned.complete(rgbd).dense == pytest.approx(np.full((120, 160), 2), rel=0.05)
@@ -204,6 +249,8 @@ def test_a_bag_without_truth_gives_tables_json_and_a_report_that_keeps_text_as_t
     assert list(results["sweeps"]["rings"]["lidar"]) == ["32", "16", "8"]
     sweep = results["sweeps"]["dropped_percent"]["lidar"]
     assert sweep["99"]["mae_m"] > sweep["0"]["mae_m"] and results["settings"]["topics"]["points"] == "/points"
+    assert results["settings"]["smoothing"] == 0
+    assert list(results["scores"]["all"]["lidar"]["layers"]) == ["depth", "dense"]
     report = (tmp_path / "report.html").read_text()
     assert "&lt;img src=x&gt;" in report and "<img src=x>" not in report
     assert report.count('src="data:image') == report.count(' src="') >= 14
@@ -248,6 +295,29 @@ def test_a_depth_cameras_bag_with_two_models(cli, tmp_path, holes, protocol):
     bag = write_bag(tmp_path / "in", rgbd_messages(bag_encoder(), 2, CAMERA))
     results = evaluated(cli, tmp_path, bag, "--holes", holes, "--model", "rgbd", "--model", copy, "--sweep-frames", 0)
     assert protocol in results["scored_on"] and list(results["scores"]["all"])[:2] == ["rgbd", str(copy)]
+
+
+def test_a_depth_camera_loses_surfaces_by_default_and_has_three_layers_in_every_output(cli, tmp_path):
+    bag = write_bag(tmp_path / "in", rgbd_messages(bag_encoder(), 1, CAMERA))
+    said = cli("evaluate", bag, "--sweep-frames", 0, "--json", tmp_path / "r.json", "--report", tmp_path / "r.html")
+    results, report = json.loads((tmp_path / "r.json").read_text()), (tmp_path / "r.html").read_text()
+    layers = results["scores"]["all"]["rgbd"]["layers"]
+    assert "whole surfaces" in results["scored_on"] and "librealsense" in results["scores"]["all"]
+    assert layers["depth"]["filled"] <= layers["likely"]["filled"] <= layers["dense"]["filled"] == 1
+    assert all(f"rgbd: {layer}" in text for layer in layers for text in (said, report)) and 'alt="likely' in report
+
+
+@pytest.mark.parametrize(
+    ("sensor", "layer", "protocol"),
+    [("lidar", "measured", "fifth of the returns"), ("lidar", "depth", "of its points"), ("rgbd", "depth", "surfaces")],
+)
+def test_a_png_export_is_read_in_its_own_unit(cli, tmp_path, sensor, layer, protocol):
+    records = lidar_recording(1) if sensor == "lidar" else rgbd_messages(bag_encoder(), 1, CAMERA)
+    cli("run", write_bag(tmp_path / "in", records), "-o", tmp_path / "png", "--format", "png", "--layers", layer)
+    said = cli("evaluate", tmp_path / "png", "--sweep-frames", 0, "--json", tmp_path / "r.json")
+    scores = json.loads((tmp_path / "r.json").read_text())["scores"]["all"][sensor]
+    assert protocol in said and ("count as truth" in said) == (layer != "measured")
+    assert sensor == "rgbd" or "10-20 m" in scores["mae_by_range_m"]  # in millimetres, the wall would be at 5 m
 
 
 @pytest.mark.parametrize("holes", ["patches", "borrowed"])

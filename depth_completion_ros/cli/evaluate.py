@@ -13,6 +13,7 @@ from depth_completion_ros.cli.options import natural, positive, user_path
 from depth_completion_ros.cli.sources import Source, add_source_arguments, is_dataset, open_source
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.comparison import RESULTS_FORMAT_VERSION, Comparison, Shown
+from depth_completion_ros.evaluation.methods import REALSENSE, Method, realsense_filter
 from depth_completion_ros.evaluation.tables import as_text, summary, summary_table, tables, verdict
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.recordings.datasets.kitti import submission_png
@@ -66,14 +67,16 @@ def score(options: argparse.Namespace) -> tuple[dict[str, Any], list[Shown]]:
     """The results for `options.path`, and the first model's best and worst frames."""
     with open_source(options, options.models and options.models[0]) as source:
         completers = open_models(options, source)
-        methods = {name: partial(Trial.complete, completer=completer) for name, completer in completers.items()}
+        methods: dict[str, Method] = {name: partial(Trial.complete, completer=one) for name, one in completers.items()}
+        if source.sensor == "depth camera":
+            methods[REALSENSE] = realsense_filter
         default_sweep_frames = 0 if options.more else SWEEP_FRAMES
         sweep_frames = default_sweep_frames if options.sweep_frames is None else options.sweep_frames
         comparison = Comparison(methods, sweep_frames, options.seed)
         for trial in islice(source.trials, options.frames):
             comparison.add(trial)
     settings = source.settings.model_dump(exclude={"model"}) | {
-        "max_hole_fraction": next(iter(completers.values())).settings.max_hole_fraction,
+        **next(iter(completers.values())).settings.model_dump(include={"max_hole_fraction", "smoothing"}),
         "models": {name: completer.backend.description for name, completer in completers.items()},
         "topics": source.topics,
         "package_version": __version__,

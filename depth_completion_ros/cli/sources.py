@@ -1,8 +1,8 @@
-"""BAG_OR_DATASET, as the trials that `evaluate` and `finetune` work on."""
+"""BAG_OR_DATASET, as the trials that `evaluate`, `finetune` and `train` work on."""
 
 import argparse
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from operator import attrgetter
@@ -11,14 +11,17 @@ from typing import Any
 
 import numpy as np
 
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import Sensor, camera_of_role
 from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, user_path
 from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_file_options, open_recording, refuse, replay_of
-from depth_completion_ros.completer import DEFAULT_MODELS
+from depth_completion_ros.completer import DEFAULT_MODELS, Completer
 from depth_completion_ros.evaluation import bag_trials
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
-from depth_completion_ros.evaluation.rgbd_pairs import rgbd_pairs, with_borrowed_holes, with_hidden_patches
+from depth_completion_ros.evaluation.hiding import CAMERA_HOLES, DEFAULT_HOLES
+from depth_completion_ros.evaluation.png_exports import INDEX_NAME, ExportedFrames
+from depth_completion_ros.evaluation.rgbd_pairs import rgbd_pairs, with_borrowed_holes, with_hidden_parts
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.messages.encoding import POINT_CLOUD
@@ -36,6 +39,7 @@ from depth_completion_ros.recordings.bags.reading import Bag, is_bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.datasets.discovery import READERS, choose_split, find_dataset
 from depth_completion_ros.recordings.datasets.example import Examples
+from depth_completion_ros.recordings.exports.png_files import UNITS_M
 from depth_completion_ros.recordings.loose_files.listing import FRAME_SUFFIXES, files_at, frame_files
 from depth_completion_ros.runtime.backend import require_torch
 from depth_completion_ros.settings import ModelSettings
@@ -64,19 +68,23 @@ def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ..
         "path",
         type=user_path,
         metavar="BAG_OR_DATASET",
-        help=f"Or a cloud, a depth image, a folder of them, or one of {', '.join(PROCEDURAL)}.",
+        help=f"Or a cloud, a depth image, a folder of them, a PNG export, or one of {', '.join(PROCEDURAL)}.",
     )
-    parser.add_argument("--truth", metavar="TOPIC", help="A bag's ground truth: a depth image in the output's camera.")
     parser.add_argument("--split", choices=["train", "val", "test"], help="Of a dataset.")
+    parser.add_argument("--seed", type=natural, default=0, help="Seeds what is hidden (default: 0).")
+    add_recording_options(parser, without)
+
+
+def add_recording_options(parser: argparse.ArgumentParser, without: Iterable[str]) -> None:
+    parser.add_argument("--truth", metavar="TOPIC", help="A bag's ground truth: a depth image in the output's camera.")
     parser.add_argument(
         "--holes",
-        choices=["patches", "borrowed"],
-        help="What a depth camera's frames hide (default: patches).",
+        choices=[*CAMERA_HOLES, "borrowed"],
+        help=f"What a depth camera's frames hide (default: {DEFAULT_HOLES}).",
     )
     parser.add_argument(
         "--swap-color", action="store_true", help="With borrowed holes, take the other frame's colour too."
     )
-    parser.add_argument("--seed", type=natural, default=0, help="Seeds what is hidden (default: 0).")
     add_file_options(parser)
     add_bag_options(parser, ("depth_encoding", *without))
 
@@ -105,15 +113,33 @@ def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
     )
 
 
-def pairs_source(pairs: dict[Path, Path], options: argparse.Namespace) -> Source:
+def pairs_source(pairs: dict[Path, Path], options: argparse.Namespace, holes: str) -> Source:
     if options.swap_color:
         raise BadInputError("--swap-color is for bags. Leave it out.")
     refuse(options, [*FILE_OPTIONS, "truth", "split"], "other inputs, and this is a folder of RGB-D pairs")
     if options.holes == "borrowed":
         trials = with_borrowed_holes(pairs, getattr(options, "more", None) or [options.path], options.seed)
     else:
-        trials = with_hidden_patches(pairs, options.seed)
+        trials = with_hidden_parts(pairs, holes, options.seed)
     return Source(trials, len(pairs), completion_settings(options, "rgbd"), {}, "depth camera")
+
+
+def is_sparse(measured_m: Array) -> bool:
+    return int(np.count_nonzero(measured_m)) < measured_m.size / 4
+
+
+def export_source(options: argparse.Namespace, model: str | None, holes: str) -> Source:
+    refuse(options, [*FILE_OPTIONS, "truth", "split"], "other inputs, and this is a PNG export")
+    frames = ExportedFrames(options.path)
+    # An export does not name its sensor. A LiDAR's returns are sparse, and its images never get the finest unit.
+    from_lidar = is_sparse(frames[0].truth) if frames.layer == "measured" else frames.unit_m > UNITS_M[0]
+    if model and (from_lidar or frames.layer != "measured"):
+        from_lidar = Completer(model, "cpu").sensor == "LiDAR"
+    if options.holes == "borrowed" or options.swap_color or (options.holes and from_lidar):
+        raise BadInputError("An export takes no --swap-color, and only a depth camera's --holes surfaces or patches.")
+    sensor: Sensor = "LiDAR" if from_lidar else "depth camera"
+    trials = frames.trials(None if from_lidar else holes, options.seed)
+    return Source(trials, len(frames), completion_settings(options, DEFAULT_MODELS[sensor]), {}, sensor)
 
 
 def refuse_float_millimetres(bag: Bag, truth: str) -> None:
@@ -156,7 +182,7 @@ def recorded_frames(bag: Bag, cameras: list[str]) -> Iterator[Frame]:
     return heapq.merge(*map(of, cameras), key=attrgetter("stamp"))
 
 
-def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Source:
+def bag_source(bag: Bag, options: argparse.Namespace, model: str | None, holes: str) -> Source:
     refuse(options, ["split"], "a dataset, and this is a recording")
     truth = checked(bag, "truth", options.truth, IMAGES) if options.truth else None
     cameras = [
@@ -174,7 +200,7 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
     if with_inputs and not set(sensor_topics(bag, [POINT_CLOUD]) + image_topics(bag)[0]) - {truth}:
         node = with_inputs[0]
         first = next(bag_trials.recorded_inputs(bag, node))
-        from_lidar = int(np.count_nonzero(first.measured)) < first.measured.size / 4 and not node.endswith("/den")
+        from_lidar = is_sparse(first.measured) and not node.endswith("/den")
         inputs = [f"{camera}/sparse/image" for camera in cameras_beside(node, with_inputs)]
         frames, length = recorded_frames(bag, cameras_beside(node, with_inputs)), bag.topics[inputs[0]].count
         settings, topics = completion_settings(options, "lidar" if from_lidar else "rgbd"), {"input": ",".join(inputs)}
@@ -203,16 +229,20 @@ def bag_source(bag: Bag, options: argparse.Namespace, model: str | None) -> Sour
     trials = (
         bag_trials.against_truth(frames, bag, truth, recorded)
         if truth
-        else bag_trials.held_out(frames, from_lidar, options.seed)
+        else bag_trials.held_out(frames, None if from_lidar else holes, options.seed)
     )
     return Source(trials, length, settings, topics, "LiDAR" if from_lidar else "depth camera")
+
+
+def is_export(path: Path) -> bool:
+    return (path / INDEX_NAME).is_file()
 
 
 def is_dataset(path: Path) -> bool:
     """Also whatever is nothing at all, since that error lists the datasets' layouts."""
     if str(path) in PROCEDURAL:
         return True
-    if is_bag(path) or path.is_file():
+    if is_bag(path) or path.is_file() or is_export(path):
         return False
     if not files_at(path, FRAME_SUFFIXES):
         return True
@@ -220,12 +250,17 @@ def is_dataset(path: Path) -> bool:
 
 
 @contextmanager
-def open_source(options: argparse.Namespace, model: str | None, split: str | None = None) -> Iterator[Source]:
-    """`split` is taken if the dataset has it and the user names none."""
+def open_source(
+    options: argparse.Namespace, model: str | None, split: str | None = None, holes: str = DEFAULT_HOLES
+) -> Iterator[Source]:
+    """`split` and `holes` are taken where the source has them and the user names none."""
+    holes = options.holes or holes
     if is_dataset(options.path):
         yield dataset_source(options, split)
+    elif is_export(options.path):
+        yield export_source(options, model, holes)
     elif not (options.color or options.calibration) and (pairs := rgbd_pairs(options.path)):
-        yield pairs_source(pairs, options)
+        yield pairs_source(pairs, options, holes)
     else:
         with open_recording(options.path, options, model) as recording:
-            yield bag_source(recording, options, model)
+            yield bag_source(recording, options, model, holes)

@@ -54,9 +54,9 @@ def frame_name(frame: Frame) -> str:
     return f"{frame.stamp // 10**9}.{frame.stamp % 10**9 // 10**6:03}" + (f"_{frame.name}" if frame.name else "")
 
 
-def held_out(frames: Iterator[Frame], from_lidar: bool, seed: int) -> Iterator[Trial]:
+def held_out(frames: Iterator[Frame], holes: str | None, seed: int) -> Iterator[Trial]:
     for index, frame in enumerate(frames):
-        yield hold_out(frame_name(frame), frame, from_lidar, np.random.default_rng([seed, index]))
+        yield hold_out(frame_name(frame), frame, holes, np.random.default_rng([seed, index]))
 
 
 def against_truth(frames: Iterator[Frame], bag: Bag, truth_topic: str, recorded_topic: str | None) -> Iterator[Trial]:

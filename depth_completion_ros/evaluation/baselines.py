@@ -1,4 +1,4 @@
-"""The classical fills that a model must beat. Each takes metres with 0 in holes, and fills every pixel."""
+"""The classical fills that a model must beat. Each takes metres with 0 in holes."""
 
 import time
 
@@ -28,9 +28,9 @@ def linear_fills(measured_m: Array, nearest_m: Array, wanted: Array | None = Non
     """
     hole, dense = measured_m == 0, np.stack([nearest_m] * 3)
     # Measurements inside a solid patch are no corner of any triangle that spans a hole.
-    rim = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    boundary = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
     try:
-        corners = np.argwhere(rim)[Delaunay(np.argwhere(rim)).simplices]
+        corners = np.argwhere(boundary)[Delaunay(np.argwhere(boundary)).simplices]
     except (QhullError, ValueError):  # fewer than three points, or all on one line
         return dense
     pixels, triangle, weights = rasterised(corners, hole if wanted is None else hole & wanted)
@@ -52,6 +52,25 @@ def morphological_fill(measured_m: Array) -> Array:
     log_inverse = cv2.bilateralFilter(np.log(cv2.medianBlur(nearest_fill(grown), 5)), 7, 0.05, 2)
     smooth = 1 / cv2.GaussianBlur(np.exp(log_inverse), (0, 0), 1)
     return np.where(measured & (smooth > 0.9 * measured_m), measured_m, smooth)
+
+
+def nearest_from_around(measured_m: Array) -> Array:
+    """As librealsense's hole filling filter in that mode. It leaves 0 in the holes that are open to the top.
+
+    In reading order, a hole's pixel takes the least depth of those above it, below it and on its left.
+    """
+    image = np.where(measured_m > 0, measured_m, np.inf).astype(np.float64)
+    lift = measured_m.max() + 1.0
+    for above, row, below in zip(image, image[1:], image[2:], strict=False):
+        fills = np.isinf(row) & np.isfinite(above)
+        fills[0] = False
+        around = np.minimum(above, below)
+        around[1:] = np.minimum(around[1:], around[:-1])
+        # Each run of fills is lowered below all before it, so that a running minimum starts anew there.
+        lowered = np.cumsum(~fills) * lift
+        running = np.minimum.accumulate(np.where(fills, around, row) - lowered) + lowered
+        row[fills] = running[fills]
+    return np.nan_to_num(image, posinf=0).astype(np.float32)
 
 
 INVERSE_LINEAR, STOPS_AT_JUMPS = "inverse linear", "stops at jumps"

@@ -16,8 +16,8 @@ from depth_completion_ros.evaluation.methods import (
     RECORDED,
     Answer,
     Method,
-    as_recorded,
     classical_answers,
+    partly_filled,
     timed_answer,
 )
 from depth_completion_ros.evaluation.obstacles import ObstacleMap
@@ -91,7 +91,8 @@ class Comparison:
                 timed_answer(method, trial)
         models = {name: timed_answer(method, trial) for name, method in self._methods.items()}
         fills = classical_answers(trial.measured)
-        return {**models, **fills, **({} if trial.recorded is None else {RECORDED: (as_recorded(trial), None)})}
+        recorded = {} if trial.recorded is None else {RECORDED: (partly_filled(trial.recorded, trial), None)}
+        return {**models, **fills, **recorded}
 
     def _sweep(self, trial: Trial, obstacles: ObstacleMap | None, of_whole: Mapping[str, Answer]) -> None:
         """`of_whole` is each method's result where nothing is left out."""

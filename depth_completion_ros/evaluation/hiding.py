@@ -8,15 +8,18 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.evaluation.trial import CloudInput, Trial
 from depth_completion_ros.geometry.spherical import spherical
+from depth_completion_ros.images.measurements import checked_image
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
+from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, surface_labels, with_their_edges
 from depth_completion_ros.scans.rings import find_rings
 
 HIDDEN_RING_STEP, FEWEST_RINGS = 4, 8
 HIDDEN_POINT_SHARE = 0.2
 HIDDEN_PATCH_SHARE = 0.1
+HIDDEN_SURFACES = 8
 BORROWED_HOLES = "another frame's holes, cut into the input"
 RANDOM_RETURNS = "a random fifth of the returns, hidden from the input"
 
@@ -50,6 +53,20 @@ def hide_patches(name: str, frame: ImageFrame, rng: np.random.Generator) -> Tria
     return hide_pixels(name, "ragged patches over a tenth of the image, hidden from the input", frame, hidden)
 
 
+def hide_surfaces(name: str, frame: ImageFrame, rng: np.random.Generator) -> Trial:
+    """As a camera loses dark and shiny ones. A bare wall has no surface that is small enough, and loses patches."""
+    given = checked_image(frame.measured, frame.rgb)
+    surfaces = some_surfaces(surface_labels(given.depth_m, given.rgb), HIDDEN_SURFACES, rng)
+    if not surfaces.any():
+        return replace(hide_patches(name, frame, rng), protocol="ragged patches, in frames with no surface to hide")
+    return hide_pixels(name, "whole surfaces, hidden from the input", frame, with_their_edges(surfaces))
+
+
+# What a depth camera's frame may hide by itself, by the name that `--holes` takes.
+CAMERA_HOLES = {"surfaces": hide_surfaces, "patches": hide_patches}
+DEFAULT_HOLES = "surfaces"
+
+
 def hide_holes_of(lender_m: Array, name: str, frame: ImageFrame, protocol: str = BORROWED_HOLES) -> Trial:
     """Real holes, turned by 180 degrees so that a like frame's do not fall on this one's own."""
     holes = cv2.resize(zero_holes(lender_m), frame.measured.shape[::-1], interpolation=cv2.INTER_NEAREST) == 0
@@ -72,10 +89,11 @@ def hide_rings(name: str, frame: LidarFrame, rng: np.random.Generator) -> Trial:
     return replace(trial, truth=hidden * (trial.measured == 0) * (whole.measured == frame.measured))
 
 
-def hold_out(name: str, frame: Frame, from_lidar: bool, rng: np.random.Generator) -> Trial:
+def hold_out(name: str, frame: Frame, holes: str | None, rng: np.random.Generator) -> Trial:
+    """`holes` is one of `CAMERA_HOLES`, or None for a LiDAR."""
     if isinstance(frame, LidarFrame):
         return hide_rings(name, frame, rng)
     frame = frame.coarse or frame  # enlarged pixels are no truth
-    if from_lidar:  # a recorded image of its returns
+    if holes is None:  # a recorded image of its returns
         return hide_pixels(name, RANDOM_RETURNS, frame, rng.random(frame.measured.shape) < HIDDEN_POINT_SHARE)
-    return hide_patches(name, frame, rng)
+    return CAMERA_HOLES[holes](name, frame, rng)

@@ -8,20 +8,32 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
-from depth_completion_ros.evaluation.baselines import INVERSE_LINEAR, STOPS_AT_JUMPS, classical_fills, nearest_fill
+from depth_completion_ros.evaluation.baselines import (
+    INVERSE_LINEAR,
+    STOPS_AT_JUMPS,
+    classical_fills,
+    nearest_fill,
+    nearest_from_around,
+)
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.images.predictors.papers import EVEN_JUMP, log_spread
 
-RECORDED = "as recorded"
+RECORDED, REALSENSE = "as recorded", "librealsense"
 
 
 class Answer(NamedTuple):
-    """`dense` is what is scored. `depth` is what a robot would be given, with NaN where it is withheld."""
+    """The layers of a `Completion`. `likely` is None for a method that has nothing between `depth` and `dense`."""
 
     dense: Array
     depth: Array
     contour: Array | None = None
     uncertainty: Array | None = None
+    likely: Array | None = None
+
+    def layers(self) -> dict[str, Array]:
+        """A fill that withholds nothing has only `dense`."""
+        layers = {"depth": None if self.depth is self.dense else self.depth, "likely": self.likely, "dense": self.dense}
+        return {name: image for name, image in layers.items() if image is not None}
 
     def contour_mask(self) -> Array:
         """A fill has no contour of its own, so it is given its jumps."""
@@ -35,7 +47,8 @@ Method = Callable[[Trial], Completion | Answer]
 def timed_answer(method: Method, trial: Trial) -> tuple[Answer, float]:
     _ = trial.past  # hiding is not the method's work
     began, result = time.perf_counter(), method(trial)
-    answer = Answer(result.dense, result.depth, result.contour, result.uncertainty)
+    likely = None if result.likely is result.depth else result.likely
+    answer = Answer(result.dense, result.depth, result.contour, result.uncertainty, likely)
     return answer, time.perf_counter() - began
 
 
@@ -48,10 +61,11 @@ def classical_answers(measured_m: Array, wanted: Array | None = None) -> dict[st
     return answers
 
 
-def as_recorded(trial: Trial) -> Answer:
-    """What the node withheld is filled from the nearest value, so that withholding cannot flatter it."""
-    assert trial.recorded is not None
-    has_depth = trial.recorded > 0
-    return Answer(
-        nearest_fill(trial.recorded if has_depth.any() else trial.measured), np.where(has_depth, trial.recorded, np.nan)
-    )
+def partly_filled(depth_m: Array, trial: Trial) -> Answer:
+    """For `dense`, what is left as 0 is filled from the nearest value, so that withholding cannot flatter it."""
+    has_depth = depth_m > 0
+    return Answer(nearest_fill(depth_m if has_depth.any() else trial.measured), np.where(has_depth, depth_m, np.nan))
+
+
+def realsense_filter(trial: Trial) -> Answer:
+    return partly_filled(nearest_from_around(trial.measured), trial)

@@ -40,6 +40,18 @@ def is_wrong(predicted: Array, truth: Array) -> Array:
     return (predicted > truth * WRONG_RATIO) | (predicted * WRONG_RATIO < truth)
 
 
+def layer_shares(layer: Array, truth: Array) -> dict[str, float]:
+    """Of all these pixels, those that have a value; and those of them that are right, too near and too far."""
+    filled = np.isfinite(layer)
+    masks = {
+        "filled": filled,
+        "found": ~is_wrong(layer, truth),
+        "phantom": layer * WRONG_RATIO < truth,
+        "too_far": layer > truth * WRONG_RATIO,
+    }
+    return {name: float((mask & filled).mean()) for name, mask in masks.items()}
+
+
 def surfaces_around(truth: Array, measured: Array, reach_px: int) -> tuple[Array, Array]:
     """The nearest and the farthest depth that is known within reach of each pixel."""
     known, square = np.where(truth > 0, truth, measured), np.ones((2 * reach_px + 1,) * 2, np.uint8)

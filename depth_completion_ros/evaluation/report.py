@@ -27,6 +27,11 @@ from depth_completion_ros.evaluation.comparison import ALL, Shown
 from depth_completion_ros.evaluation.tables import SWEEP_TITLES, range_mae, sweep_mae, tables, verdict
 
 WIDEST_PICTURE_PX = 900
+LAYER_CAPTIONS = {
+    "depth": "depth: black is withheld",
+    "likely": "likely: with each unmeasured surface where it probably is",
+    "dense": "dense: with guesses everywhere else",
+}
 
 
 def data_url(content: bytes, kind: str) -> str:
@@ -51,7 +56,7 @@ def plot_png(curves_m: Mapping[str, Mapping[str, float]], x_label: str, y_label:
 
 
 def plots(results: dict[str, Any]) -> dict[str, str]:
-    made = {"Error by range": plot_png(range_mae(results), "true depth", "MAE, mm")}
+    made = {"Error by range": plot_png(range_mae(results), "true depth", "MAE of dense, mm")}
     percents = [f"{100 * share:.0f}" for share in results["uncertainty_dropped_shares"]]
     curves = {
         f"{name}, {order}": dict(zip(percents, figures[key], strict=True))
@@ -63,10 +68,10 @@ def plots(results: dict[str, Any]) -> dict[str, str]:
         if key in figures
     }
     made["Does the uncertainty rank the errors?"] = plot_png(
-        curves, "share of the pixels dropped, %", "RMSE of the rest, mm"
+        curves, "share of the pixels dropped, %", "RMSE of the rest of dense, mm"
     )
     for name, sweep in results["sweeps"].items():
-        made[f"Error by {SWEEP_TITLES[name]}"] = plot_png(sweep_mae(sweep), SWEEP_TITLES[name], "MAE, mm")
+        made[f"Error by {SWEEP_TITLES[name]}"] = plot_png(sweep_mae(sweep), SWEEP_TITLES[name], "MAE of dense, mm")
     return {title: data_url(content, "png") for title, content in made.items()}
 
 
@@ -88,15 +93,16 @@ def frame_pictures(shown: Shown) -> dict[str, str]:
         returns = over_photograph(thickened(trial.measured), rgb, span, opacity=0.9 if trial.cloud else 0.5)
         result = preview(answer.depth, answer.contour, rgb, span, WIDEST_PICTURE_PX)
         overlays = {
-            "Input over the photograph: edges that do not meet show a bad calibration": url(returns, "jpeg"),
-            "Result and contours over the photograph": url(result, "jpeg"),
+            "Input over the colour image: edges that do not meet show a bad calibration": url(returns, "jpeg"),
+            "depth and contours over the colour image": url(result, "jpeg"),
         }
     return overlays | {
         f"Input: {scale_text(span)}": url(depth_picture(thickened(trial.measured), span)),
-        "Result: black is withheld": url(depth_picture(answer.depth, span)),
+        "What is scored": url(depth_picture(thickened(trial.truth), span)),
+        **{LAYER_CAPTIONS[name]: url(depth_picture(layer, span)) for name, layer in answer.layers().items()},
         "Contour": url(depth_picture(answer.contour, span)),
         "Uncertainty: dark 0.3 %, bright 30 %": url(error_picture(answer.uncertainty)),
-        "Error, on the same scale": url(error_picture(thickened(error))),
+        "Error of dense, on the same scale": url(error_picture(thickened(error))),
     }
 
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.evaluation.hiding import hide_holes_of, hide_patches
+from depth_completion_ros.evaluation.hiding import CAMERA_HOLES, hide_holes_of
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.geometry.camera import same_aspect
 from depth_completion_ros.pipeline.image_frame import ImageFrame
@@ -18,7 +18,7 @@ LENDERS_HOLE_SHARES = 0.04, 0.3
 
 
 def rgbd_pairs(folder: Path) -> dict[Path, Path]:
-    """Each picture with the best depth that it has."""
+    """Each colour image with the best depth that it has."""
     return {
         picture: depth
         for picture in visible(folder, "*_color.*")
@@ -34,9 +34,9 @@ def read_frame(picture: Path, depth: Path) -> ImageFrame:
     return ImageFrame(0, "", None, depth_m, (), cv2.resize(rgb, depth_m.shape[::-1], interpolation=cv2.INTER_AREA))
 
 
-def with_hidden_patches(pairs: dict[Path, Path], seed: int) -> Iterator[Trial]:
+def with_hidden_parts(pairs: dict[Path, Path], holes: str, seed: int) -> Iterator[Trial]:
     for index, (picture, depth) in enumerate(pairs.items()):
-        yield hide_patches(depth.stem, read_frame(picture, depth), np.random.default_rng([seed, index]))
+        yield CAMERA_HOLES[holes](depth.stem, read_frame(picture, depth), np.random.default_rng([seed, index]))
 
 
 def with_borrowed_holes(pairs: dict[Path, Path], folders: list[Path], seed: int) -> Iterator[Trial]:

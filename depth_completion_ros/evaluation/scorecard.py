@@ -42,6 +42,7 @@ class Means:
 class Scorecard:
     def __init__(self) -> None:
         self._means = Means()
+        self._layers: dict[str, Means] = defaultdict(Means)
         self._histograms = {
             name: np.zeros(len(MEDIAN_EDGES) + 1, np.int64) for name in ("median_error_m", "median_rel")
         }
@@ -66,6 +67,8 @@ class Scorecard:
             figures["rmse_by_uncertainty_m"] = metrics.rmse_when_dropping(error, answer.uncertainty[scored])
             figures["rmse_by_true_error_m"] = metrics.rmse_when_dropping(error, error)
         self._means.add(figures)
+        for name, layer in answer.layers().items():
+            self._layers[name].add(metrics.layer_shares(layer[scored], truth))
         for counts, values in zip(self._histograms.values(), (error, error / truth), strict=True):
             counts += np.bincount(np.searchsorted(MEDIAN_EDGES, values), minlength=len(counts))
         band = np.searchsorted(metrics.RANGE_EDGES_M, truth, side="right") - 1
@@ -84,6 +87,7 @@ class Scorecard:
         }
         bands = zip(metrics.RANGE_NAMES, *self._by_range, strict=True)
         figures["mae_by_range_m"] = {name: float(total / count) for name, total, count in bands if count}
+        figures["layers"] = {name: shares.result() for name, shares in self._layers.items()}
         figures["pixels"] = int(self._by_range[1].sum())
         if (curve := figures.get("rmse_by_uncertainty_m")) and curve[0]:
             figures["rmse_left_share"] = curve[metrics.DROPPED_SHARES.index(0.1)] / curve[0]

@@ -9,10 +9,8 @@ from depth_completion_ros.evaluation.baselines import BASELINES
 from depth_completion_ros.evaluation.comparison import ALL
 
 # Key, heading, factor and decimals.
-RATIO = ("error_ratio", "error ratio", 1, 3)
-COVERAGE, WRONG = ("coverage", "coverage %", 100, 1), ("published_wrong_share", "wrong there %", 100, 1)
 ACCURACY = (
-    RATIO,
+    ("error_ratio", "error ratio", 1, 3),
     ("mae_m", "MAE mm", 1000, 1),
     ("rmse_m", "RMSE mm", 1000, 1),
     ("median_error_m", "median mm", 1000, 1),
@@ -24,16 +22,31 @@ ACCURACY = (
     ("delta2", "d2 %", 100, 1),
     ("delta3", "d3 %", 100, 1),
 )
+LAYER_SHARES = (
+    ("filled", "filled %", 100, 1),
+    ("found", "found %", 100, 1),
+    ("phantom", "phantom %", 100, 1),
+    ("too_far", "too far %", 100, 1),
+)
+# Where a table mixes layers, each heading names its own.
+COVERAGE, WRONG = ("coverage", "depth:\ncoverage %", 100, 1), ("published_wrong_share", "depth:\nwrong there %", 100, 1)
 ON_A_ROBOT = (
     COVERAGE,
     WRONG,
-    ("published_mae_m", "MAE there mm", 1000, 1),
-    ("edge_mae_m", "edge MAE mm", 1000, 0),
-    ("mixed_share", "mixed %", 100, 1),
-    ("too_far_share", "too far %", 100, 2),
-    ("rmse_left_share", "RMSE left %", 100, 0),
-    ("contour_f_score", "contour F", 1, 2),
-    ("time_ms", "ms a frame", 1, 0),
+    ("published_mae_m", "depth:\nMAE there mm", 1000, 1),
+    ("edge_mae_m", "dense:\nedge MAE mm", 1000, 0),
+    ("mixed_share", "dense:\nmixed %", 100, 1),
+    ("rmse_left_share", "dense:\nRMSE left %", 100, 0),
+    ("contour_f_score", "\ncontour F", 1, 2),
+    ("time_ms", "\nms a frame", 1, 0),
+)
+SUMMARY = (
+    ("error_ratio", "dense:\nerror ratio", 1, 3),
+    COVERAGE,
+    WRONG,
+    ("depth_too_far", "depth:\ntoo far %", 100, 1),
+    ("likely_found", "likely:\nfound %", 100, 1),
+    ("likely_phantom", "likely:\nphantom %", 100, 1),
 )
 VOXELS = (("voxels_missing", "missing", 1, 0), ("voxels_found", "found", 1, 0), ("voxels_false", "false", 1, 0))
 SWEEP_TITLES = {"dropped_percent": "share of the input dropped, %", "rings": "rings of the scanner"}
@@ -76,7 +89,7 @@ def range_mae(results: dict[str, Any]) -> dict[str, dict[str, float]]:
 
 
 def voxel_table(results: dict[str, Any]) -> Table:
-    table = score_table("Obstacle voxels of 10 cm, in a frame", results["scores"][ALL], VOXELS)
+    table = score_table("Obstacle voxels of 10 cm that depth marks, in a frame", results["scores"][ALL], VOXELS)
     if sweep := results["sweeps"].get("rings"):
         table.headings.extend(f"{count} rings: found, false" for count in sweep[BASELINES[0]])
         for row in table.rows:
@@ -88,21 +101,24 @@ def voxel_table(results: dict[str, Any]) -> Table:
 
 def tables(results: dict[str, Any]) -> list[Table]:
     made = [
-        score_table(
-            "Accuracy, withheld pixels included" if region == ALL else f"Accuracy on {region}", scores, ACCURACY
-        )
+        score_table("Accuracy of dense" + f" on {region}" * (region != ALL), scores, ACCURACY)
         for region, scores in results["scores"].items()
     ]
+    layers = {
+        f"{name}: {layer}": shares
+        for name, figures in results["scores"][ALL].items()
+        for layer, shares in figures["layers"].items()
+    }
     made += [
+        score_table("Each layer, in shares of the scored pixels", layers, LAYER_SHARES),
         score_table("On a robot", results["scores"][ALL], ON_A_ROBOT),
-        mae_table("MAE in mm by range", range_mae(results)),
+        mae_table("MAE of dense in mm by range", range_mae(results)),
     ]
     if "voxels_found" in results["scores"][ALL][BASELINES[0]]:
         made.append(voxel_table(results))
     for name, sweep in results["sweeps"].items():
-        made.append(
-            mae_table(f"MAE in mm by {SWEEP_TITLES[name]} (first {results['swept_frames']} frames)", sweep_mae(sweep))
-        )
+        title = f"MAE of dense in mm by {SWEEP_TITLES[name]} (first {results['swept_frames']} frames)"
+        made.append(mae_table(title, sweep_mae(sweep)))
     return made
 
 
@@ -120,18 +136,23 @@ def verdict(results: dict[str, Any], models: list[str]) -> str:
         change = mae[model] / max(mae[best], 1e-9) - 1
         side = "below" if change < 0 else "above"
         return (
-            f"{model}: error ratio {ratio[model]:.2f} over the best classical fill "
-            f"({min(BASELINES, key=ratio.__getitem__)}), and MAE {100 * abs(change):.0f} % {side} the best ({best})."
+            f"{model}: dense has an error ratio of {ratio[model]:.2f} over the best classical fill "
+            f"({min(BASELINES, key=ratio.__getitem__)}), and an MAE {100 * abs(change):.0f} % {side} the best ({best})."
         )
 
     return " ".join(map(one, models))
 
 
+def flattened(figures: dict[str, Any]) -> dict[str, Any]:
+    layers = figures["layers"].items()
+    return figures | {f"{layer}_{name}": share for layer, shares in layers for name, share in shares.items()}
+
+
 def summary(sources: list[dict[str, Any]], model: str) -> dict[str, float]:
     """Of one model's results on several sources, each of which counts the same."""
-    scores = [results["scores"][ALL][model] for results in sources if model in results["scores"][ALL]]
+    scores = [flattened(results["scores"][ALL][model]) for results in sources if model in results["scores"][ALL]]
     ratios = [max(figures["error_ratio"], 1e-9) for figures in scores]
-    shares = {key: [figures[key] for figures in scores if key in figures] for key in (COVERAGE[0], WRONG[0])}
+    shares = {key: [figures[key] for figures in scores if key in figures] for key, *_ in SUMMARY[1:]}
     return {"error_ratio": statistics.geometric_mean(ratios)} | {
         key: statistics.fmean(values) for key, values in shares.items() if values
     }
@@ -140,9 +161,9 @@ def summary(sources: list[dict[str, Any]], model: str) -> dict[str, float]:
 def summary_table(sources: list[dict[str, Any]], model: str) -> Table:
     """With a mean for each way of scoring, since LiDARs with rings and without are scored differently."""
     sources = [results for results in sources if model in results["scores"][ALL]]
-    rows = {results["source"]: results["scores"][ALL][model] for results in sources}
+    rows = {results["source"]: summary([results], model) for results in sources}
     protocols = dict.fromkeys(results["scored_on"] for results in sources)
     for protocol in protocols if len(protocols) > 1 else ():
         alike = [results for results in sources if results["scored_on"] == protocol]
         rows[f"{len(alike)} on {protocol}"] = summary(alike, model)
-    return score_table(model, rows | {f"all {len(sources)}": summary(sources, model)}, (RATIO, COVERAGE, WRONG))
+    return score_table(model, rows | {f"all {len(sources)}": summary(sources, model)}, SUMMARY)
