@@ -13,6 +13,7 @@ from depth_completion_ros.base.threads import thread_count
 from depth_completion_ros.evaluation import metrics
 from depth_completion_ros.evaluation.baselines import BASELINES
 from depth_completion_ros.evaluation.methods import (
+    REALSENSE,
     RECORDED,
     Answer,
     Method,
@@ -91,8 +92,10 @@ class Comparison:
                 timed_answer(method, trial)
         models = {name: timed_answer(method, trial) for name, method in self._methods.items()}
         fills = classical_answers(trial.measured)
+        # Our copy of that filter is slower than the original, so its time would mislead.
+        untimed = {REALSENSE: (models[REALSENSE][0], None)} if REALSENSE in models else {}
         recorded = {} if trial.recorded is None else {RECORDED: (partly_filled(trial.recorded, trial), None)}
-        return {**models, **fills, **recorded}
+        return {**models, **untimed, **fills, **recorded}
 
     def _sweep(self, trial: Trial, obstacles: ObstacleMap | None, of_whole: Mapping[str, Answer]) -> None:
         """`of_whole` is each method's result where nothing is left out."""
