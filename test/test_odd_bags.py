@@ -26,6 +26,7 @@ from rosbags.rosbag2 import Writer
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.cli.parameter_files import read_parameter_file
+from depth_completion_ros.pipeline.messages.images import decode_colour
 from depth_completion_ros.recordings.bags.discovery import discover
 from depth_completion_ros.recordings.bags.reading import Bag
 
@@ -120,6 +121,11 @@ def test_poses_on_a_topic_and_a_split_recording_s_later_part_are_named(cli, tmp_
     bag = write_bag(tmp_path / "drive_1", [("/pose", T0, stamped), *list(lidar_recording(1))[1:]])
     said = cli("run", bag / "drive_1.mcap", "-o", tmp_path / "out", "--format", "png", status=1)
     assert "The poses on /pose are not used" in said and "later part of a split recording" in said
+
+
+def test_video_in_a_compressed_image_is_named():
+    with pytest.raises(BadInputError, match="h264 video"):
+        decode_colour(compressed(bytes(64), "h264"))
 
 
 def found_in(path, **messages):

@@ -1,5 +1,6 @@
 """Image and CompressedImage to metres and to RGB."""
 
+import re
 from contextlib import suppress
 
 import cv2
@@ -126,6 +127,8 @@ def decode_colour(message: Message) -> Array:
 
 
 def compressed_colour(format_name: str, data: Array) -> Array:
+    if re.search(r"h\.?26[45]|hevc|av1|vp[89]", format_name.lower()):
+        raise BadInputError(f"The colour is {format_name} video, which is not read. Decode it to an Image topic first.")
     image, encoding = decompress_colour(format_name, data), format_name.partition(";")[0]
     mosaic = COLOUR_16_BIT.get(encoding, encoding)
     # A Bayer image in a grey file is still its mosaic. One that was turned grey first stays grey.

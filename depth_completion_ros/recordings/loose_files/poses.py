@@ -33,10 +33,11 @@ class Trajectory(NamedTuple):
 
     def own_stamps(self) -> list[int]:
         """For frames whose names hold no time. Some writers count the frames in place of one."""
-        if self.times_s is None or not (self.times_s % 1).any():
+        if self.times_s is None or (self.times_s[0] < 1e9 and not (self.times_s % 1).any()):
             return []
-        start_ns = FIRST_STAMP_NS * int(self.times_s[0] < 1)  # to TF, a stamp of 0 means the latest
-        return [start_ns + 1000 * round(time_s * 1e6) for time_s in self.times_s.tolist()]
+        stamps = [1000 * round(time_s * 1e6) for time_s in self.times_s.tolist()]
+        # To TF, a stamp of 0 means the latest.
+        return [stamp + max(FIRST_STAMP_NS - stamps[0], 0) for stamp in stamps]
 
     def in_order(self, count: int) -> Array:
         if len(self.world_from_sensor) != count:
