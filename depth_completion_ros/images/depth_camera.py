@@ -15,7 +15,7 @@ from depth_completion_ros.images.cells import Cells, cells_of, grown, share_arou
 from depth_completion_ros.images.estimate import Estimate, predict_beside
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
-from depth_completion_ros.images.memory import Vetoes, vetoes_of
+from depth_completion_ros.images.memory import Recollection, Vetoes, recall, vetoes_of
 from depth_completion_ros.images.predictors.holes import HolePrediction, HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
@@ -30,7 +30,7 @@ SUSPECT = 0.2
 # `likely` takes fills with this many times the expected error of `depth`'s, in holes this many times as wide.
 LIKELY_ERROR, LIKELY_WIDTH = 1.5, 4
 # In cells. A wider empty margin is outside the sensor's view.
-MARGIN = 4
+MARGIN = 6
 # In clutter, this share of the cells in a window lie at a jump of this share of the depth.
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
 
@@ -45,6 +45,7 @@ class Inspection(NamedTuple):
 
     cells: Cells
     holes: HolePrediction
+    recollection: Recollection
     islands: Array
     flying: Array
     flying_surface_m: Array
@@ -57,12 +58,15 @@ def complete_depth(
     if not given.is_measured.any():
         return nothing_measured(given)
     given = without_blended_rims(given)
-    estimate, seen = predict_beside(given, networks.depth, partial(inspect, networks.holes, given), settings)
-    (dense_m, inliers), vetoes = side_by_side(
-        lambda: merged(given, estimate, seen, settings.smoothing),
-        lambda: vetoes_of(past, camera, given.depth_m, estimate.depth_m, seen.cells),
+    estimate, seen = predict_beside(
+        given, networks.depth, partial(inspect, networks.holes, given, past, camera), settings
+    )
+    merged, vetoes = side_by_side(
+        lambda: merge(given, estimate, seen, settings.smoothing),
+        lambda: vetoes_of(seen.recollection, estimate.depth_m, seen.cells),
         thread_count(settings.threads),
     )
+    dense_m, inliers = merged
     withheld = may_hide_an_object(seen, vetoes, settings)
     trusted = estimate.within(settings.max_uncertainty) & ~given.is_measured & ~cluttered(dense_m, seen.cells)
     findings = Findings(
@@ -76,14 +80,16 @@ def complete_depth(
     return layers_of(given, estimate, findings, settings)
 
 
-def inspect(holes: HolePredictor, given: Measurements, view: WorkingView) -> Inspection:
-    cells = cells_of(given.depth_m, given.is_measured, view.gap_px)
-    return Inspection(
-        cells, holes.classify(cells, given.rgb), island_pixels(given.depth_m), *flying_pixels(given.depth_m)
-    )
+def inspect(
+    holes: HolePredictor, given: Measurements, past: Past, camera: Camera | None, view: WorkingView
+) -> Inspection:
+    depth_m = given.depth_m
+    cells = cells_of(depth_m, given.is_measured, view.gap_px)
+    classes, recollection = holes.classify(cells, given.rgb), recall(past, camera, depth_m, cells)
+    return Inspection(cells, classes, recollection, island_pixels(depth_m), *flying_pixels(depth_m))
 
 
-def merged(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: float) -> tuple[Array, Array]:
+def merge(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: float) -> tuple[Array, Array]:
     """The fill with the measurements put back, and which of those are inliers."""
     inliers = given.is_measured.copy()
     inliers.ravel()[false_measurements(given.depth_m, seen.islands, estimate, seen.cells, seen.holes)] = False
@@ -115,7 +121,9 @@ def cluttered(depth_m: Array, cells: Cells) -> Array:
 def likely_pixels(estimate: Estimate, seen: Inspection, vetoes: Vetoes, settings: CompletionSettings) -> Array:
     cells = seen.cells
     widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
-    in_view = supported((~cells.empty).view(np.uint8), widest, MARGIN, 2) & ~vetoes.obstacle & bool(widest)
+    in_view = (
+        supported((~cells.empty).view(np.uint8), widest, LIKELY_WIDTH * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
+    )
     likely = estimate.within(LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)

@@ -1,5 +1,6 @@
 """What a depth camera's earlier frames say against this frame's fills. They never add one."""
 
+import math
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -19,7 +20,7 @@ NOISE, NOISE_A_METRE, OTHER_SURFACE = 0.03, 0.004, 0.1
 # A frame agrees with the present one when this share of the points that both saw do, out of about so many.
 AGREEING_SHARE, PROBES, FEWEST_PROBES = 0.7, 400, 12
 # These bound the time. With many holes, only some of the frames are asked.
-MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 60_000, 4, 3
+MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 40_000, 4, 3
 # In cells. An opening of this size is no mere drop-out.
 WIDE_OPENING = 3
 # Where so many open at once, they are the camera's habit, and one stands out only by this many times their area.
@@ -35,22 +36,35 @@ class Vetoes(NamedTuple):
     """The hole has opened in a surface that was steadily seen, so something may have come too near to measure."""
 
 
-def vetoes_of(past: Past, camera: Camera | None, measured_m: Array, fill_m: Array, cells: Cells) -> Vetoes:
+class Recollection(NamedTuple):
+    """The earlier frames that fit the present one, and what `moved_here` makes of them."""
+
+    frames: Sequence[Earlier]
+    camera: Camera | None
+    moved_m: Array
+
+
+def recall(past: Past, camera: Camera | None, measured_m: Array, cells: Cells) -> Recollection:
     frames = past.frames[: count_agreeing(past.frames, camera, measured_m)]
     past.report(len(frames))
-    holes = np.flatnonzero(cells.empty)
+    return Recollection(frames, camera, moved_here(frames, camera, cells))
+
+
+def vetoes_of(recollection: Recollection, fill_m: Array, cells: Cells) -> Vetoes:
+    (frames, camera, moved_m), holes = recollection, np.flatnonzero(cells.empty)
     if not frames or not len(holes):
         return Vetoes(*np.zeros((2, *cells.empty.shape), bool))
     rows, columns = (place * cells.size_px for place in np.divmod(holes, cells.empty.shape[1]))
     asked, own_m = evenly(frames, max(MOST_LOOKUPS // len(holes), FEWEST_FRAMES)), fill_m[rows, columns]
     ratios = depth_ratios(asked, camera, rows, columns, own_m)
 
-    last_m, was_steady = moved_here(frames, camera, cells), np.zeros_like(cells.empty)
-    last_m.ravel()[holes] = np.minimum(last_m.take(holes), last_in_line(asked, camera, ratios, own_m, cells.size_px))
+    last_m = np.minimum(moved_m.take(holes), last_in_line(asked, camera, ratios, own_m, cells.size_px))
     # What is still measured next door has not gone into the hole: that is the poses' error, or an edge's jitter.
-    known_m = np.minimum(fill_m[:: cells.size_px, :: cells.size_px], cv2.erode(cells.nearest_m, square(7)))
+    known_m = np.minimum(own_m, cv2.erode(cells.nearest_m, square(7)).take(holes))
+    obstacle, was_steady = np.zeros((2, *cells.empty.shape), bool)
+    obstacle.ravel()[holes] = last_m < (1 - OTHER_SURFACE) * known_m
     was_steady.ravel()[holes] = steadily_seen(ratios, own_m)
-    return Vetoes(cells.empty & (last_m < (1 - OTHER_SURFACE) * known_m), openings(was_steady, cells))
+    return Vetoes(obstacle, openings(was_steady, cells))
 
 
 def count_agreeing(frames: Sequence[Earlier], camera: Camera | None, depth_m: Array) -> int:
@@ -110,7 +124,7 @@ def openings(was_steady: Array, cells: Cells) -> Array:
 
 def parallax_px(frames: Sequence[Earlier], camera: Camera | None) -> Array:
     """How far the camera's travel since each frame can move a point at one metre."""
-    travel_m = [0 if frame.now_from_then is None else np.linalg.norm(frame.now_from_then[:3, 3]) for frame in frames]
+    travel_m = [0 if frame.now_from_then is None else math.hypot(*frame.now_from_then[:3, 3]) for frame in frames]
     return np.array(travel_m) * (camera.fx if camera else 0)
 
 
@@ -131,10 +145,11 @@ def moved_here(frames: Sequence[Earlier], camera: Camera | None, cells: Cells) -
     coarse, (height, width), clouds = camera.scaled(0.5 / cells.size_px), cells.empty.shape, []
     for frame in evenly(list(compress(frames, is_moved)), MOVED_FRAMES):
         assert frame.now_from_then is not None
-        then_m = nearest_in_cells(frame.measured, frame.measured > 0, 2 * cells.size_px)
+        thinned_m = frame.measured[:: cells.size_px, :: cells.size_px].copy()
+        then_m = nearest_in_cells(thinned_m, thinned_m > 0, 2)
         points = coarse.back_project(np.where(then_m < NOTHING_M, then_m, NAN)).reshape(3, -1)
         clouds.append(transformed(frame.now_from_then, points))
     returns = project(np.hstack(clouds), coarse)
     image = returns.image(coarse.shape, occupied_cells(cells.empty.view(np.uint8), 2, 2).take(returns.pixel) > 0)
     image[image == 0] = NOTHING_M
-    return cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width].copy()
+    return cv2.resize(image, None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)[:height, :width]

@@ -6,7 +6,7 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 
 # A fill takes on the misfit of measurements within this share of it, and within so many pixels, most of the nearest.
-SEAM_MISFIT, SEAM_PX, SEAM_FALL_PX = 0.025, 15, 0.9
+SEAM_MISFIT, SEAM_PX, SEAM_FALL_PX = 0.025, 8, 0.9
 
 
 def joined(fill_m: Array, measured_m: Array) -> Array:
