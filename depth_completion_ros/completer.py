@@ -16,7 +16,7 @@ from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
 from depth_completion_ros.images.depth_camera import CameraNetworks
 from depth_completion_ros.images.lidar import complete_returns
-from depth_completion_ros.images.measurements import checked_image
+from depth_completion_ros.images.measurements import Measurements, checked_image
 from depth_completion_ros.images.predictors.holes import HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.predictors.papers import PaperPredictor
@@ -93,7 +93,9 @@ class Completer:
 
     def complete_after(self, past: Past, depth_m: Array, rgb: Array | None, camera: Camera | None) -> Completion:
         """As `complete`, for the pipeline and `Sequence`. `camera` is that of `depth_m` and of the earlier images."""
-        given = checked_image(depth_m, rgb)
+        return self._complete_checked(past, checked_image(depth_m, rgb), camera)
+
+    def _complete_checked(self, past: Past, given: Measurements, camera: Camera | None) -> Completion:
         predictor = self._predictor(self._input_of(given.is_measured))
         if self.sensor == "LiDAR":
             return complete_returns(given, predictor, self.settings)
@@ -188,12 +190,13 @@ class Sequence:
         pose: Array | None = None,
     ) -> Completion:
         """`K` is the depth image's camera matrix, and `pose` is of its optical frame."""
-        measured = checked_image(depth_m, None).depth_m
+        given = checked_image(depth_m, rgb)
+        measured = given.depth_m
         if pose is not None and K is None:
             raise BadInputError("A pose is of no use without the camera's matrix. Give K too.")
         camera = None if K is None else checked_pinhole(K, measured.shape)
         past = self._step(measured, time_s, pose, (camera, measured.shape))
-        return self._completer.complete_after(past, depth_m, rgb, camera)
+        return self._completer._complete_checked(past, given, camera)
 
     def _step(self, measured: Array, time_s: float, pose: Array | None, calibration: Hashable) -> Past:
         pose = None if pose is None else checked_pose(pose, "pose")

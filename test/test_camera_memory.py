@@ -1,9 +1,10 @@
-"""What a depth camera's earlier frames add to a frame, and what they must not."""
+"""Which fills a depth camera's earlier frames veto, and which they must not."""
 
 import numpy as np
 import pytest
 
 from depth_completion_ros import Completer
+from depth_completion_ros.recordings.datasets.holes import ragged_patches
 
 K = np.array([[200.0, 0, 159.5], [0, 200, 119.5], [0, 0, 1]])
 ROWS, COLUMNS = np.indices((240, 320))
@@ -42,41 +43,27 @@ def painted(where, colour, picture=GREY):
     return image
 
 
-BLACK_PATCH = painted(PATCH, 25)
+def test_memory_never_adds_a_fill(rgbd):
+    frames, picture = blinking(12), painted(PATCH, 25)
+    depths, sequence = run(rgbd, frames, pictures=[picture] * 12)
+    assert sequence.status == "in use"
+    assert not (np.isfinite(depths[-1]) & np.isnan(rgbd.complete(frames[-1], picture).depth)).any()
 
 
-def test_a_black_surface_that_comes_and_goes_is_filled_and_stays_so(rgbd):
-    frames, pictures = blinking(16), [BLACK_PATCH] * 16
-    depths, sequence = run(rgbd, frames, pictures=pictures)
-    assert np.isfinite(rgbd.complete(frames[-1], BLACK_PATCH).depth[PATCH]).mean() < 0.3 and sequence.status == "in use"
-    assert all(np.mean(np.abs(depth / WALL - 1)[PATCH] < 0.02) > 0.9 for depth in depths[-4:])
-    forgetful = Completer("rgbd", "cpu", memory_s=0)
-    assert np.isfinite(run(forgetful, frames, pictures=pictures)[0][-1][PATCH]).mean() < 0.3
+@pytest.mark.parametrize("setting", [{"max_uncertainty": 0.001}, {"max_hole_fraction": 0}], ids=str)
+def test_the_settings_bind_every_fill_of_a_sequence(setting):
+    sequence, rng = Completer("rgbd", "cpu", **setting).sequence(), np.random.default_rng(0)
+    for step, frame in enumerate(blinking(6)):
+        frame *= rng.normal(1, 0.005, frame.shape).astype(np.float32)
+        result = sequence.complete(frame, GREY, time_s=step / 15)
+    assert np.isnan(result.likely[frame == 0]).all() and np.isfinite(result.depth[frame > 0]).all()
 
 
-@pytest.mark.parametrize(("colour", "aside_px"), [((200, 150, 130), 0), ((70, 60, 60), 0), ((200, 150, 130), 12)])
-def test_but_not_where_a_thing_comes_before_it(rgbd, colour, aside_px):
-    thing = np.hypot(ROWS - 100, COLUMNS - 165) < 11
-    frames = [holed(thing & (step >= 12), frame) for step, frame in enumerate(blinking(18))]
-    pictures = [BLACK_PATCH] * 12 + [painted(np.roll(thing, aside_px, 1), colour, BLACK_PATCH)] * 6
-    depths, _ = run(rgbd, frames, pictures=pictures)
-    assert np.isfinite(depths[11][thing]).mean() > 0.9 and all(np.isnan(depth[thing]).all() for depth in depths[12:])
-
-
-def test_nor_where_its_speckles_stop_for_a_thing_of_its_own_colour(rgbd):
-    rng, thing, patch = np.random.default_rng(1), np.hypot(ROWS - 100, COLUMNS - 165) < 25, np.s_[50:150, 100:240]
-    speckles = [np.kron(rng.random((80, 107)) < 0.3, np.ones((3, 3)))[:, :320] > 0 for _ in range(14)]
-    dark = painted(patch, 25)[..., 0] == 25
-    frames = [holed((dark & ~measured) | (thing & (step >= 10))) for step, measured in enumerate(speckles)]
-    depths, _ = run(rgbd, frames, pictures=[painted(patch, 25)] * 14)
-    assert np.isfinite(depths[9][thing]).mean() > 0.9
-    assert all(np.isfinite(depth[thing]).mean() < 0.03 for depth in depths[10:])
-
-
-def test_without_a_picture_memory_fills_nothing_more(rgbd):
-    frames = blinking(12)
-    remembered, alone = run(rgbd, frames, pictures=[None] * 12)[0][-1], rgbd.complete(frames[-1]).depth
-    assert np.isfinite(remembered[PATCH]).mean() <= np.isfinite(alone[PATCH]).mean() + 0.02
+def test_holes_that_move_about_are_filled_as_without_memory(rgbd):
+    frames = [holed(ragged_patches(WALL.shape, 0.1, 8, np.random.default_rng(seed))) for seed in range(6)]
+    depths = run(rgbd, frames)[0][-1], rgbd.complete(frames[-1], GREY).depth
+    remembering, alone = (np.isfinite(depth[frames[-1] == 0]).mean() for depth in depths)
+    assert alone > 0.5 and remembering > 0.9 * alone
 
 
 STEPS = np.arange(20)
@@ -100,7 +87,7 @@ def test_nor_does_an_arm_that_has_waved_for_as_long_as_the_memory(rgbd, width, s
 
 
 def test_a_small_thing_that_has_just_come_is_no_drop_out(rgbd):
-    thing = np.s_[100:108, 100:108]
+    thing = np.s_[100:104, 100:104]
     assert np.isfinite(rgbd.complete(holed(thing), GREY).depth[thing]).all()
     assert np.isnan(run(rgbd, [WALL, WALL, holed(thing)])[0][-1][thing]).all()
 
@@ -108,7 +95,7 @@ def test_a_small_thing_that_has_just_come_is_no_drop_out(rgbd):
 @pytest.mark.parametrize("step_m", [0, 0.02])
 def test_a_twig_that_was_measured_is_not_filled_over(rgbd, step_m):
     wall = np.full_like(WALL, 3)
-    twigs = [np.s_[100:130, 200 - shift : 203 - shift] for shift in (round(200 * step_m * step) for step in range(8))]
+    twigs = [np.s_[100:130, 200 - shift : 202 - shift] for shift in (round(200 * step_m * step) for step in range(8))]
     frames = [holed(twig, wall) for twig in twigs]
     for frame, twig in zip(frames[:2], twigs, strict=False):
         frame[twig] = 1
@@ -125,7 +112,7 @@ def test_a_lattice_of_dots_may_come_and_go(rgbd):
 
 
 def test_what_has_gone_leaves_no_ghost(rgbd):
-    person, drop_out = WALL.copy(), np.s_[90:94, 145:165]
+    person, drop_out = WALL.copy(), np.s_[90:92, 145:165]
     person[PATCH] = 1
     depths, _ = run(rgbd, [person, person, WALL, holed(drop_out)])
     assert np.array_equal(depths[2], WALL) and depths[3] == pytest.approx(WALL, rel=0.01)

@@ -125,7 +125,7 @@ def test_a_shadow_is_as_wide_as_the_two_disparities_differ():
     assert np.flatnonzero(shadows(depth, 20.4)).tolist() == list(range(46, 60))
 
 
-def test_what_the_hole_network_is_to_find_is_always_a_hole():
+def test_the_hole_network_sees_things_and_harmless_holes_and_false_matches_only_on_things():
     rows, columns = np.indices((96, 128))
     truth = np.where((rows > 30) & (columns > 60), np.float32(1), np.float32(3))
     contour, shares = (np.abs(np.gradient(truth)).sum(0) > 0).astype(np.float32), []
@@ -133,8 +133,8 @@ def test_what_the_hole_network_is_to_find_is_always_a_hole():
         rng = np.random.default_rng(seed)
         rgb = rng.uniform(90, 110, (96, 128, 3)).astype(np.float32)
         frame = Exposure(truth.copy(), truth.copy(), contour.copy(), rgb, rng)
-        hidden, known = add_holes_and_things(frame)
-        assert known.all() and np.sum(hidden & (frame.measured > 0)) <= 0.2 * hidden.sum()  # but for false matches
+        hidden, known, false = add_holes_and_things(frame)
+        assert known.all() and not (false & ~hidden).any() and frame.measured[false].all()
         shares.append([hidden.mean(), np.mean(~hidden & (frame.measured == 0))])
     assert (np.mean(shares, 0) > 0.03).all()
 

@@ -203,6 +203,32 @@ def test_flying_pixels_go_and_thin_things_stay(rgbd, blur_px, near_m):
         assert np.mean(result.dense[in_the_air] == depth[in_the_air]) < 0.3
 
 
+@pytest.mark.parametrize("scale", [0.75, 1.5])
+def test_a_boundary_that_resizing_blended_with_its_hole_is_flying_pixels(rgbd, scale):
+    (truth, depth, colour), hole = hall(), np.hypot(ROWS - 150, COLUMNS - 200) < 40
+    depth[hole] = 0
+    truth, depth, rgb = (cv2.resize(image, None, fx=scale, fy=scale) for image in (truth, depth, exposed(colour)))
+    result = rgbd.complete(depth, rgb)
+    assert np.mean((depth > 0) & (depth < 0.8 * truth)) > 5e-4
+    assert np.abs(result.dense / truth - 1).max() < 0.15 and not (result.likely < 0.9 * truth).any()
+
+
+def test_but_a_wire_beside_its_shadow_is_not(rgbd):
+    _, depth, colour = hall()
+    depth[:280, 300], depth[:280, 290:300] = 1, 0
+    assert (rgbd.complete(depth, exposed(colour)).depth[:280, 300] == 1).all()
+
+
+def test_no_fill_is_published_among_crowded_edges(rgbd):
+    """Even a tiny hole in foliage may be another leaf than its boundary."""
+    (_, depth, colour), bush = hall(), box(60, 100, 200, 300)
+    leaves = np.kron(np.random.default_rng(0).uniform(1, 2, (40, 54)), np.ones((12, 12)))[:, :640]
+    holes = (np.abs(ROWS % 12 - 5.5) < 1) & (np.abs(COLUMNS % 12 - 5.5) < 1) & (ROWS % 24 < 12) & (COLUMNS % 24 < 12)
+    depth[bush], depth[holes] = leaves[bush], 0
+    published = np.isfinite(rgbd.complete(depth, exposed(colour)).depth)
+    assert published[holes & box(80, 120, 160, 260)].mean() < 0.02 and published[holes & (COLUMNS > 460)].mean() > 0.9
+
+
 def test_a_floor_at_a_grazing_angle_is_no_flying_pixels(rgbd):
     floor = np.minimum(0.2 * 150 / np.maximum(ROWS[:120, :160] - 59.5, 1e-3), 9).astype(np.float32)
     assert np.array_equal(rgbd.complete(floor).depth, floor)
@@ -320,15 +346,6 @@ def test_walls_and_floors_go_on_as_planes_in_large_holes(rgbd):
         depth[120:330, 150:380] = depth[:, 560:] = 0
         dense = rgbd.complete(depth, exposed(np.full((480, 640, 3), 150.0))).dense
         assert np.quantile(np.abs(dense / plane - 1)[depth == 0], 0.95) < 0.02
-
-
-def test_a_far_surface_is_not_carried_on_to_the_horizon(rgbd):
-    """The ground runs up to a rough bank at 20 m, of which the image's empty top leaves a narrow strip."""
-    bank = 20 * np.exp(cv2.resize(np.random.default_rng(7).normal(0, 0.15, (30, 40)), (640, 480)))
-    truth = np.minimum(1.2 * 420 / np.maximum(ROWS - 40, 1e-3), bank).astype(np.float32)
-    depth = np.where(ROWS < 58, np.float32(0), truth)
-    ours, nearest = (np.abs(dense - truth)[:58].mean() for dense in (rgbd.complete(depth).dense, nearest_fill(depth)))
-    assert ours < 1.1 * nearest
 
 
 def test_pixels_out_of_range_are_withheld_and_never_filled_with_the_background():

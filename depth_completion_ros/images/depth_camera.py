@@ -1,17 +1,18 @@
 """A depth camera's image, from its measurements to its three layers."""
 
+import math
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.threads import side_by_side, thread_count
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, square
+from depth_completion_ros.images.cells import Cells, cells_of, grown, opened, share_around, square
 from depth_completion_ros.images.estimate import Estimate, predict_beside
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
@@ -31,6 +32,10 @@ SUSPECT = 0.2
 LIKELY_ERROR, LIKELY_WIDTH = 1.5, 4
 # In cells. A wider empty margin is outside the sensor's view.
 MARGIN = 6
+# The share of the measurements that count as the farthest, and a wide hole's least side, in pairs of cells.
+FARTHEST_SHARE, WIDE_HOLE = 0.02, 7
+# A network that merely interpolates puts its false wall a little before the end of the range.
+SHORT_OF_THE_LIMIT = 0.85
 # In clutter, this share of the cells in a window lie at a jump of this share of the depth.
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
 
@@ -125,5 +130,16 @@ def likely_pixels(estimate: Estimate, seen: Inspection, vetoes: Vetoes, settings
         supported((~cells.empty).view(np.uint8), widest, LIKELY_WIDTH * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
     )
     likely = estimate.within(LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
+    likely &= estimate.depth_m < range_limit_m(cells)
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)
+
+
+def range_limit_m(cells: Cells) -> float:
+    """Where the farthest measurements line a wide hole, the camera's range ends. A fill there would be a false wall."""
+    nearest_m, empty = cells.nearest_m[::2, ::2], cells.empty[::2, ::2].copy()
+    if empty.all():
+        return math.inf
+    limit_m = quantile(nearest_m[~empty], 1 - FARTHEST_SHARE)
+    lining = grown(opened(empty, WIDE_HOLE), WIDE_HOLE)[~empty & (nearest_m >= limit_m)]
+    return SHORT_OF_THE_LIMIT * limit_m if lining.mean() > 0.5 else math.inf

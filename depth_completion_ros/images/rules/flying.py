@@ -16,7 +16,7 @@ LONGEST_RAMP_PX, SURE_RAMP_PX = 6, 3
 # With so many of them on each edge, a camera mixes them itself. In another's image, most such pixels are real.
 MIXING_CAMERA = 0.7
 # In a resized image, at least this share of the holes' boundaries is nearer than the surface beside it.
-BLENDED_SHARE = 0.25
+BLENDED_SHARE = 0.15
 
 
 def flying_pixels(depth_m: Array) -> tuple[Array, Array]:
