@@ -82,7 +82,7 @@ class ProceduralExamples:
 
     def _camera_example(self, index: int, table: Array, outdoor: bool, rng: Rng) -> Example:
         kind: type[View] = CameraView
-        if not outdoor and rng.chance(0.3):
+        if not outdoor and rng.chance(0.25):
             kind, table = BareView, bare_room(rng)
         elif not outdoor and rng.chance(0.6):
             table = with_near_things(table, f"{self.scenery.seed} things {rng.randrange(self.scenery.scenes)}")

@@ -55,6 +55,10 @@ class Exposure:
         soft = cv2.blur(mask.astype(np.float32), (2 * round(reach_px) + 1,) * 2)
         return np.asarray(soft > (0.5 + 0.25 * self.noise(self.log_uniform(3, 12))).clip(0.02, 0.98))
 
+    def softened(self, mask: Array) -> Array:
+        """A mask as an opacity, whose edge may be blurred."""
+        return cv2.blur(mask.astype(np.float32), (int(self.rng.choice([1, 3])),) * 2)
+
     def paint(self, colour: Array, opacity: Array) -> None:
         """`colour` is one for all, or an image."""
         left, top, width, height = cv2.boundingRect((opacity > 0).view(np.uint8))

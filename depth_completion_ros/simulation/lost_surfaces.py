@@ -9,16 +9,13 @@ from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, wit
 from depth_completion_ros.simulation import silhouettes
 from depth_completion_ros.simulation.camera_faults import add_false_blobs, in_dots
 from depth_completion_ros.simulation.exposure import Exposure
+from depth_completion_ros.simulation.standing import add_standing_object
 
 
 def darken(frame: Exposure, mask: Array) -> None:
     """Its shading stays, but little of its pattern."""
     dark = frame.rgb * np.float32(frame.log_uniform(0.04, 0.35)) + np.float32(frame.rng.uniform(0, 25))
-    frame.paint(dark + frame.grain(3) * np.float32(frame.rng.uniform(0, 2.5)), soft(frame, mask))
-
-
-def soft(frame: Exposure, mask: Array) -> Array:
-    return cv2.blur(mask.astype(np.float32), (int(frame.rng.choice([1, 3])),) * 2)
+    frame.paint(dark + frame.grain(3) * np.float32(frame.rng.uniform(0, 2.5)), frame.softened(mask))
 
 
 def behind(image: Array, mask: Array) -> Array:
@@ -31,7 +28,7 @@ def behind(image: Array, mask: Array) -> Array:
 def make_transparent(frame: Exposure, mask: Array) -> Array:
     """Glass shows by its outline and its glints. Gives the part that returns nothing: the rest gives the background."""
     rng, outline = frame.rng, cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
-    frame.paint(behind(frame.rgb, mask), soft(frame, mask) * np.float32(rng.uniform(0.7, 1)))
+    frame.paint(behind(frame.rgb, mask), frame.softened(mask) * np.float32(rng.uniform(0.7, 1)))
     glints = np.abs(frame.noise(frame.log_uniform(3, 14))) < 0.15
     frame.paint(np.full(3, rng.uniform(120, 255)), (mask & glints) * np.float32(rng.uniform(0.05, 0.5)))
     frame.paint(np.full(3, rng.uniform(0, 255)), outline * (rng.uniform(0.1, 0.5) + 0.15 * frame.noise(6)).clip(0, 1))
@@ -40,23 +37,29 @@ def make_transparent(frame: Exposure, mask: Array) -> Array:
     return np.asarray(grown(mask, 1) & (frame.noise(frame.log_uniform(8, 30)) > rng.uniform(-2.5, 0)))
 
 
-def lose_surfaces(frame: Exposure, labels: Array, are_objects: bool) -> None:
-    rng = frame.rng
-    mask = some_surfaces(labels, int(rng.integers(1, 12)), rng)
-    if not are_objects:
-        hole, mask = with_their_edges(mask, rng.uniform(0.005, 0.022)), grown(mask, 1)
-    elif frame.chance(0.2):
-        frame.measured[make_transparent(frame, mask & (np.bincount(labels.ravel()).take(labels) < mask.size / 25))] = 0
-        return
-    else:
-        hole = grown(mask, int(rng.integers(3)))
-    if frame.chance(0.6 if are_objects else 0.12):
-        darken(frame, mask)
+def lose(frame: Exposure, hole: Array) -> None:
     if frame.chance(0.3):
-        hole = frame.frayed(hole.view(np.uint8), rng.uniform(1, 3))
-    if frame.chance(0.2):
-        hole &= ~in_dots(frame)
+        hole = frame.frayed(hole.view(np.uint8), frame.rng.uniform(1, 3))
+    if frame.chance(0.15):
+        hole = hole & ~in_dots(frame)
     frame.measured[hole] = 0
+
+
+def lose_surfaces(frame: Exposure, mask: Array) -> None:
+    if frame.chance(0.12):
+        darken(frame, grown(mask, 1))
+    lose(frame, with_their_edges(mask, frame.rng.uniform(0.005, 0.022)))
+
+
+def lose_objects(frame: Exposure, mask: Array) -> None:
+    if not mask.any():
+        return
+    if frame.chance(0.25) and mask.mean() < 0.06:
+        frame.measured[make_transparent(frame, mask)] = 0
+        return
+    if frame.chance(0.65):
+        darken(frame, mask)
+    lose(frame, grown(mask, int(frame.rng.choice(3, p=[0.5, 0.3, 0.2]))))
 
 
 def lose_what_is_out_of_range(frame: Exposure) -> None:
@@ -79,15 +82,21 @@ def reach_in(frame: Exposure) -> None:
     mask = (silhouettes.hand, silhouettes.margin, silhouettes.bar)[rng.integers(3)](frame)
     if mask[-1].any() or mask[:, [0, -1]].any():
         colour = rng.uniform(20, 230) * (1 + rng.uniform(-0.5, 0.5, 3).astype(np.float32) * rng.random())
-        frame.paint(colour * (1 + 0.1 * frame.noise(60))[..., None], soft(frame, mask))
+        frame.paint(colour * (1 + 0.1 * frame.noise(60))[..., None], frame.softened(mask))
         frame.measured[mask > 0] = frame.truth[mask > 0] = 0
 
 
 def add_lost_surfaces(frame: Exposure, regions: Array) -> None:
     """`regions` is [H, W, N]: the colour's surfaces, and in a rendered view also the solids and the objects."""
-    for _ in range(1 + frame.chance(0.3)):
-        kind = frame.rng.choice(3, p=[0.35, 0.25, 0.4]) % regions.shape[2]
-        lose_surfaces(frame, regions[..., kind].astype(np.int32), are_objects=bool(kind))
+    rng = frame.rng
+    standing = [add_standing_object(frame) for _ in range(rng.integers(1, 4) * frame.chance(0.45))]
+    in_sight = ~np.any([np.zeros(frame.shape, bool), *(whole for whole, _ in standing)], 0)
+    for whole, part in standing:
+        lose_objects(frame, part if part.any() and frame.chance(0.5) else whole)
+    for _ in range(frame.chance(0.5) if standing else 1 + frame.chance(0.3)):
+        kind = rng.choice(3, p=[0.55, 0.2, 0.25]) % regions.shape[2]
+        mask = some_surfaces(regions[..., kind].astype(np.int32) * in_sight, int(rng.integers(1, 12)), rng)
+        (lose_objects if kind else lose_surfaces)(frame, mask)
     if frame.chance(0.15):
         lose_what_is_out_of_range(frame)
     if frame.contour.any() and frame.chance(0.08):  # a real frame's unknown depth is not learned from

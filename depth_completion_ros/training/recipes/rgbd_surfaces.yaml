@@ -4,7 +4,7 @@ extends: rgbd
 network: {standing: true}
 start: runs/rgbd_gpu/weights.safetensors
 seed: 4
-steps: 13000
+steps: 12000
 batch: 4
 crop: [288, 384]
 learning_rate: 0.001
@@ -14,4 +14,4 @@ checkpoint_every: 1000
 validation_frames: 4
 data: {scenes: 8000, outdoor_share: 0.05, reuse: 12}
 loss: {too_far_weight: 0.05}
-augmentation: {lost_surfaces_chance: 0.85, camera_faults_chance: 0.65, holes_chance: 0.15, no_colour_chance: 0.04}
+augmentation: {lost_surfaces_chance: 0.9, camera_faults_chance: 0.5, holes_chance: 0.15, no_colour_chance: 0.04}
