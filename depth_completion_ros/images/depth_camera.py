@@ -98,8 +98,8 @@ def merge(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: 
     """The fill with the measurements put back, and which of those are inliers."""
     inliers = given.is_measured.copy()
     inliers.ravel()[false_measurements(given.depth_m, seen.islands, estimate, seen.cells, seen.holes)] = False
-    fill_m = joined(estimate.depth_m, given.depth_m) if estimate.view.factor > 1 else estimate.depth_m.copy()
-    dense_m = cv2.copyTo(given.depth_m, inliers.view(np.uint8), fill_m)
+    inliers_m = cv2.copyTo(given.depth_m, inliers.view(np.uint8))
+    dense_m = cv2.copyTo(inliers_m, inliers.view(np.uint8), joined(estimate.depth_m, inliers_m))
     dense_m.ravel()[seen.flying], inliers.ravel()[seen.flying] = seen.flying_surface_m, False
     if smoothing:  # steps of several times the noise stay as they are
         dense_m = np.exp(cv2.bilateralFilter(np.log(dense_m), 7, smoothing, 3))

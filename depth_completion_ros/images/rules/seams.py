@@ -4,9 +4,12 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.images.cells import square
 
 # A fill takes on the misfit of measurements within this share of it, and within so many pixels, most of the nearest.
 SEAM_MISFIT, SEAM_PX, SEAM_FALL_PX = 0.025, 8, 0.9
+# The share by which a surface may recede from one pixel to the next.
+SLOPE = 0.01
 
 
 def joined(fill_m: Array, measured_m: Array) -> Array:
@@ -15,4 +18,7 @@ def joined(fill_m: Array, measured_m: Array) -> Array:
     taps = np.exp(-np.abs(np.arange(-SEAM_PX, SEAM_PX + 1, dtype=np.float32)) / SEAM_FALL_PX)
     # The added weight lets the bend fade out.
     weight = cv2.sepFilter2D(same, -1, taps, taps, delta=float(taps[0] / 10))
-    return np.asarray(fill_m + cv2.sepFilter2D(misfit * same, -1, taps, taps) * fill_m / weight)
+    bent_m = fill_m + cv2.sepFilter2D(misfit * same, -1, taps, taps) * fill_m / weight
+    # The network's edges are some pixels coarse. No fill lies behind all the measurements that it touches.
+    farthest_m = cv2.dilate(measured_m, square(3))
+    return cv2.copyTo(np.minimum(bent_m, farthest_m * np.float32(1 + SLOPE)), (farthest_m > 0).view(np.uint8), bent_m)
