@@ -1,17 +1,22 @@
-"""Files that users stored with the first release still open, and mean what they meant."""
+"""Files that users stored with earlier releases still open, and mean what they meant."""
 
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from making import CAMERA, T0, floats, image, info, lidar_recording, read_bag, write_bag
 
 from depth_completion_ros import Completer
+from depth_completion_ros.evaluation.hiding import CAMERA_HOLES
+from depth_completion_ros.images.predictors.image import image_inputs
+from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
+from depth_completion_ros.training import config
 
 FILES = Path(__file__).parent / "format_1"
 INPUTS = {"anchored": "rings", "tuned": "rings", "siunet": "rings", "points": "points"}
-INPUTS |= {"anchored_colour": "holes", "den": "holes", "guided": "holes"}
+INPUTS |= {"anchored_colour": "holes", "den": "holes"}
 ANSWERS = {name: array for file in FILES.glob("answers*.npz") for name, array in np.load(file).items()}
 
 
@@ -24,7 +29,7 @@ def opened(name):
 
 @pytest.mark.parametrize(
     "name",
-    [*(f"{name}.safetensors" for name in INPUTS), "tuned.onnx", "points.onnx", "anchored_colour.onnx", "guided.onnx"],
+    [*(f"{name}.safetensors" for name in INPUTS), "tuned.onnx", "points.onnx", "anchored_colour.onnx"],
 )
 def test_weights_give_what_they_gave(name):
     network = Path(name).stem
@@ -32,6 +37,17 @@ def test_weights_give_what_they_gave(name):
     dense = opened(name).complete(measured, ANSWERS["rgb"] if INPUTS[network] == "holes" else None).dense[3::4, 3::4]
     # The rules round a network may change the odd pixel.
     assert np.quantile(np.abs(dense / ANSWERS[network] - 1)[measured[3::4, 3::4] == 0], 0.98) < 0.002
+
+
+@pytest.mark.parametrize("name", ["guided.safetensors", "guided.onnx"])
+def test_a_guided_networks_weights_give_what_they_gave(name):
+    """The stored image was run at its own size, so its fills are the network's, whatever today's rules do to them."""
+    measured, completer = ANSWERS["holes_input"].astype(np.float32), opened(name)
+    holes = measured[3::4, 3::4] == 0
+    fills = completer.backend.run(image_inputs(measured, ANSWERS["rgb"]))["dense"][0, 0, 3::4, 3::4]
+    assert fills[holes] == pytest.approx(ANSWERS["guided"][holes], rel=0.001)
+    delivered = completer.complete(measured, ANSWERS["rgb"]).dense[3::4, 3::4]
+    assert np.median(np.abs(delivered / fills - 1)[holes]) < 0.002
 
 
 @pytest.mark.parametrize("name", ["scan.safetensors", "scan.onnx"])
@@ -51,6 +67,67 @@ def test_a_checkpoint_resumes_with_its_recipe(cli, tmp_path):
     assert np.median(Completer(tmp_path / "weights.safetensors", "cpu").complete(measured).dense) == pytest.approx(
         4, rel=0.01
     )
+
+
+SHORT = "steps=2 batch=1 validation_frames=1 compile=false precision=float32 network.widths=[4,4,4]"
+
+
+@pytest.fixture
+def stored_runs(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(shutil.copytree(FILES / "runs", tmp_path / "runs"))
+
+
+@pytest.mark.parametrize(
+    ("run", "settings"), [("0_2/siunet", "crop=[32,32] data.path=anything"), ("0_3/rgbd_holes", "crop=[64,64]")]
+)
+@pytest.mark.parametrize("is_still_shipped", [True, False])
+def test_a_training_run_goes_on_with_the_recipe_that_it_stored(
+    cli, stored_runs, monkeypatch, run, settings, is_still_shipped
+):
+    from depth_completion_ros.training.checkpoint import stored_recipe
+
+    began, options = stored_recipe(Path(run)), ["-o", run, *(f"--set={one}" for one in f"{SHORT} {settings}".split())]
+    if is_still_shipped:
+        assert "differs in network.kind" in cli("train", "lidar_scan", "-o", run, status=1)
+    else:
+        monkeypatch.setattr(config, "shipped_recipes", dict)
+    assert "differs in seed" in cli("train", Path(run).name, *options, "--set=seed=9", status=1)
+    assert "after step 1" in cli("train", Path(run).name, *options, "--device", "cpu")
+    assert stored_recipe(Path(run)) == began.model_copy(update={"extends": Path(run).name})
+    assert Completer(Path(run, "weights.safetensors"), "cpu").backend.architecture == began.network
+
+
+def test_a_recipe_that_extends_a_shipped_one_keeps_the_sizes_of_its_weights(cli, tmp_path):
+    pytest.importorskip("torch")
+    recipe, start = tmp_path / "mine.yaml", FILES / "siunet.safetensors"
+    # No release had a use for side_weight here, and none refused it.
+    recipe.write_text(f"extends: siunet\nstart: {start}\nsteps: 1\ncrop: [32, 32]\nloss: {{side_weight: 1}}\n")
+    command = "train", recipe, "-o", tmp_path, "--device", "cpu", "--set=validation_frames=1"
+    assert "loss.side_weight has no effect" in cli(*command)
+    trained, began = (Completer(one, "cpu").backend.architecture for one in (tmp_path / "weights.safetensors", start))
+    assert trained == began != config.load_recipe("siunet").network
+    assert "after step 1" in cli(*command, "--set=steps=2")
+
+
+def test_a_lidars_finetuning_goes_on_though_its_frames_and_its_start_have_changed(cli, stored_runs):
+    shutil.copy(MODELS_FOLDER / "lidar_scan.safetensors", "scan.safetensors")
+    command = "finetune", write_bag(Path("bag"), lidar_recording(4)), "-o", "0_2/scan", "--steps", 2
+    assert "differs in model" in cli(*command, status=1)
+    said = cli(*command, "--model", "scan.safetensors")
+    assert "after step 1" in said and "came out otherwise" in said
+    assert Completer("0_2/scan/weights.onnx", "cpu").backend.architecture == opened("scan.onnx").backend.architecture
+
+
+def test_a_cameras_finetuning_goes_on_with_its_patches_though_its_start_is_gone(cli, stored_runs, monkeypatch):
+    monkeypatch.delitem(CAMERA_HOLES, "surfaces")
+    Path("depth").mkdir()
+    for number in range(5):
+        depth_mm = np.linspace(3000, 2000, 96)[:, None].repeat(128, 1)
+        depth_mm[30:54, 20 + 10 * number : 50 + 10 * number] = 1200
+        cv2.imwrite(f"depth/{number}.png", depth_mm.astype(np.uint16))
+    said = cli("finetune", "depth", "-o", "0_3/guided", "--steps", 2, "--model", "guided.safetensors")
+    assert "after step 1" in said and "mm with rgbd" in said and Path("0_3/guided/weights.onnx").exists()
 
 
 def test_a_parameter_file_and_a_tuned_model_serve_a_lidars_bag(cli, tmp_path):

@@ -84,7 +84,7 @@ def test_finetuning_lidar_on_scattered_points_tunes_the_point_network(cli, tmp_p
         (tmp_path / "nyu" / folder).mkdir(parents=True)
         for index in range(3):
             cv2.imwrite(str(tmp_path / "nyu" / folder / f"{index}.png"), image)
-    assert "no better" in cli(
+    assert "keep 'lidar'" in cli(
         "finetune", tmp_path / "nyu", "-o", tmp_path / "tuned", "--steps=2", "--learning-rate=1e-9"
     )
     assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "points"

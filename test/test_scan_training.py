@@ -8,7 +8,7 @@ torch = pytest.importorskip("torch")
 from making import SECOND, T0, cloud, write_bag
 from test_scan import YARD, points_of, rays_at
 
-from depth_completion_ros import Completer, DepthCompletionError
+from depth_completion_ros import Completer
 from depth_completion_ros.geometry.spherical import cartesian, spherical
 from depth_completion_ros.recordings.datasets.example import ScanExample
 from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
@@ -42,14 +42,12 @@ def test_training_computes_the_ranges_and_errors_that_inference_does(lidar):
     assert np.quantile(abs(1.5 * error / found.uncertainty - 1)[known], 0.99) < 1e-2
 
 
-def test_an_augmentation_acts_on_scans_or_is_refused():
+def test_an_augmentation_acts_on_scans():
     def first_sample(*changes):
         return open_samples(load_recipe("lidar_scan", ["data.scenes=2", *changes]), torch.device("cpu"))[0][0]
 
     for change in ("augmentation.dropout_chance=1", "augmentation.depth_noise=0.01"):
         assert not torch.equal(first_sample(change).cells, first_sample().cells)
-    with pytest.raises(DepthCompletionError, match="holes_chance is for images"):
-        first_sample("augmentation.holes_chance=0.5")
 
 
 def test_tuning_learns_a_scanners_habit(cli, tmp_path):
@@ -63,7 +61,7 @@ def test_tuning_learns_a_scanners_habit(cli, tmp_path):
 
     records = [("/points", T0 + n * SECOND, cloud(sweep(n).reshape(-1, 3).T, stamp=T0 + n * SECOND)) for n in range(5)]
     options = "--steps", 40, "--learning-rate", 0.002, "-o", tmp_path / "tuned"
-    assert "% better" in cli("finetune", write_bag(tmp_path / "in", records), *options)
+    cli("finetune", write_bag(tmp_path / "in", records), *options)
     new = sweep(7)
     hidden = new[1:-1:4].reshape(-1, 3)
     shown = np.delete(new, np.s_[1:-1:4], 0).reshape(-1, 3)

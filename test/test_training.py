@@ -1,9 +1,12 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
 import time
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -25,7 +28,9 @@ from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
 from depth_completion_ros.training.batches import load_batches, shares
+from depth_completion_ros.training.checkpoint import stored_recipe
 from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
+from depth_completion_ros.training.finetuning import advice
 from depth_completion_ros.training.loop import starting_network
 from depth_completion_ros.training.losses import siunet_loss
 from depth_completion_ros.training.scan_loss import scan_loss
@@ -46,11 +51,72 @@ COMMAND = ["-m", "depth_completion_ros", "train", "--device", "cpu"]
 
 def overrides(*more):
     by_name = {override.partition("=")[0]: override for override in (*TINY, *more)}
+    if "data.path" in by_name:
+        del by_name["data.scenes"]
     return [word for override in by_name.values() for word in ("--set", override)]
 
 
 def test_a_value_that_is_set_twice_is_refused(cli):
     assert "steps is set twice" in cli("train", "--set", "steps=1", "--set", "steps=2", status=1)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "settings", "cause"),
+    [
+        ("siunet", "data.path=anything", "anything does not exist"),
+        ("siunet", "data.kind=procedural data.path=anything", "data.path cannot act"),
+        ("lidar", "data.real_frames=anything", "for a depth camera"),
+        ("den_paper", "data.real_frames=anything", "for procedural scenes"),
+        ("lidar", "augmentation.lost_surfaces_chance=0.5", "for a depth camera"),
+        ("rgbd_holes", "augmentation.lost_surfaces_chance=0.5", "for a network of kind"),
+        ("lidar_scan", "augmentation.holes_chance=0.5", "holes_chance cannot act"),
+        ("siunet_paper", "data.scenes=5", "for procedural scenes"),
+        ("lidar", "loss.side_weight=1", "of kind den"),
+        ("siunet_paper", "steps=3 epochs=3", "either steps or epochs"),
+    ],
+)
+def test_a_setting_that_cannot_act_is_refused(cli, tmp_path, recipe, settings, cause):
+    options = [f"--set={one}" for one in ("start=kaiming", *settings.split())]
+    assert cause in cli("train", recipe, "-o", tmp_path / "run", *options, status=1)
+    assert not (tmp_path / "run").exists()
+
+
+def test_data_that_cannot_act_are_refused_in_a_file_and_as_an_option(cli, tmp_path):
+    (tmp_path / "mine.yaml").write_text("steps: 1\ndata: {kind: procedural, path: anything}")
+    assert "data.path cannot act" in cli("train", tmp_path / "mine.yaml", "-o", tmp_path, status=1)
+    assert "--points is for a recording" in cli("train", "-o", tmp_path, "--points", "/points", status=1)
+
+
+@pytest.mark.parametrize(("recipe", "as_png"), [("siunet", False), ("siunet", True), ("lidar_scan", False)])
+def test_training_takes_a_recording(cli, tmp_path, recipe, as_png):
+    path = write_bag(tmp_path / "bag", lidar_recording(2))
+    if as_png:
+        cli("run", path, "-o", path := tmp_path / "png", "--format", "png", "--layers", "measured")
+    options = "--device", "cpu", *overrides("steps=1", f"data.path={path}")
+    assert "Step 1: validation" in cli("train", recipe, "-o", tmp_path / "run", *options)
+    assert stored_recipe(tmp_path / "run").data.kind == "recording"
+    if not as_png:
+        assert "is a LiDAR's" in cli("train", "den", "-o", tmp_path / "camera", *options, status=1)
+
+
+def test_a_run_needs_no_tensorboard_and_resumes_without_its_start_but_not_as_another_recipe(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch.utils.tensorboard", None)
+    start = Path(shutil.copy(Path(__file__).parent / "format_1/anchored.safetensors", tmp_path))
+    options = "-o", tmp_path / "run", "--device", "cpu", *overrides(f"start={start}")
+    said = cli("train", "lidar", *options, "--set=steps=1")
+    assert "pip install tensorboard" in said and "Step 1: validation" in said
+    start.unlink()
+    assert "holds a run of lidar" in cli("train", "lidar_broad", *options, status=1)
+    assert "after step 1" in cli("train", "lidar", *options, "--set=steps=2")
+
+
+def test_ctrl_c_during_the_imports_gives_no_traceback(cli, monkeypatch):
+    def interrupted(name):
+        signal.raise_signal(signal.SIGINT)
+        return import_module(name)
+
+    monkeypatch.setattr("depth_completion_ros.cli.main.import_module", interrupted)
+    assert cli("finetune", "anything", status=130) == "Interrupted.\n"
 
 
 def test_the_bundled_ray_caster_agrees_with_a_plain_one():
@@ -186,7 +252,7 @@ def test_transfer_learning_on_kitti_changes_only_the_last_three_layers(cli, tmp_
         (tmp_path / kind).mkdir()
         for number in range(5):
             cv2.imwrite(str(tmp_path / kind / f"{number}.png"), np.full((70, 90), 2560, np.uint16))
-    cli("train", "siunet_paper", "-o", tmp_path / "first", *overrides("data.kind=procedural", "epochs=null", "steps=1"))
+    cli("train", "siunet_paper", "-o", tmp_path / "first", *overrides("data.kind=procedural", "steps=1"))
     first = tmp_path / "first/weights.safetensors"
     cli(
         "train",
@@ -246,7 +312,7 @@ def test_two_processes_train_as_one_with_twice_the_batch(cli, tmp_path):
     assert ((two - one).abs() < 2e-4).float().mean() > 0.99
 
 
-def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_owns_up_to_no_gain(cli, tmp_path, monkeypatch):
+def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_claims_nothing_from_one(cli, tmp_path, monkeypatch):
     bag = write_bag(tmp_path / "in", lidar_recording(5))
     options, step = ["-o", tmp_path / "tuned", "--steps", 2, "--learning-rate", 1e-9], torch.optim.Adam.step
     with monkeypatch.context() as patch:
@@ -256,14 +322,38 @@ def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_owns_up_to_no_
     assert "on other frames" in cli("finetune", bag, *options, "--start", 0.25, status=1)
     said = cli("finetune", bag, *options)
     assert "after step 1" in said and not (tmp_path / "tuned.unfinished").exists()
-    assert "Trained on 4 frames. MAE on 1 others" in said and "no better" in said
+    assert "Trained on 4 frames" in said and "cannot show a gain" in said and said.count("MAE") == 1
     assert Completer(tmp_path / "tuned/weights.onnx", "cpu").backend.architecture.kind == "scan"
+
+
+@pytest.mark.parametrize(
+    ("after_m", "verdict"),
+    [
+        ([0.8, 0.9, 0.8, 0.9, 0.85], "15 % better"),
+        ([0.5, 0.5], "cannot show a gain"),
+        ([0.1, 1.1, 1, 1.1, 1], "no better"),
+        ([0.995] * 5, "no better"),
+    ],
+)
+def test_a_gain_must_show_in_enough_frames(after_m, verdict):
+    assert verdict in advice(np.ones(len(after_m)), np.array(after_m), "lidar", Path())
+
+
+def test_finetuning_a_depth_cameras_network_learns_from_hidden_surfaces(cli, tmp_path):
+    for number in range(2):
+        depth_mm = np.linspace(3000, 2000, 128)[:, None].repeat(256, 1)
+        depth_mm[30:70, 60 + number : 120] = 1200
+        cv2.imwrite(str(tmp_path / f"{number}.png"), depth_mm.astype(np.uint16))
+    start = Path(__file__).parent / "format_1/guided.safetensors"
+    cli("finetune", tmp_path, "-o", tmp_path / "tuned", "--model", start, "--steps", 1, "--learning-rate", 0.01)
+    before, after = load_file(start), load_file(tmp_path / "tuned/weights.safetensors")
+    assert np.mean([not torch.equal(before[name], after[name]) for name in before]) > 0.8
 
 
 def test_finetuning_teaches_what_the_truth_shows(cli, tmp_path):
     """This sensor reads 10 % short, which only the dataset's truth can tell."""
-    for number in range(5):
-        wall = np.linspace(8 + number, 6, 128)[:, None].repeat(256, 1) * 256
+    for number in range(35):
+        wall = np.linspace(8 + number % 5, 6, 128)[:, None].repeat(256, 1) * 256
         sparse = 0.9 * wall * (np.random.default_rng(number).random(wall.shape) < 0.06)
         for kind, depth in (("velodyne_raw", sparse), ("groundtruth_depth", wall)):
             (tmp_path / "kitti" / kind).mkdir(parents=True, exist_ok=True)

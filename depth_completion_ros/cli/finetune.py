@@ -4,14 +4,14 @@ import argparse
 from pathlib import Path
 
 from depth_completion_ros.base.files import refuse_existing
+from depth_completion_ros.base.interrupts import uninterrupted
 from depth_completion_ros.cli.options import positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, open_source
-from depth_completion_ros.completer import Completer
+from depth_completion_ros.completer import DEFAULT_MODELS, Completer
 from depth_completion_ros.runtime.backend import require_torch
 from depth_completion_ros.runtime.catalogue import trainable_weights
 
-# A smaller gain than this is within the noise of a few frames.
-LEAST_GAIN = 0.01
+MOST_FRAMES = 400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,42 +30,45 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> None:
     require_torch("Fine-tuning")
-    from depth_completion_ros.runtime.weights import load_network
-    from depth_completion_ros.training import finetuning
-    from depth_completion_ros.training.device import training_device
-    from depth_completion_ros.training.export import export_onnx
-    from depth_completion_ros.training.loop import WEIGHTS_NAME, train
-    from depth_completion_ros.training.samples import samples_for
+    with uninterrupted():
+        from depth_completion_ros.runtime.weights import load_network
+        from depth_completion_ros.training.device import training_device
+        from depth_completion_ros.training.export import export_onnx
+        from depth_completion_ros.training.finetuning import (
+            advice,
+            errors_m,
+            finetuning_recipe,
+            model_in_use,
+            model_to_beat,
+        )
+        from depth_completion_ros.training.loop import train
+        from depth_completion_ros.training.recorded_frames import examples_for, stored_frames
+        from depth_completion_ros.training.samples import samples_for
+        from depth_completion_ros.training.unfinished import UnfinishedRun
 
     refuse_existing(options.output)
-    with open_source(options, options.model, "train") as source:
-        settings = source.settings
-        trainable_weights(settings.model)  # refuses an ONNX file before any frame is read
-        device, original = training_device(settings.device), Completer.from_settings(settings, source.sensor)
-        with (
-            finetuning.stored_frames(source.trials, source.length, original.takes_scans) as parts,
-            finetuning.resumable_output(options.output, parts[0] + parts[1]) as draft,
-        ):
-            start = trainable_weights(finetuning.model_in_use(original, parts[0]))
-            _, architecture = load_network(start)
-            recipe = finetuning.finetuning_recipe(
-                start, architecture, options.steps, options.learning_rate, options.seed
-            )
-            training, validation = (
-                samples_for(finetuning.examples_for(part, architecture), recipe, endless=False) for part in parts
-            )
-            weights = train(recipe, training, validation, draft, device)
+    run = UnfinishedRun(options.output)
+    # The model only tells which sensor to read, and the file of a stored run's may be gone.
+    model = DEFAULT_MODELS[run.recipe.network.sensor] if run.recipe else options.model
+    with open_source(options, model, "train", run.default_holes) as source:
+        settings, device = source.settings, training_device(source.settings.device)
+        original = model_to_beat(settings, source.sensor, run.recipe)
+        asked = {name: getattr(options, name) for name in ("steps", "learning_rate", "seed")}
+        recipe = run.resumed_recipe([settings.model, *original.models.values()], asked)
+        as_scans = recipe.network.takes == "scan" if recipe else original.takes_scans
+        with stored_frames(source.trials, source.length, MOST_FRAMES, as_scans) as frames, run.working_on(frames):
+            if recipe is None:
+                start = trainable_weights(model_in_use(original, frames.training))
+                recipe = finetuning_recipe(start, load_network(start)[1], **asked)
+            training = samples_for(examples_for(frames.training, recipe.network), recipe, endless=False)
+            weights = train(recipe, training, None, run.folder, device)
             weights.with_suffix(".onnx").unlink(missing_ok=True)  # of an attempt that was interrupted while it scored
             export_onnx(weights, weights.with_suffix(".onnx"))
             tuned = Completer.from_settings(settings.model_copy(update={"model": str(weights), "engine": "auto"}))
-            before, after = (finetuning.mean_error_m(completer, parts[1]) for completer in (original, tuned))
+            before_m, after_m = (errors_m(completer, frames.validation) for completer in (original, tuned))
 
     print(
-        f"Trained on {len(parts[0])} frames. MAE on {len(parts[1])} others: "
-        f"{1000 * before:.1f} mm before, {1000 * after:.1f} mm after."
+        f"Trained on {len(frames.training)} frames. MAE of dense on the last {len(frames.validation)}, not trained on: "
+        f"{1000 * before_m.mean():.1f} mm with {original.settings.model}, {1000 * after_m.mean():.1f} mm after tuning."
     )
-    result = (options.output / WEIGHTS_NAME).with_suffix(".onnx")
-    if after < before * (1 - LEAST_GAIN):
-        print(f"That is {100 * (1 - after / before):.0f} % better. Use it with model:={result.resolve()}")
-    else:
-        print(f"That is no better: keep '{settings.model}'. The weights are in {options.output} all the same.")
+    print(advice(before_m, after_m, original.settings.model, options.output))

@@ -1,21 +1,24 @@
 """A run's whole state in one safetensors file, replaced atomically."""
 
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import atomic_output
-from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.base.validation import explain
+from depth_completion_ros.training.config import Recipe, dotted
 
-CHECKPOINT_FORMAT_VERSION = "1"
+CHECKPOINT_NAME, CHECKPOINT_FORMAT_VERSION = "checkpoint.safetensors", "1"
 # These may differ when a run resumes; any other change makes it another run.
 ADJUSTABLE: dict[str, Any] = {
+    "extends": True,
     "steps": True,
     "epochs": True,
     "decay_share": True,
@@ -40,28 +43,43 @@ def save_checkpoint(
         draft.write_bytes(save({name: value.cpu().contiguous() for name, value in tensors.items()}, metadata))
 
 
-def restore_checkpoint(
-    path: Path, recipe: Recipe, network: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]
-) -> int:
-    """Load the network and the optimisers, and return the number of steps done."""
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-        tensors = load_file(path)
+            if metadata.get("format_version") != CHECKPOINT_FORMAT_VERSION or "recipe" not in metadata:
+                raise BadInputError(
+                    f"{path} is no checkpoint of format {CHECKPOINT_FORMAT_VERSION}. Upgrade depth_completion_ros."
+                )
+            yield file
     except SafetensorError as error:
         raise BadInputError(f"{path} is damaged ({error}). Restore it, or train into another folder.") from error
-    if metadata.get("format_version") != CHECKPOINT_FORMAT_VERSION or "recipe" not in metadata:
-        raise BadInputError(
-            f"{path} is no checkpoint of format {CHECKPOINT_FORMAT_VERSION}. Upgrade depth_completion_ros."
-        )
-    earlier, now = (
-        one.model_dump(exclude=ADJUSTABLE) for one in (Recipe.model_validate(json.loads(metadata["recipe"])), recipe)
-    )
-    if changed := [name for name in now if now[name] != earlier[name]]:
-        raise BadInputError(
-            f"{path.parent} holds a run that differs in {', '.join(changed)}. Name another folder with -o."
-        )
+    except ValidationError as error:
+        raise BadInputError(f"In the recipe of {path}, {explain(error)}. Upgrade depth_completion_ros.") from error
 
+
+def stored_recipe(folder: Path) -> Recipe | None:
+    if not (folder / CHECKPOINT_NAME).exists():
+        return None
+    with opened(folder / CHECKPOINT_NAME) as file:
+        return Recipe.model_validate_json(file.metadata()["recipe"])
+
+
+def differences(recipe: Recipe, stored: Recipe) -> list[str]:
+    """The settings that make it another run."""
+    now, earlier = (dotted(one.model_dump(exclude=ADJUSTABLE)) for one in (recipe, stored))
+    return [name for name in now if now[name] != earlier.get(name)]
+
+
+def other_run(folder: Path, changed: list[str]) -> BadInputError:
+    return BadInputError(f"{folder} holds a run that differs in {', '.join(changed)}. Name another folder with -o.")
+
+
+def restore_checkpoint(path: Path, network: torch.nn.Module, optimisers: Sequence[torch.optim.Optimizer]) -> int:
+    """Load the network and the optimisers, and return the number of steps done."""
+    with opened(path) as file:
+        tensors, step = load_file(path), int(file.metadata()["step"])
     weights = {name.removeprefix("network/"): value for name, value in tensors.items() if name.startswith("network/")}
     network.load_state_dict(weights)
     for number, optimiser in enumerate(optimisers):
@@ -76,4 +94,4 @@ def restore_checkpoint(
             for name, value in state.items():
                 if value.shape == weight.shape:
                     state[name] = torch.empty_like(weight).copy_(value)
-    return int(metadata["step"])
+    return step

@@ -1,8 +1,9 @@
-"""A training recipe, as its YAML file states it."""
+"""A training recipe, and its layers: the shipped files, then the user's, then `--set`."""
 
 from collections.abc import Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError, model_validator
 from ruamel.yaml import YAML, YAMLError
@@ -12,15 +13,19 @@ from depth_completion_ros.base.validation import Strict, explain, read_yaml
 from depth_completion_ros.runtime.description import Anchored, Architecture, Siunet
 
 RECIPES_FOLDER = Path(__file__).resolve().parent / "recipes"
+FRESH_STARTS = "kaiming", "interpolator"
 
+Values = dict[str, Any]
 Share = Annotated[float, Field(ge=0, le=1)]
 Spacing = Annotated[float, Field(ge=1, le=256)]
 Side = Annotated[int, Field(ge=8, le=2048)]
 
 
 class Data(Strict):
-    kind: Literal["procedural", "kitti", "synthia", "nyu", "scannet"] = Field("procedural", description="The dataset.")
-    path: Path | None = Field(None, description="Its folder.")
+    kind: Literal["procedural", "kitti", "synthia", "nyu", "scannet", "recording"] = Field(
+        "procedural", description="The dataset. A recording is a bag, loose files or a PNG export."
+    )
+    path: Path | None = Field(None, description="Where it is. In place of procedural scenes, its kind is found out.")
     real_frames: Path | None = Field(
         None, description="A folder of N_color.jpg and N_depth.png, in mm, for 30 % of a camera's procedural views."
     )
@@ -81,6 +86,8 @@ class Loss(Strict):
 
 class Recipe(Strict):
     format_version: Literal[1] = Field(1, description="This file's format.")
+    extends: str | None = None
+    """The shipped recipe that its files end at, or an empty name. Checkpoints of 0.3.0 and before have None."""
     network: Architecture = Field(
         Anchored(), description="`kind` (anchored, guided, holes, points, scan, siunet, den) and its sizes."
     )
@@ -114,9 +121,9 @@ class Recipe(Strict):
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("give either steps or epochs")
         if self.epochs and self.data.kind == "procedural":
-            raise ValueError("procedural scenes never end: give steps, and `epochs: null`")
-        if self.network.takes == "scan" and self.data.kind != "procedural":
-            raise ValueError("the scan network trains on procedural scans, or on a bag with `finetune`")
+            raise ValueError("procedural scenes never end: give steps in place of epochs")
+        if self.network.takes == "scan" and self.data.kind not in ("procedural", "recording"):
+            raise ValueError("the scan network trains on procedural scans, or on a recording of clouds")
         if self.network.takes == "cells" and self.data.kind != "procedural":
             raise ValueError("the hole network trains on procedural scenes, because no dataset labels what holes hide")
         if any(side % self.network.size_multiple for side in self.crop):
@@ -126,11 +133,38 @@ class Recipe(Strict):
         return self
 
 
+class Request(NamedTuple):
+    """What the user states, and the name of the `shipped` recipe below that, or an empty one."""
+
+    name: str
+    shipped: str
+    in_files: Values
+    overrides: Values
+
+    @property
+    def values(self) -> Values:
+        return layered(self.in_files, self.overrides)
+
+    def on_top_of(self, base: Values) -> Recipe:
+        try:
+            return Recipe.model_validate(layered(base, self.values) | {"extends": self.shipped})
+        except ValidationError as error:
+            raise BadInputError(f"Recipe {self.name}: {explain(error)}") from error
+
+
 def shipped_recipes() -> dict[str, Path]:
     return {path.stem: path for path in sorted(RECIPES_FOLDER.glob("*.yaml"))}
 
 
-def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+def dotted(values: Values, prefix: str = "") -> Values:
+    """By names such as `data.path`."""
+    flat: Values = {}
+    for name, value in values.items():
+        flat |= dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value}
+    return flat
+
+
+def merged(base: Values, changes: Values) -> Values:
     nested = {
         name: merged(base[name], value)
         for name, value in changes.items()
@@ -139,34 +173,61 @@ def merged(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return {**base, **changes, **nested}
 
 
-def read_layers(name: str, folder: Path, seen: tuple[Path, ...] = ()) -> dict[str, Any]:
-    """A recipe's values on top of those of the recipe that it `extends`."""
-    path = folder / name if (folder / name).is_file() else shipped_recipes().get(name)
-    if path is None:
-        raise BadInputError(f"There is no recipe '{name}'. Give a YAML file, or one of {', '.join(shipped_recipes())}.")
+def layered(base: Values, changes: Values) -> Values:
+    """A length in steps replaces one in epochs, and the other way round."""
+    has_length = changes.get("steps") or changes.get("epochs")
+    return merged(base | {"steps": None, "epochs": None} if has_length else base, changes)
+
+
+def no_such_recipe(name: str) -> BadInputError:
+    return BadInputError(f"There is no recipe '{name}'. Give a YAML file, or one of {', '.join(shipped_recipes())}.")
+
+
+def shipped_values(name: str) -> Values:
+    if not name:
+        return {}
+    if name not in shipped_recipes():
+        raise no_such_recipe(name)
+    values = read_yaml(shipped_recipes()[name])
+    return layered(shipped_values(values.pop("extends", "")), values)
+
+
+def read_files(name: str, folder: Path, seen: tuple[Path, ...] = ()) -> tuple[str, Values]:
+    """The name at which the user's files end, and their values."""
+    if not (path := folder / name).is_file():
+        if not name.isidentifier():
+            raise no_such_recipe(name)
+        return name, {}
     if path.resolve() in seen:
         raise BadInputError(f"{path} extends itself. Remove one `extends` line.")
     values = read_yaml(path)
     if "extends" not in values:
-        return values
-    return merged(read_layers(str(values.pop("extends")), path.parent, (*seen, path.resolve())), values)
+        return "", values
+    shipped, below = read_files(str(values.pop("extends")), path.parent, (*seen, path.resolve()))
+    return shipped, layered(below, values)
+
+
+def read_override(override: str) -> Values:
+    name, equals, text = override.partition("=")
+    try:
+        value = YAML(typ="safe", pure=True).load(text)
+    except YAMLError:
+        equals = ""
+    if not equals:
+        raise BadInputError(f"'{override}' is not NAME=VALUE, as in steps=1000 or crop=[128,160].")
+    if name == "extends":
+        raise BadInputError("`extends` belongs in a recipe's file. Name that recipe in place of this one.")
+    for key in reversed(name.split(".")):
+        value = {key: value}
+    return dict(value)
+
+
+def read_request(name: str, overrides: Sequence[str] = ()) -> Request:
+    """`name` is a file or a shipped recipe; each override is like `data.path=/data/kitti`."""
+    return Request(name, *read_files(name, Path()), reduce(merged, map(read_override, overrides), {}))
 
 
 def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """`name` is a file or a shipped recipe; each override is like `data.path=/data/kitti`."""
-    values = read_layers(name, Path())
-    for override in overrides:
-        dotted, equals, text = override.partition("=")
-        try:
-            change = YAML(typ="safe", pure=True).load(text)
-        except YAMLError:
-            equals = ""
-        if not equals:
-            raise BadInputError(f"'{override}' is not NAME=VALUE, as in steps=1000 or crop=[128,160].")
-        for key in reversed(dotted.split(".")):
-            change = {key: change}
-        values = merged(values, change)
-    try:
-        return Recipe.model_validate(values)
-    except ValidationError as error:
-        raise BadInputError(f"Recipe {name}: {explain(error)}") from error
+    """As it is written, without a look at its data or its start."""
+    request = read_request(name, overrides)
+    return request.on_top_of(shipped_values(request.shipped))

@@ -23,14 +23,14 @@ from depth_completion_ros.networks.papers.siunet import SIUNet
 from depth_completion_ros.runtime.catalogue import trainable_weights
 from depth_completion_ros.runtime.weights import Network, build_network, load_network, save_network
 from depth_completion_ros.training.batches import load_batches
-from depth_completion_ros.training.checkpoint import restore_checkpoint, save_checkpoint
-from depth_completion_ros.training.config import Recipe
+from depth_completion_ros.training.checkpoint import CHECKPOINT_NAME, restore_checkpoint, save_checkpoint
+from depth_completion_ros.training.config import FRESH_STARTS, Recipe
 from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.monitor import Monitor
 from depth_completion_ros.training.optimiser import learning_rate, make_optimisers
 from depth_completion_ros.training.samples import Samples
 
-CHECKPOINT_NAME, WEIGHTS_NAME = "checkpoint.safetensors", "weights.safetensors"
+WEIGHTS_NAME = "weights.safetensors"
 MOST_SKIPPED_STEPS = 50
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,11 @@ def loader_processes(recipe: Recipe, device: torch.device) -> int:
     return min(12, (os.cpu_count() or 1) // int(os.environ.get("LOCAL_WORLD_SIZE", "1")))
 
 
-def starting_network(recipe: Recipe) -> Network:
+def starting_network(recipe: Recipe, resumes: bool = False) -> Network:
+    """A run that `resumes` has its weights in its checkpoint, so the file that it started from may be gone."""
     torch.manual_seed(recipe.seed)
     network = build_network(recipe.network)
-    if recipe.start not in ("kaiming", "interpolator"):
+    if recipe.start not in FRESH_STARTS and not resumes:
         start, architecture = load_network(trainable_weights(recipe.start))
         # A hole network may gain its second output.
         if architecture.model_dump(exclude={"false_matches"}) != recipe.network.model_dump(exclude={"false_matches"}):
@@ -88,14 +89,15 @@ def as_cuda_graph(objective: Objective, training: Samples, device: torch.device)
     return torch.cuda.make_graphed_callables(copy(objective), (batch,), allow_unused_input=True)
 
 
-def train(recipe: Recipe, training: Samples, validation: Samples, folder: Path, device: torch.device) -> Path:
+def train(recipe: Recipe, training: Samples, validation: Samples | None, folder: Path, device: torch.device) -> Path:
     """Train, or go on from the folder's checkpoint, and return the path of the finished weights."""
     keep_freed_memory()
-    network = starting_network(recipe).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimisers = make_optimisers(network, recipe)
     checkpoint, weights = folder / CHECKPOINT_NAME, folder / WEIGHTS_NAME
+    network = starting_network(recipe, checkpoint.exists())
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimisers = make_optimisers(network, recipe)
     if checkpoint.exists():
-        done = restore_checkpoint(checkpoint, recipe, network, optimisers)
+        done = restore_checkpoint(checkpoint, network, optimisers)
         log.info("Resuming %s after step %d.", folder, done)
     else:
         refuse_existing(weights)

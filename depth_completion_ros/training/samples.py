@@ -16,7 +16,7 @@ from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.hole_samples import HoleSample, make_hole_sample
 from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.point_samples import PointSample, make_point_sample
-from depth_completion_ros.training.scan_samples import ScanSample, make_scan_sample, refuse_image_augmentations
+from depth_completion_ros.training.scan_samples import ScanSample, make_scan_sample
 
 # Reused views are drawn from this many recent ones, so that a batch seldom holds one twice.
 RECENT_VIEWS = 384
@@ -92,10 +92,6 @@ class PointSamples(Samples):
 
 
 class ScanSamples(Samples):
-    def __init__(self, examples: Any, recipe: Recipe, endless: bool) -> None:
-        refuse_image_augmentations(recipe.augmentation)
-        super().__init__(examples, recipe, endless)
-
     def __getitem__(self, number: int) -> ScanSample:
         example, rng = self._draw(number)
         return make_scan_sample(example, self.recipe.crop, self.recipe.augmentation, rng)

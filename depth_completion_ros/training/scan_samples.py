@@ -5,22 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor, from_numpy
 
-from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.datasets.example import ScanExample
 from depth_completion_ros.scans.cells import fill_cells
 from depth_completion_ros.scans.cues import describe
 from depth_completion_ros.training.augmentation import disturb
 from depth_completion_ros.training.config import Augmentation
-
-FOR_SCANS = {
-    "dropout_chance",
-    "dropout_max",
-    "dropout_spread",
-    "depth_noise",
-    "uniform_noise_m",
-    "intensity_drop_off",
-    "flip",
-}
 
 
 class ScanSample(NamedTuple):
@@ -39,11 +28,6 @@ class ScanSample(NamedTuple):
     truth_m: Tensor
     surprise: Tensor
     cell: Tensor
-
-
-def refuse_image_augmentations(settings: Augmentation) -> None:
-    if others := settings.model_dump(exclude_defaults=True).keys() - FOR_SCANS:
-        raise BadInputError(f"augmentation.{min(others)} is for images, and this network takes scans. Leave it out.")
 
 
 def make_scan_sample(

@@ -1,5 +1,6 @@
 """The training and validation samples that a recipe names."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,6 +10,7 @@ from depth_completion_ros.recordings.datasets.discovery import open_dataset
 from depth_completion_ros.simulation.examples import ProceduralExamples, ProceduralScans, Scenery, Sensor
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.real_frames import WithRealFrames
+from depth_completion_ros.training.recorded_frames import RecordedFrames, examples_for
 from depth_completion_ros.training.samples import Samples, samples_for
 
 
@@ -21,7 +23,15 @@ def procedural_examples(recipe: Recipe, seed: str, device: torch.device) -> Any:
     return ProceduralExamples(sensor, recipe.crop, device=str(device) if data.render_on_gpu else "cpu", **scenery)
 
 
-def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples]:
+def data_path(recipe: Recipe) -> Path:
+    if recipe.data.path is None:
+        raise BadInputError(f"This recipe's data.kind is {recipe.data.kind}. Add: --set data.path=FOLDER")
+    return recipe.data.path.expanduser()
+
+
+def open_samples(
+    recipe: Recipe, device: torch.device, recorded: RecordedFrames | None = None
+) -> tuple[Samples, Samples]:
     data = recipe.data
     # Validation draws the same frames every time, and scores against the truth.
     # Obstacles whose depth cannot be known would swamp its score.
@@ -36,10 +46,8 @@ def open_samples(recipe: Recipe, device: torch.device) -> tuple[Samples, Samples
         if data.real_frames:
             training = WithRealFrames(training, data.real_frames.expanduser(), recipe.crop, recipe.seed)
         return samples_for(training, recipe, endless=True), samples_for(validation, for_validation, endless=True)
-    if data.path is None:
-        raise BadInputError(f"This recipe trains on {data.kind}. Add: --set data.path=FOLDER")
-    path = data.path.expanduser()
-    return (
-        samples_for(open_dataset(path, data.kind, "train"), recipe, endless=False),
-        samples_for(open_dataset(path, data.kind, "val"), for_validation, endless=False),
-    )
+    if recorded:
+        training, validation = (examples_for(part, recipe.network) for part in (recorded.training, recorded.validation))
+    else:
+        training, validation = (open_dataset(data_path(recipe), data.kind, split) for split in ("train", "val"))
+    return samples_for(training, recipe, endless=False), samples_for(validation, for_validation, endless=False)
