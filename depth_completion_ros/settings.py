@@ -69,7 +69,7 @@ class ModelSettings(Strict):
         0.08,
         ge=0,
         le=1,
-        description="Wider gaps stay NaN. It is a share of an image's longer side, and for a cloud of the full circle.",
+        description="Wider gaps stay NaN. It is a share of an image's longer side, and for a cloud of 360 degrees.",
     )
     contour_threshold: float = Field(0.25, ge=0.01, le=0.99, description="The least contour probability that is drawn.")
     min_range_m: float = Field(0.0, ge=0, le=1000, description="Nearer measurements and fills are left out.")
@@ -140,14 +140,20 @@ class LidarSettings(PipelineSettings):
         "", description="With use_camera_info, several cameras' CameraInfo topics, with commas between them."
     )
     color_topics: str = Field(
-        "", description="With use_camera_info, each camera's picture topic or none, with commas between them."
+        "", description="With use_camera_info, each camera's colour topic or none, with commas between them."
     )
     sync_tolerance_s: float = Field(0.1, ge=0, le=1, description=SYNC_TOLERANCE)
     output_scale: float = Field(1.0, ge=0.05, le=1, description="The outputs' size, as a share of the camera's.")
     every_camera_frame: bool = Field(
         False, description="With a fixed_frame, give depth at the stamp of every CameraInfo, and not once a sweep."
     )
-    scan_density: int = Field(4, ge=1, le=MAX_SCAN_DENSITY, description="Rows of the dense full circle for each ring.")
+    scan_density: int = Field(
+        0,
+        ge=0,
+        le=MAX_SCAN_DENSITY,
+        description="Rows of the 360-degree cloud for each ring. 0 takes 2 to 4, by the rings' spacing, "
+        "and fills every other column of the densest scanners.",
+    )
     scan_voxel_m: float = Field(
         0.0,
         ge=0,
@@ -211,7 +217,7 @@ class RgbdSettings(PipelineSettings, CompletionSettings):
         CAMERA_HOLE_FRACTION, ge=0, le=1, description="Holes wider than this share of the longer side stay NaN."
     )
     output_size: Literal["depth", "color"] = Field(
-        "depth", description="With color, the outputs have the size of a picture that is larger than the depth."
+        "depth", description="With color, the outputs have the size of a colour image that is larger than the depth."
     )
     use_color: bool = Field(True, description="false works from depth alone.")
     depth_unit_m: float = Field(

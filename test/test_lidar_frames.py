@@ -120,7 +120,7 @@ def test_the_virtual_camera_turns_and_takes_a_size():
 def test_a_scanner_that_looks_sideways_is_told_where_to_turn(caplog):
     points = scan([GROUND])
     assemble(lidar_assembler(), ("points", cloud(points[:, points[1] > 0.6 * np.abs(points[0])])))
-    assert "virtual_yaw_deg (--virtual-yaw-deg) 90" in caplog.text
+    assert "virtual_yaw_deg 90" in caplog.text
 
 
 def moving_sweep(time_field):

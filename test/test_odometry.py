@@ -121,7 +121,7 @@ def test_violent_motion_with_jittered_stamps_is_no_jump(path, rate_hz):
 @pytest.mark.parametrize(
     ("settings", "level", "words"),
     [
-        ({}, logging.WARNING, "off, and the LiDAR is moving: set fixed_frame (--fixed-frame) to odom"),
+        ({}, logging.WARNING, "off, and the LiDAR is moving: set fixed_frame to odom"),
         ({"fixed_frame": "none"}, logging.INFO, "off: on a moving robot, set fixed_frame"),
         ({"fixed_frame": "odom", "deskew": False}, logging.INFO, "off: set deskew to true"),
         ({"fixed_frame": "odom"}, logging.INFO, "on, by the poses in 'odom'"),

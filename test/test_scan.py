@@ -277,7 +277,7 @@ POINT, POSE = np.ones((1, 3)), np.eye(4)
         (lambda lidar: lidar.complete_scan(POINT).render(np.transpose(K), POSE, (9, 9)), "K must be"),
         (lambda lidar: lidar.complete_scan(POINT).render(K, 2 * POSE, (9, 9)), "must be a rotation"),
         (lambda lidar: lidar.complete_scan(POINT).render(K, POSE, (9000, 9000)), "over the limit"),
-        (lambda lidar: lidar.complete_scan(POINT).cloud(density=0), "whole number from 1"),
+        (lambda lidar: lidar.complete_scan(POINT).cloud(density=-1), "whole number from 0"),
         (lambda _: Completer("rgbd", "cpu").complete_scan(POINT), "completes images"),
         (lambda _: Completer("lidar_scan", "cpu").complete(np.ones((9, 9))), "this is an image"),
     ],

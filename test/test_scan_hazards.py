@@ -98,3 +98,14 @@ def test_what_a_second_scanner_sees_behind_a_person_is_not_filled_in(lidar, rays
     range_m = np.linalg.norm(points, axis=1)
     true_m, shape = shapes.cast(scene, AT, points.T / range_m)
     assert np.mean((range_m > 1.3 * true_m)[shape == 0]) < 0.01
+
+
+def test_a_dense_scanner_is_filled_in_every_other_column_and_no_wall_shows_through_a_post(lidar):
+    scene = [box((3, 3.02), (0, 0.02), (0, 2)), box((3, 3.03), (1, 1.03), (0, 2)), *ROOM]
+    points = measure(scene, rays_at(np.linspace(-15, 15, 128), 2048), silent=[1])
+    scan = lidar.complete_scan(points)
+    fills = scan.cloud(voxel_m=0.001)[len(points) :]
+    assert scan.range_image(0).shape == (255, 1024) and 0.45 * len(points) < len(fills) < 0.51 * len(points)
+    range_m, hit = shapes.cast(scene, AT, fills.T / np.linalg.norm(fills, axis=1))
+    assert np.count_nonzero((np.linalg.norm(fills, axis=1) > 1.1 * range_m)[hit < 2]) < 5
+    assert in_the_air(scene, fills + AT.T) < 10

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 from making import SECOND, T0, cloud, read_bag, transform, write_bag
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 from test_scan import scattered_rays
 from test_scan_hazards import AT, RINGS, ROOM, box, in_the_air, measure, share_erased
 
 from depth_completion_ros import Completer, DepthCompletionError
 from depth_completion_ros.base.history import IN_USE, MOST_BYTES, History
+from depth_completion_ros.geometry.spherical import cartesian
 from depth_completion_ros.simulation.demo import shapes
 from depth_completion_ros.simulation.demo.recording import placed
 
@@ -23,10 +25,10 @@ def person(x, y):
     return box((x, x + 0.3), (y - 0.25, y + 0.25), (0, 1.75))
 
 
-def still_run(lidar, scenes, silent=(), poses=None):
+def still_run(lidar, scenes, poses=None):
     sequence = lidar.sequence()
     for step, scene in enumerate(scenes):
-        points = measure(scene, scatter(step), silent=silent if step == len(scenes) - 1 else (), seed=step)
+        points = measure(scene, scatter(step), seed=step)
         scan = sequence.complete_scan(points, time_s=step / 10, pose=poses and poses[step])
     return scan, points, sequence
 
@@ -69,15 +71,80 @@ def test_a_walker_leaves_no_trail(lidar, places):
     assert in_the_air(now, scan.cloud() + AT.T) < 40 and np.isfinite(scan.along(rays.T).depth).mean() > 0.85
 
 
-@pytest.mark.parametrize(
-    ("thing", "sweeps", "silent"),
-    [(person(3, 0), 1, ()), (person(3, 0), 3, ()), (person(3, 0), 1, (0,)), (box((3, 3.1), (0, 0.1), (0, 2)), 2, ())],
-    ids=["a person", "who stays", "who returns nothing", "a post"],
-)
-def test_the_remembered_wall_does_not_show_through_what_has_just_come(lidar, thing, sweeps, silent):
-    scene = [thing, *ROOM]
-    scan, points, _ = still_run(lidar, [ROOM] * 7 + [scene] * sweeps, silent)
-    assert share_erased(scan, scene, 1) < share_erased(lidar.complete_scan(points), scene, 1) + 0.02
+def rosette(step):
+    """Two prisms, as in a Livox Mid-40: lines with wide holes between them, which move from sweep to sweep."""
+    seconds = (step + np.arange(10_000) / 10_000) / 10
+    place = np.radians(17) * (np.exp(2j * np.pi * 121.6 * seconds) + np.exp(-2j * np.pi * 77.7 * seconds))
+    return cartesian(place.real, place.imag + 0.1, np.ones(1))
+
+
+def random_objects(rng, azimuths, last):
+    """Posts, bars and blocks that appear or move, of which a third return nothing. Gives each sweep's."""
+    sweeps, is_dark = [[] for _ in range(last + 1)], rng.random(len(azimuths)) < 1 / 3
+    for azimuth, dark in zip(azimuths, is_dark, strict=True):
+        width, distance = np.exp(rng.uniform(np.log(0.05), np.log(0.4))), rng.uniform(1.5, 3.5)
+        size = [(width, width, 1.6), (width, 0.8, width), (width + 0.15,) * 3][rng.integers(3)]
+        centre = np.array([distance * np.cos(azimuth), distance * np.sin(azimuth), 0.85])
+        first = rng.choice([0, 0, 0, last - 2, last - 1, last])
+        speed = rng.normal(0, [0.06, 0.06, 0.03]) * (first == 0)
+        for step in range(first, last + 1):
+            sweeps[step].append((shapes.Shape(tuple(centre + speed * (step - last)), size), dark))
+    return sweeps
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_no_object_is_published_as_background_more_than_without_memory(lidar, seed):
+    rng, sequence, last = np.random.default_rng(seed), lidar.sequence(), 5
+    pattern, speed = [(scatter, 0), (rosette, 0), (lambda step: scatter(step)[:, :5000], 0.05)][seed % 3]
+    for step, objects in enumerate(random_objects(rng, [-0.3, 0.3] if pattern is rosette else np.arange(6), last)):
+        scene, at = [shape for shape, _ in objects] + ROOM, AT + np.array([[speed * (step - last)], [0], [0]])
+        points = measure(scene, pattern(step), at, np.flatnonzero([dark for _, dark in objects]), step)
+        scan = sequence.complete_scan(points, time_s=step / 10, pose=placed(*at.ravel()) if speed else None)
+    scans, kept = (lidar.complete_scan(points), scan), []
+    for index, (shape, _) in enumerate(objects):
+        rays = (shape.centre + rng.uniform(-0.5, 0.5, (1500, 3)) * shape.size).T - AT
+        range_m, hit = shapes.cast(scene, AT, rays := rays / np.linalg.norm(rays, axis=0))
+        alone, later = (one.along(rays.T[hit == index]).depth / range_m[hit == index] for one in scans)
+        assert np.mean(later > 1.1) < np.mean(alone > 1.1) + 0.08
+        kept.append(np.mean(abs(later - 1) < 0.1) - np.mean(abs(alone - 1) < 0.1))
+    assert np.mean(kept) > -0.1 and len(scan.ages_s)
+
+
+def test_a_strip_without_returns_stays_empty_and_a_rosettes_lines_gain(lidar):
+    sequence = lidar.sequence()
+    for step in range(5):
+        points = measure(ROOM, rosette(step), seed=step)
+        points = points[(step < 4) | (abs(np.degrees(np.arctan2(points[:, 1], points[:, 0])) - 9) > 1.5)]
+        scan = sequence.complete_scan(points[::2], time_s=step / 10)
+    strip = cartesian(np.radians(np.linspace(7.6, 10.4, 20)), np.linspace(-0.2, 0.4, 99)[:, None], np.ones(1))
+    assert np.isfinite(scan.along(strip.reshape(3, -1).T).depth).mean() < 0.05
+    assert abs(np.degrees(np.arctan2(scan.remembered[1], scan.remembered[0])) - 9).min() > 1
+    alone, later = (
+        np.isfinite(one.along(points[1::2]).depth).mean() for one in (lidar.complete_scan(points[::2]), scan)
+    )
+    assert later > alone + 0.05
+
+
+@pytest.mark.parametrize("pose", [None, np.eye(4)], ids=["no odometry", "odometry that stands"])
+def test_a_slow_turn_that_the_poses_miss_smears_no_edge(lidar, pose):
+    sequence = lidar.sequence()
+    for step in range(4):
+        turn = Rotation.from_euler("z", 2 * step, degrees=True).as_matrix()
+        scan = sequence.complete_scan(measure(CLUTTER + ROOM, scatter(step)) @ turn, time_s=step / 10, pose=pose)
+    assert not len(scan.ages_s) and sequence.status != IN_USE
+
+
+def test_a_result_does_not_depend_on_which_earlier_frames_were_completed(lidar):
+    sweeps = [measure(CLUTTER + ROOM, scatter(step), AT + np.array([[step == 2], [0], [0]])) for step in range(3)]
+    clouds = []
+    for listened in (range(3), ()):
+        history = History()
+        pasts = [history.step(points.T, step / 10, None, 1) for step, points in enumerate(sweeps)]
+        for step in listened:
+            lidar.complete_scan_after(pasts[step], sweeps[step], None)
+        past = history.step(sweeps[2].T, 0.3, None, 1)
+        clouds.append((len(past.frames), lidar.complete_scan_after(past, sweeps[2], None).cloud().tobytes()))
+    assert clouds[0] == clouds[1] and clouds[0][0] == 3
 
 
 def test_odometry_that_jumps_empties_the_memory(lidar):

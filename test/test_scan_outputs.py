@@ -72,9 +72,9 @@ def test_the_full_circle_holds_the_returns_unchanged_and_tells_them_from_the_res
     assert np.array_equal([fields[axis][measured] for axis in "xyz"], POINTS[:, real])
     assert np.array_equal(fields["intensity"][measured], real) and not fields["uncertainty"][measured].any()
     assert fields["uncertainty"][~measured].min() > 0 and fields["uncertainty"].max() <= 0.1
-    panorama = floats(found["/siunet/scan/image"][0])
-    assert panorama.shape == (31 * 3 + 1, 720)
-    assert [panorama[0, 360], panorama[0, 0]] == pytest.approx(np.array([20, 8]) / np.cos(np.radians(15)), rel=0.01)
+    ranges = floats(found["/siunet/scan/image"][0])
+    assert ranges.shape == (31 * 3 + 1, 720)
+    assert [ranges[0, 360], ranges[0, 0]] == pytest.approx(np.array([20, 8]) / np.cos(np.radians(15)), rel=0.01)
 
 
 def test_depth_comes_at_every_exposure_of_a_moving_camera(cli, tmp_path):

@@ -47,7 +47,8 @@ def test_the_advice_for_a_scanner_that_looks_down_names_angles_that_work(cli, tm
     stamp = sector.header.stamp.sec * 10**9
     records = [("/tf_static", stamp, transform("base_link", "lidar", down)), ("/points", stamp, sector)]
     bag = write_bag(tmp_path / "in", records)
-    advice = re.findall(r"\((--[a-z-]+)\) (-?\d+)", cli("run", bag, "-o", tmp_path / "first", "--virtual-width", 160))
-    said = cli("run", bag, "-o", tmp_path / "out", "--virtual-width", 160, *(word for pair in advice for word in pair))
+    advice = re.findall(r"(virtual_\w+) (-?\d+)", cli("run", bag, "-o", tmp_path / "first", "--virtual-width", 160))
+    options = [f"--{name.replace('_', '-')}={value}" for name, value in advice]
+    said = cli("run", bag, "-o", tmp_path / "out", "--virtual-width", 160, *options)
     assert "100 % of the points are in view" in said and "out of view" not in said
     assert np.isfinite(floats(read_bag(tmp_path / "out")["/siunet/depth/image"][0])).mean() > 0.2

@@ -4,7 +4,7 @@ import math
 from collections import deque
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,19 +24,16 @@ class Earlier(NamedTuple):
     measured: Array
     now_from_then: Array | None
     age_s: float
-    impression: Any = None
-    """What was left when the frame was completed, if it ever was."""
 
 
 class Kept(NamedTuple):
     measured: Array
     pose: Array | None
     time_s: float
-    impression: Any = None
 
     def seen_from(self, now_from_world: Array | None, now_s: float) -> Earlier:
         now_from_then = None if now_from_world is None or self.pose is None else now_from_world @ self.pose
-        return Earlier(self.measured, now_from_then, now_s - self.time_s, self.impression)
+        return Earlier(self.measured, now_from_then, now_s - self.time_s)
 
 
 @dataclass(frozen=True)
@@ -51,11 +48,6 @@ class Past:
         """With other measurements, as when a part of each frame is hidden. It reports to no history."""
         frames = tuple(frame._replace(measured=change(frame.measured)) for frame in self.frames)
         return replace(self, frames=frames, history=None)
-
-    def leave(self, make_impression: Callable[[], Any]) -> None:
-        """For the frames after this one. It is made only if this one is still kept."""
-        if self.history:
-            self.history.add_impression(self.time_s, make_impression)
 
     def report(self, agreeing: int) -> None:
         """So many of the newest frames agree with the present one. This is for the status, and changes no result."""
@@ -96,11 +88,6 @@ class History:
         if memory_s:
             self._kept.append(Kept(measured, pose, time_s))
         return Past(frames, time_s, self)
-
-    def add_impression(self, time_s: float, make: Callable[[], Any]) -> None:
-        for index in range(len(self._kept)):
-            if self._kept[index].time_s == time_s:
-                self._kept[index] = self._kept[index]._replace(impression=make())
 
     def correct_pose(self, time_s: float, pose: Array | None) -> None:
         for index in range(len(self._kept)):

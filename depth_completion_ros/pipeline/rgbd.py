@@ -32,7 +32,7 @@ from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_un
 from depth_completion_ros.settings import RgbdSettings
 
 DEPTH_ALONE = "Use the driver's aligned depth, or work from depth alone (use_color false, or --color none)."
-ONE_VIEW = "If the two show exactly one view, set output_size to color (--output-size color). "
+ONE_VIEW = "If the two show exactly one view, set output_size to color. "
 # Depth that registering would magnify less is put straight on the colour's pixels.
 LEAST_UPSAMPLING = 1.5
 # On pixels this much larger than its own, registered depth has no cracks.
@@ -101,7 +101,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             self._said_far_clip = True
             self.health.say(
                 f"Much of the depth is exactly {clip_m:g} m, and nothing is farther. It is published as a wall. If it "
-                f"is a simulator's far clip, set max_range_m (--max-range-m) just below that, to {0.98 * clip_m:.3g}."
+                f"is a simulator's far clip, set max_range_m just below that, to {0.98 * clip_m:.3g}."
             )
         return depth
 

@@ -14,8 +14,10 @@ LEAST_TILT, MOST_TILT = math.radians(0.1), math.radians(45)
 RETURNS_FITTED = 2000
 # The outermost ring lies this close to its cone, in at least so many of the sectors.
 ON_THE_CONE, FEWEST_SECTORS, SECTORS = math.radians(0.04), 22, 72
-# Three sectors fix a cone. These trios lie far apart, and one of them is likely to be free of obstacles.
-TRIOS = np.random.default_rng(0).integers(0, SECTORS // 3, (3, 48)) + np.arange(0, SECTORS, SECTORS // 3)[:, None]
+# Three sectors fix a cone. These samples lie far apart, and one of them is likely to be free of obstacles.
+RANSAC_SAMPLES = (
+    np.random.default_rng(0).integers(0, SECTORS // 3, (3, 48)) + np.arange(0, SECTORS, SECTORS // 3)[:, None]
+)
 
 
 @compiled
@@ -43,12 +45,12 @@ def axis_of_outermost_ring(returns: Spherical) -> Array | None:
     """That one can be found without knowing the others."""
     find_edges(returns, sampling_stride(len(returns.azimuth)), edges := np.full((2, 2, SECTORS), np.nan))
     rays = cartesian(edges[0], edges[1], np.ones(1)).transpose(1, 2, 0)
-    first, second, third = (rays[:, sectors] for sectors in TRIOS)
+    first, second, third = (rays[:, sectors] for sectors in RANSAC_SAMPLES)
     axes = np.cross(second - first, third - first)
     off_the_cone = np.abs(axes @ rays.transpose(0, 2, 1) - (axes * first).sum(2, keepdims=True))
     agree = off_the_cone < ON_THE_CONE * np.linalg.norm(axes, axis=2, keepdims=True)
-    side, trio = divmod(int(agree.sum(2).argmax()), TRIOS.shape[1])
-    if len(on_cone := rays[side, agree[side, trio]]) < FEWEST_SECTORS:
+    side, best = divmod(int(agree.sum(2).argmax()), RANSAC_SAMPLES.shape[1])
+    if len(on_cone := rays[side, agree[side, best]]) < FEWEST_SECTORS:
         return None
     return np.asarray(np.linalg.svd(on_cone - on_cone.mean(0), full_matrices=False)[2][2])
 

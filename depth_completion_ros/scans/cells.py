@@ -9,13 +9,13 @@ from depth_completion_ros.scans.nearest import closest_held
 
 # A cell takes a return of its own ring before one that is as many cells above or below it.
 ROW_COST = f32(1.7)
-# A bid for a cell packs its distance, then the return's range, then the return's index: the least wins.
+# A sort key for a cell packs its distance, then the return's range, then the return's index: the least wins.
 INDEX_BITS, RANGE_BITS, DISTANCE_STEPS = 24, 20, 32
-NO_BID = np.iinfo(np.int64).max
+NO_KEY = np.iinfo(np.int64).max
 
 
 @compiled
-def bid(squared_distance: f32, rank: int) -> int:
+def sort_key(squared_distance: f32, rank: int) -> int:
     return int(clamped(squared_distance, f32(0), f32(100)) * f32(DISTANCE_STEPS)) << (INDEX_BITS + RANGE_BITS) | rank
 
 
@@ -25,8 +25,8 @@ def own_cell(place: f32, count: int) -> f32:
 
 
 @compiled
-def place_bids(x: Array, y: Array, range_m: Array, bids: Array, farthest_m: Array) -> None:
-    """Each return bids for its cell and three beside it. `bids` has a border of one cell, which spares the checks."""
+def scatter_min(x: Array, y: Array, range_m: Array, keys: Array, farthest_m: Array) -> None:
+    """Each return offers its key to its cell and three beside it. A border round `keys` spares the checks."""
     height, width = farthest_m.shape
     for index in range(len(x)):
         own_x, own_y = own_cell(x[index], width), own_cell(y[index], height)
@@ -35,22 +35,22 @@ def place_bids(x: Array, y: Array, range_m: Array, bids: Array, farthest_m: Arra
         rank = int(clamped(range_m[index] * f32(64), f32(0), f32(2**RANGE_BITS - 1))) << INDEX_BITS | index
         for step in range(3):
             aside = across - f32(step - 1)
-            offer = bid(aside * aside + ROW_COST * up * up, rank)
-            bids[row + 1, column + step] = min(bids[row + 1, column + step], offer)
+            offer = sort_key(aside * aside + ROW_COST * up * up, rank)
+            keys[row + 1, column + step] = min(keys[row + 1, column + step], offer)
         other_row, aside = (row + 0, up + f32(1)) if up < 0 else (row + 2, up - f32(1))
-        offer = bid(across * across + ROW_COST * (aside * aside), rank)
-        bids[other_row, column + 1] = min(bids[other_row, column + 1], offer)
+        offer = sort_key(across * across + ROW_COST * (aside * aside), rank)
+        keys[other_row, column + 1] = min(keys[other_row, column + 1], offer)
 
 
 @compiled
-def take_winners(bids: Array, reach: int, closest: Array) -> None:
+def take_minima(keys: Array, reach: int, closest: Array) -> None:
     """An empty cell takes the closest return of its own row that is within `reach` columns; else -1."""
     height, width = closest.shape
     for row in range(height):
         held = -width - reach
         for column in range(width):
-            best = bids[row + 1, column + 1]
-            if best == NO_BID:
+            best = keys[row + 1, column + 1]
+            if best == NO_KEY:
                 closest[row, column] = closest[row, held] if column - held <= reach else -1
                 continue
             for nearer in range(max((held + column) // 2 + 1, column - reach, 0), column):
@@ -84,13 +84,13 @@ def fill_cells(
     """
     shape = height, _ = rows.shape[1], width
     x, y, elevation, range_m = (np.ascontiguousarray(part, f32) for part in (x, y, elevation, range_m))
-    bids, farthest_m = np.full((height + 2, width + 2), NO_BID), np.zeros(shape, f32)
-    place_bids(x, y, range_m, bids, farthest_m)
+    keys, farthest_m = np.full((height + 2, width + 2), NO_KEY), np.zeros(shape, f32)
+    scatter_min(x, y, range_m, keys, farthest_m)
     if wraps:
-        bids[:, [1, -2]] = np.minimum(bids[:, [1, -2]], bids[:, [-1, 0]])
+        keys[:, [1, -2]] = np.minimum(keys[:, [1, -2]], keys[:, [-1, 0]])
     # Where rings lie many columns apart, an empty cell learns more from along its ring than from the next.
     reach, closest = round(2 * quantile(rows[2] / rows[3], 0.5)), np.empty(shape, np.int32)
-    take_winners(bids, reach if reach > 3 else 0, closest)
+    take_minima(keys, reach if reach > 3 else 0, closest)
     cells = np.empty((5, *shape), f32)
     describe_cells(closest_held(closest), x, y, elevation, range_m, farthest_m, wraps, cells)
     return cells

@@ -6,8 +6,8 @@ import numpy as np
 from depth_completion_ros.base.arithmetic import log
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.compiled import clamped, compiled
+from depth_completion_ros.scans.disocclusion import filled_from_behind
 from depth_completion_ros.scans.gate import SKY, UNCERTAIN
-from depth_completion_ros.scans.shadows import filled_from_behind
 
 # A jump in log depth of this size is as likely a contour as not. A line goes on through jumps of half the size.
 EVEN_JUMP = 0.45
@@ -18,10 +18,10 @@ REACH_PX, MARGIN_PX = 2, 8
 
 
 @compiled
-def log_steps(inverse_depth: Array, verdict: Array, steps: Array) -> None:
+def log_steps(inverse_depth: Array, label: Array, steps: Array) -> None:
     """With the sky far behind what lies beside it."""
     for pixel in range(len(steps)):
-        behind = np.float32(2 if verdict[pixel] == SKY else 0)
+        behind = np.float32(2 if label[pixel] == SKY else 0)
         steps[pixel] = np.int32((log(inverse_depth[pixel]) - behind) * np.float32(STEPS))
 
 
@@ -34,22 +34,22 @@ def jump_lines(steps: Array, threshold: float) -> Array:
 
 
 @compiled
-def nearest_supported(inverse_depth: Array, verdict: Array, row: int, column: int) -> np.float32:
+def nearest_supported(inverse_depth: Array, label: Array, row: int, column: int) -> np.float32:
     """The inverse depth of the nearest such surface round a pixel; 0 for none."""
-    nearest, (height, width) = np.float32(0), verdict.shape
+    nearest, (height, width) = np.float32(0), label.shape
     for down in range(max(row - REACH_PX, 0), min(row + REACH_PX + 1, height)):
         for across in range(max(column - REACH_PX, 0), min(column + REACH_PX + 1, width)):
-            nearest = max(nearest, inverse_depth[down, across] if verdict[down, across] >= UNCERTAIN else np.float32(0))
+            nearest = max(nearest, inverse_depth[down, across] if label[down, across] >= UNCERTAIN else np.float32(0))
     return nearest
 
 
 @compiled
-def long_lines(pixels: Array, inverse_depth: Array, verdict: Array, shortest_px: float, lines: Array) -> Array:
+def long_lines(pixels: Array, inverse_depth: Array, label: Array, shortest_px: float, lines: Array) -> Array:
     """Those of the `lines`' pixels that run along supported surfaces. Short lines are foliage or noise."""
     height, width = lines.shape
     for pixel in pixels:
         row, column = divmod(pixel, width)
-        if verdict[row, column] < UNCERTAIN and not nearest_supported(inverse_depth, verdict, row, column):
+        if label[row, column] < UNCERTAIN and not nearest_supported(inverse_depth, label, row, column):
             lines[row, column] = 0
     kept, count = np.empty_like(pixels), 0
     for pixel in pixels:
@@ -69,7 +69,7 @@ def long_lines(pixels: Array, inverse_depth: Array, verdict: Array, shortest_px:
 
 @compiled
 def draw_on_the_near_side(
-    pixels: Array, inverse_depth: Array, verdict: Array, steps: Array, depth_m: Array, image: Array
+    pixels: Array, inverse_depth: Array, label: Array, steps: Array, depth_m: Array, image: Array
 ) -> None:
     """A jump lies between two pixels, and Canny takes either. Each is moved to a neighbour that is much nearer."""
     height, width = image.shape
@@ -81,23 +81,23 @@ def draw_on_the_near_side(
             if steps[next_row, next_column] > nearest:
                 row, column, nearest = next_row, next_column, steps[next_row, next_column]
         known_m = depth_m[row, column]
-        if known_m > 0 and verdict[row, column] >= UNCERTAIN:
+        if known_m > 0 and label[row, column] >= UNCERTAIN:
             image[row, column] = known_m
             continue
-        nearer = nearest_supported(inverse_depth, verdict, row, column)
+        nearer = nearest_supported(inverse_depth, label, row, column)
         if nearer > 0:
             image[row, column] = known_m if known_m > 0 else np.float32(1) / nearer
 
 
-def draw_contours(inverse_depth: Array, verdict: Array, depth_m: Array, threshold: float, shortest_px: float) -> Array:
+def draw_contours(inverse_depth: Array, label: Array, depth_m: Array, threshold: float, shortest_px: float) -> Array:
     """Their depth, and NaN elsewhere. `inverse_depth` is 0 where the scan does not show."""
-    image, rows = np.full_like(depth_m, NAN), np.flatnonzero(verdict.max(1) >= UNCERTAIN)
+    image, rows = np.full_like(depth_m, NAN), np.flatnonzero(label.max(1) >= UNCERTAIN)
     if not len(rows):
         return image
     band = slice(max(rows[0] - MARGIN_PX, 0), rows[-1] + 1 + MARGIN_PX)  # much of an image lies above or below a scan
-    inverse_depth, verdict, steps = inverse_depth[band], verdict[band], np.empty(verdict[band].shape, np.int16)
-    log_steps(filled_from_behind(inverse_depth).ravel(), verdict.ravel(), steps.ravel())
+    inverse_depth, label, steps = inverse_depth[band], label[band], np.empty(label[band].shape, np.int16)
+    log_steps(filled_from_behind(inverse_depth).ravel(), label.ravel(), steps.ravel())
     lines = jump_lines(steps, threshold)
-    pixels = long_lines(np.flatnonzero(lines > 0), inverse_depth, verdict, shortest_px, lines)
-    draw_on_the_near_side(pixels, inverse_depth, verdict, steps, depth_m[band], image[band])
+    pixels = long_lines(np.flatnonzero(lines > 0), inverse_depth, label, shortest_px, lines)
+    draw_on_the_near_side(pixels, inverse_depth, label, steps, depth_m[band], image[band])
     return image

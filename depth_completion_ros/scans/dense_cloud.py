@@ -1,4 +1,4 @@
-"""The full circle as points: the returns, and those filled in between them."""
+"""The 360-degree cloud: the returns, and those filled in between them."""
 
 from functools import cached_property
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.geometry.spherical import cartesian
 from depth_completion_ros.scans.gate import PUBLISHED
 from depth_completion_ros.scans.layout import Layout
-from depth_completion_ros.scans.rays import Panorama
+from depth_completion_ros.scans.rays import RangeImage
 from depth_completion_ros.scans.voxels import first_in_free_voxels, voxel_keys
 
 SMALLEST_VOXEL_M = 1e-3
@@ -69,22 +69,24 @@ def place_samples(samples: Array, inverse_range: Array, around: Array, upwards: 
         points[0, index], points[1, index] = level_m * around[0, column], level_m * around[1, column]
 
 
-def published_points(panorama: Panorama, cells: Array, has_return: Array) -> Filled:
+def published_points(range_image: RangeImage, cells: Array, has_return: Array) -> Filled:
     """The samples of these cells, but for those that a return stands for."""
-    down, across = len(panorama.y) // len(cells), len(panorama.x) // cells.shape[1]
-    wanted = (panorama.rays.verdict == PUBLISHED) & cells.repeat(across, 1).repeat(down, 0)
+    down, across = len(range_image.y) // len(cells), len(range_image.x) // cells.shape[1]
+    wanted = (range_image.rays.label == PUBLISHED) & cells.repeat(across, 1).repeat(down, 0)
     wanted[::down, across // 2 :: across] &= ~has_return
     samples = np.flatnonzero(wanted)
-    around, upwards = (np.stack([np.cos(angle), np.sin(angle)]) for angle in (panorama.azimuths, panorama.elevations))
+    around, upwards = (
+        np.stack([np.cos(angle), np.sin(angle)]) for angle in (range_image.azimuths, range_image.elevations)
+    )
     points = np.empty((3, len(samples)), np.float32)
-    place_samples(samples, panorama.rays.inverse_range, around, upwards, points)
-    return Filled(points, panorama.rays.uncertainty.take(samples))
+    place_samples(samples, range_image.rays.inverse_range, around, upwards, points)
+    return Filled(points, range_image.rays.uncertainty.take(samples))
 
 
-def filled_points(panorama: Panorama, layout: Layout, returns: Array, voxel_m: float) -> Filled:
+def filled_points(range_image: RangeImage, layout: Layout, returns: Array, voxel_m: float) -> Filled:
     """Points are [3, N]."""
     gaps, sizes_m = (
-        RingGaps(layout, panorama.rays.verdict.size // layout.has_return.size),
+        RingGaps(layout, range_image.rays.label.size // layout.has_return.size),
         [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M),
     )
     cells = gaps.worth_filling(sizes_m[0])
@@ -92,7 +94,7 @@ def filled_points(panorama: Panorama, layout: Layout, returns: Array, voxel_m: f
     while len(sizes_m) > 1 and np.count_nonzero(cells) > MOST_AUTOMATIC_POINTS:
         del sizes_m[0]
         cells = gaps.worth_filling(sizes_m[0])
-    points, uncertainty = published_points(panorama, cells, layout.has_return)
+    points, uncertainty = published_points(range_image, cells, layout.has_return)
     points = layout.turned(points, back=True)
     for size_m in sizes_m:
         if size_m > SMALLEST_VOXEL_M:

@@ -14,14 +14,16 @@ from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.settings import CompletionSettings
 
-# A ray's verdict. It has no returns round it, and may be sky; or it has, and may be certain enough.
+# A ray's label. It has no returns round it, and may be sky; or it has, and may be certain enough.
 UNSUPPORTED, SKY, UNCERTAIN, PUBLISHED = range(4)
 # What is known of each cell without the network:
-# - from and to which height in it a ray has returns round it, and its verdict elsewhere;
+# - from and to which height in it a ray has returns round it, and its label elsewhere;
 # - the range of an obstacle that both its rings met, or 0;
 # - the range beyond which nothing is published;
 # - the ranges between which a ray would lie on a raised surface, far from both rings.
-SUPPORTED_FROM, SUPPORTED_TO, ELSEWHERE, OBSTACLE_M, FARTHEST_M, ALOFT_FROM_M, ALOFT_TO_M = range(EVIDENCE_SIZE := 7)
+SUPPORTED_FROM, SUPPORTED_TO, ELSEWHERE, OBSTACLE_M, FARTHEST_M, OVERHANG_FROM_M, OVERHANG_TO_M = range(
+    EVIDENCE_SIZE := 7
+)
 
 # Beside an empty cell, or beyond the outermost ring, a surface goes on for only this share of a row.
 RIM = 0.1
@@ -34,7 +36,7 @@ SURPRISE_BETWEEN_RINGS = 1.5
 GATE_SHARE = f32(2 / 3)
 # A shelf or a table may end anywhere between two rings, where a floor goes on. So a ray that lies this far above the
 # floor, and this far from both rings' returns, must be more certain.
-ALOFT_SHARE, ABOVE_THE_FLOOR_M, CLEAR_OF_RINGS_M = f32(0.2), f32(0.1), f32(0.15)
+OVERHANG_SHARE, ABOVE_THE_FLOOR_M, CLEAR_OF_RINGS_M = f32(0.2), f32(0.1), f32(0.15)
 # Two rings whose ranges differ by less than this share have met one upright surface.
 UPRIGHT, OBSTACLE_REACH = f32(0.05), 3
 # A ring that lands this far below the floor has passed an edge. That holds along the ring while it stays below.
@@ -48,13 +50,13 @@ NARROW_GAP_WITHOUT_RINGS, BEHIND = 5, f32(1.25)
 
 
 @formula
-def judge(range_m: Any, uncertainty: Any, is_between: Any, y: Any, evidence: Any, limit: Any) -> Any:
-    """The verdict on a ray at the height `y` in its cell, as a float."""
-    supported_from, supported_to, elsewhere, obstacle_m, farthest_m, aloft_from_m, aloft_to_m = evidence
-    share = ALOFT_SHARE if (range_m > aloft_from_m) & (range_m < aloft_to_m) else GATE_SHARE
+def classify(range_m: Any, uncertainty: Any, is_between: Any, y: Any, evidence: Any, limit: Any) -> Any:
+    """The label on a ray at the height `y` in its cell, as a float."""
+    supported_from, supported_to, elsewhere, obstacle_m, farthest_m, overhang_from_m, overhang_to_m = evidence
+    share = OVERHANG_SHARE if (range_m > overhang_from_m) & (range_m < overhang_to_m) else GATE_SHARE
     is_certain = uncertainty <= (limit if range_m < obstacle_m else share * limit)
-    verdict = f32(PUBLISHED) if is_certain & (range_m <= farthest_m) & (not is_between) else f32(UNCERTAIN)
-    return verdict if (y >= supported_from) & (y <= supported_to) else elsewhere
+    label = f32(PUBLISHED) if is_certain & (range_m <= farthest_m) & (not is_between) else f32(UNCERTAIN)
+    return label if (y >= supported_from) & (y <= supported_to) else elsewhere
 
 
 def surprise(layout: Layout) -> float:
@@ -63,10 +65,10 @@ def surprise(layout: Layout) -> float:
 
 
 @compiled
-def mark_support(is_silent: Array, sky_from: Array, evidence: Array) -> None:
-    height, width = is_silent.shape
+def mark_support(is_void: Array, sky_from: Array, evidence: Array) -> None:
+    height, width = is_void.shape
     for row in range(height):
-        own, above = is_silent[row], is_silent[min(row + 1, height - 1)]
+        own, above = is_void[row], is_void[min(row + 1, height - 1)]
         for column in range(width):
             evidence[SUPPORTED_FROM, row, u64(column + 1)] = f32(1 - RIM) if own[column] else ZERO
         for column in range(width):
@@ -111,7 +113,7 @@ def find_reach_and_height(range_m: Array, elevation: Array, ground: Array) -> No
 
 
 @compiled
-def mark_aloft(range_m: Array, up: Array, evidence: Array) -> None:
+def mark_overhang(range_m: Array, up: Array, evidence: Array) -> None:
     height, width = range_m.shape
     floor = up[0].copy()
     for row in range(height):
@@ -120,14 +122,14 @@ def mark_aloft(range_m: Array, up: Array, evidence: Array) -> None:
             floor[column] = min(floor[column], heights[column])
         for column in range(width):
             is_raised = heights[column] > min(floor[column] + ABOVE_THE_FLOOR_M, ZERO)
-            evidence[ALOFT_FROM_M, row, u64(column + 1)] = min(own[column], above[column]) + CLEAR_OF_RINGS_M
-            evidence[ALOFT_TO_M, row, u64(column + 1)] = (
+            evidence[OVERHANG_FROM_M, row, u64(column + 1)] = min(own[column], above[column]) + CLEAR_OF_RINGS_M
+            evidence[OVERHANG_TO_M, row, u64(column + 1)] = (
                 max(own[column], above[column]) - CLEAR_OF_RINGS_M if is_raised else ZERO
             )
 
 
 @compiled
-def stop_at_drops(range_m: Array, out: Array, up: Array, farthest_m: Array) -> None:
+def stop_at_negative_obstacles(range_m: Array, out: Array, up: Array, farthest_m: Array) -> None:
     """Where the next ring lands below the floor, as in a pit or past a kerb, the floor may end anywhere before it."""
     height, width = range_m.shape
     slope, last_slope, below_m, clear_m = (
@@ -163,20 +165,20 @@ def farthest_published(layout: Layout, ground: Array, widest_gap: float) -> Arra
         nearer = cv2.morphologyEx(range_m, cv2.MORPH_OPEN, np.ones((NARROW_GAP_WITHOUT_RINGS,) * 2, np.uint8))
         farthest_m = cv2.dilate(nearer, np.ones((2, 1), np.uint8), anchor=(0, 0)) * BEHIND
     stop_at_mixed_returns(range_m, f32(1 + min(grid.column_width / FLATTEST_VIEW, LARGEST_SMOOTH_STEP)), farthest_m)
-    stop_at_drops(range_m, ground[0], ground[1], farthest_m)
+    stop_at_negative_obstacles(range_m, ground[0], ground[1], farthest_m)
     farthest_m[layout.rows[2, :, 0] > widest_gap] = 0
     return farthest_m
 
 
 def gather_evidence(layout: Layout, remembered_m: Array | float, settings: CompletionSettings, evidence: Array) -> None:
     """`evidence` is [7, H + 1, W + 2], with a border above and on both sides. Memory sets `remembered_m`."""
-    mark_support(layout.is_silent, layout.sky_from, evidence)
+    mark_support(layout.is_void, layout.sky_from, evidence)
     around = np.ones((2, 2 * OBSTACLE_REACH + 1), np.uint8)
     mark_obstacles(
         layout.cells[0], cv2.erode(layout.cells[0], around, anchor=(OBSTACLE_REACH, 0)), evidence[OBSTACLE_M]
     )
     ground = np.empty((2, *layout.grid.shape), f32)
     find_reach_and_height(layout.cells[0], layout.cells[3], ground)
-    mark_aloft(layout.cells[0], ground[1], evidence)
+    mark_overhang(layout.cells[0], ground[1], evidence)
     farthest_m = farthest_published(layout, ground, settings.max_hole_fraction * math.tau)
     np.minimum(farthest_m, remembered_m, out=evidence[FARTHEST_M, :-1, 1:-1])

@@ -195,3 +195,12 @@ def fit_grid(returns: Spherical, rings: Rings | None) -> Grid:
     phase = (sampled(returns.azimuth) - np.float32(start)) * np.float32(math.tau / width)
     start += width * (math.atan2(np.sin(phase).sum(), np.cos(phase).sum()) / math.tau % 1 - 1)
     return Grid(elevations, start, width, columns, steps, top_ring)
+
+
+def refined(grid: Grid, factor: float) -> Grid:
+    """The same square cells' extent, with about so many times the rows and the columns."""
+    columns = COLUMN_MULTIPLE * math.ceil(grid.columns * factor / COLUMN_MULTIPLE)
+    width = grid.column_width * grid.columns / columns
+    rows = ROW_MULTIPLE * math.ceil((np.ptp(grid.elevations) / width + 1) / ROW_MULTIPLE)
+    first_azimuth = grid.first_azimuth + (width - grid.column_width) / 2
+    return Grid(grid.elevations[0] + width * np.arange(rows), first_azimuth, width, columns, None)

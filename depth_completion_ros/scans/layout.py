@@ -1,6 +1,7 @@
 """A scan's returns, laid out on their grid."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,9 +14,9 @@ from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.spherical import Spherical, sampled, spherical
 from depth_completion_ros.scans.axis import scanner_from_cloud
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-from depth_completion_ros.scans.grid import Grid, fit_grid
+from depth_completion_ros.scans.grid import COLUMN_MULTIPLE, Grid, fit_grid
+from depth_completion_ros.scans.no_returns import voids_along_rings, voids_among_scatter
 from depth_completion_ros.scans.rings import Rings, find_rings
-from depth_completion_ros.scans.silence import silent_along_rings, silent_among_scatter
 
 # A nearer point is no return of any LiDAR, and would overflow the arithmetic.
 NEAREST_RETURN_M = 1e-4
@@ -33,6 +34,8 @@ class Layout:
     cells: Array
     rows: Array
     turn: Array | None = None
+    known_voids: Array | None = None
+    """`is_void`, for cells that are not simply the sweep's own."""
 
     def turned(self, points: Array, back: bool = False) -> Array:
         """From the cloud's axes to the scanner's."""
@@ -51,26 +54,39 @@ class Layout:
         return np.asarray((across < reach) & (up < OWN_RETURN + bend))
 
     @cached_property
-    def is_silent(self) -> Array:
+    def is_void(self) -> Array:
         """The cells where rays were fired and came back empty, or where none were fired."""
+        if self.known_voids is not None:
+            return self.known_voids
         if self.grid.ring_steps is None:
-            return silent_among_scatter(self.has_return)
-        return silent_along_rings(self.has_return, self.grid.wraps)
+            return voids_among_scatter(self.has_return)
+        return voids_along_rings(self.has_return, self.grid.wraps)
 
     @property
     def may_be_supported(self) -> Array:
-        """The cells whose rays are not all between two silent ones."""
-        cells = ~self.is_silent
-        cells[:-1] |= ~self.is_silent[1:]
+        """The cells whose rays are not all between two voids."""
+        cells = ~self.is_void
+        cells[:-1] |= ~self.is_void[1:]
         return np.asarray(cells)
 
     @cached_property
     def sky_from(self) -> Array:
         """For each column, the row above which no ring returns; beyond the grid for none."""
         height = self.grid.shape[0]
-        highest = (~self.is_silent * np.arange(height, dtype=np.int16)[:, None]).max(0)
+        highest = (~self.is_void * np.arange(height, dtype=np.int16)[:, None]).max(0)
         # It takes an empty ring to show the sky. Without rings, the edge of the pattern looks the same.
         return np.where((highest < self.grid.top_ring) & (highest <= max(height - 3, 0)), highest, np.int16(height))
+
+    def at_half_the_columns(self) -> tuple["Layout", Array]:
+        """Of a scan with rings, and the columns that are kept. A fill still lies between two real returns."""
+        assert self.grid.ring_steps is not None
+        count = COLUMN_MULTIPLE * math.ceil(self.grid.columns / 2 / COLUMN_MULTIPLE)
+        centres = np.arange(count) * (step := self.grid.columns / count)
+        cells = self.cells.take(kept := np.rint(centres).astype(np.intp), 2)
+        cells[1] = (cells[1] + (kept - centres).astype(np.float32)) / np.float32(step)
+        width, ring_steps = self.grid.column_width * step, np.maximum(self.grid.ring_steps / step, 1)
+        grid = replace(self.grid, column_width=width, columns=count, ring_steps=ring_steps)
+        return Layout(grid, cells, row_geometry(grid.elevations, width), self.turn, self.is_void.take(kept, 1)), kept
 
 
 def checked_returns(points: Any, ring: Any, nearest_m: float, farthest_m: float) -> tuple[Array, Array | None]:
@@ -103,12 +119,15 @@ def upright_rings(points: Array, ring: Array | None) -> tuple[Spherical, Rings |
     return returns, rings, None
 
 
-def lay_out(points: Array, ring: Array | None, may_have_rings: bool = True) -> Layout:
-    """`points` are [3, N], and at least one."""
-    returns, rings, turn = upright_rings(points, ring) if may_have_rings else (spherical(points), None, None)
-    grid = fit_grid(returns, rings)
-    x, y = grid.place(returns.azimuth, returns.elevation)
+def on_grid(grid: Grid, returns: Spherical, x: Array, y: Array, turn: Array | None = None) -> Layout:
+    """`x` and `y` are the returns' places in the grid."""
     rows = row_geometry(grid.elevations, grid.column_width)
-    return Layout(
-        grid, fill_cells(x, y, returns.elevation, returns.range_m, rows, grid.columns, grid.wraps), rows, turn
-    )
+    cells = fill_cells(x, y, returns.elevation, returns.range_m, rows, grid.columns, grid.wraps)
+    return Layout(grid, cells, rows, turn)
+
+
+def lay_out(points: Array, ring: Array | None) -> Layout:
+    """`points` are [3, N], and at least one."""
+    returns, rings, turn = upright_rings(points, ring)
+    grid = fit_grid(returns, rings)
+    return on_grid(grid, returns, *grid.place(returns.azimuth, returns.elevation), turn)

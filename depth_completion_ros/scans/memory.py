@@ -1,10 +1,11 @@
 """What earlier sweeps add to this one. The present sweep always wins, and a hole that opens in it stays a hole.
 
-Earlier returns join a scan without rings, whose gaps they narrow. In any scan, nothing is filled in behind an earlier
+Earlier returns join a scan without rings, whose edges they sharpen. In any scan, nothing is filled in behind an earlier
 return that all the present rays have missed.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import cv2
@@ -15,25 +16,26 @@ from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.history import Earlier, Past
 from depth_completion_ros.geometry.spherical import spherical
-from depth_completion_ros.scans.comparison import AMONG, BEFORE, BEFORE_BY, BEHIND, USELESS, Compared, Present
-from depth_completion_ros.scans.layout import Layout, lay_out
+from depth_completion_ros.scans.accumulation import accumulate
+from depth_completion_ros.scans.comparison import BEFORE, BEFORE_BY, USELESS, Compared, Present
+from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.settings import CompletionSettings
 
 # A sweep agrees with this one if this share of its returns on upright surfaces does, to within this share of their
-# range and the noise. Without a pose, it takes more to believe that the scanner stood still.
-WITH_A_POSE, WITHOUT_A_POSE, NOISE_M = (0.7, 0.03), (0.85, 0.012), 0.02
-RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 1000, 30, 0.1
-# A thing has this many returns within a few cells and this share of their range. Fewer are rain or dust.
-FEWEST_ON_A_THING, THING_CELLS, THING_DEPTH = 3, 4, 0.04
+# range and the noise. It takes more to believe that the scanner stood still, since more returns then join.
+MOVING, STANDING, NOISE_M = (0.7, 0.03), (0.85, 0.012), 0.02
+RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 600, 18, 0.1
+# An object has this many returns within a few cells and this share of their range. Fewer are rain or dust.
+FEWEST_ON_AN_OBJECT, OBJECT_CELLS, OBJECT_DEPTH = 3, 4, 0.04
 # These bound the time. A denser scanner's earlier sweeps are thinned.
-MOST_RECALLED, MOST_JOINED = 250_000, 70_000
+MOST_RECALLED, MOST_JOINED = 250_000, 45_000
 # Returns from other places are no truer than their poses, so they join only while the cells stay this wide.
 FINEST_ON_THE_MOVE = math.radians(0.8)
 STILL_M, STILL_DEG = 0.01, 0.1
 
 
 class Recalled(NamedTuple):
-    """The `points` [3, N] that have joined the sweep in `layout`. No fill of a cell may lie beyond `farthest_m`."""
+    """`points` [3, N] have joined the sweep in `layout`, and may be shown. No fill lies beyond `farthest_m`."""
 
     layout: Layout
     points: Array
@@ -53,6 +55,15 @@ def pose_of(frame: Earlier) -> Array:
     return np.array(np.eye(4) if frame.now_from_then is None else frame.now_from_then, f32, order="C")
 
 
+def stands_still(frame: Earlier) -> bool:
+    change = np.abs(pose_of(frame) - np.eye(4))
+    return bool(change[:3, 3].max() < STILL_M and change[:3, :3].max() < math.radians(STILL_DEG))
+
+
+def returns_in(frames: tuple[Earlier, ...]) -> int:
+    return sum(frame.measured.shape[1] for frame in frames)
+
+
 def moved(frames: tuple[Earlier, ...], stride: int) -> tuple[Array, Array]:
     """Every so many of their returns in the present frame, and where each frame's end."""
     ends = np.cumsum([math.ceil(frame.measured.shape[1] / stride) for frame in frames])
@@ -62,15 +73,15 @@ def moved(frames: tuple[Earlier, ...], stride: int) -> tuple[Array, Array]:
     return points, ends
 
 
-def agreeing(present: Present, frames: tuple[Earlier, ...], earlier: Compared, ends: Array) -> int:
+def agreeing(present: Present, frames: tuple[Earlier, ...]) -> int:
     """How many of them, from the newest on. A floor looks the same from anywhere, so it does not count."""
-    some = np.arange(0, ends[-1], ends[-1] // (RETURNS_COMPARED * len(frames)) | 1)
-    earlier, frame = Compared(*(part.take(some) for part in earlier)), np.searchsorted(ends, some, "right")
+    some, ends = moved(frames, returns_in(frames) // (RETURNS_COMPARED * len(frames)) | 1)
+    earlier, frame = present.compared(some), np.repeat(range(len(frames)), np.diff(ends, prepend=0))
     least_m, greatest_m = present.bounds.reshape(2, -1).take(earlier.cell, 1)
-    needed, tolerances = np.transpose([WITHOUT_A_POSE if one.now_from_then is None else WITH_A_POSE for one in frames])
+    needed, tolerances = np.transpose([STANDING if stands_still(one) else MOVING for one in frames])
     tolerance_m = tolerances.take(frame) * earlier.range_m + NOISE_M
     floors_step = quantile(present.layout.rows[2], 0.5) / np.maximum(-earlier.elevation, 1e-3)
-    is_seen = (earlier.cell > 0) & (greatest_m > 0)
+    is_seen = (earlier.cell > 0) & present.layout.has_return.take(earlier.cell)
     is_upright = is_seen & (greatest_m - least_m < least_m * np.minimum(UPRIGHT, 0.4 * floors_step))
     counts = is_upright if np.count_nonzero(is_upright) > FEWEST_UPRIGHT * len(frames) else is_seen
     agrees = counts & (earlier.range_m > least_m - tolerance_m) & (earlier.range_m < greatest_m + tolerance_m)
@@ -78,16 +89,20 @@ def agreeing(present: Present, frames: tuple[Earlier, ...], earlier: Compared, e
     return int(np.argmin(np.append(shares >= needed, False)))
 
 
-def on_things(earlier: Compared, chosen: Array, columns: int) -> Array:
+def on_objects(earlier: Compared, chosen: Array, columns: int) -> Array:
     """Those of these indices that have company."""
-    places = earlier.x[chosen] / columns, earlier.y[chosen] / THING_CELLS, np.log(earlier.range_m[chosen]) / THING_DEPTH
+    places = (
+        earlier.x[chosen] / columns,
+        earlier.y[chosen] / OBJECT_CELLS,
+        np.log(earlier.range_m[chosen]) / OBJECT_DEPTH,
+    )
     across, up, away = (np.floor(place).astype(np.int64) for place in places)
     _, voxel, counts = np.unique((across << 40) + (up << 20) + away, return_inverse=True, return_counts=True)
-    return np.asarray(chosen[counts[voxel] >= FEWEST_ON_A_THING])
+    return np.asarray(chosen[counts[voxel] >= FEWEST_ON_AN_OBJECT])
 
 
-def where_things_have_gone(present: Present, body: Array) -> Array:
-    """Without rings, no ray meets an earlier one exactly. But several pass through a wide thing that has moved."""
+def where_objects_have_gone(present: Present, body: Array) -> Array:
+    """Without rings, no ray meets an earlier one exactly. But several pass through a wide object that has moved."""
     square = np.ones((3, 3), np.uint8)
     inside = cv2.erode(cv2.morphologyEx(body, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)), square)
     gone = cv2.dilate(inside & present.layout.has_return.view(np.uint8), square, iterations=2)
@@ -97,24 +112,20 @@ def where_things_have_gone(present: Present, body: Array) -> Array:
     return cv2.dilate(is_gone[labels].view(np.uint8), square).view(bool)
 
 
-def hidden_by_newcomers(present: Present, earlier: Compared, frame: Array) -> Array:
-    """Which lie behind a present return that their own sweep saw nothing of. Other far ones saw past an edge."""
-    layout, window = present.layout, np.ones((present.reach_cells,) * 2, np.uint8)
-    nearest_m = np.full((frame[-1] + 1, *layout.grid.shape), np.inf, f32)
-    at = frame * layout.has_return.size + earlier.cell
-    np.minimum.at(nearest_m.ravel(), at, np.nan_to_num(earlier.range_m, nan=np.inf))
-    now_m = np.where(layout.has_return, layout.cells[0] * (1 + BEFORE_BY), f32(np.inf))
-    for image in nearest_m:
-        image[:] = cv2.erode(np.where(now_m < cv2.erode(image, window), now_m, f32(np.inf)), window)
-    return np.asarray(earlier.range_m > nearest_m.take(at))
+def frames_to_join(layout: Layout, count: int, frames: tuple[Earlier, ...]) -> tuple[Earlier, ...]:
+    """The newest, as far as a sweep of `count` returns has room. A few more returns are not worth a second layout."""
+    most = math.inf if all(map(stands_still, frames)) else count * (layout.grid.column_width / FINEST_ON_THE_MOVE) ** 2
+    if layout.grid.ring_steps is not None or (room := min(most, MOST_JOINED) - count) <= count / 2:
+        return ()
+    return frames[: max(round(room * len(frames) / returns_in(frames)), 1)]
 
 
-def room_to_join(layout: Layout, count: int, frames: tuple[Earlier, ...]) -> int:
-    """How many returns a sweep of `count` may take in."""
-    poses = np.array([pose_of(frame) for frame in frames]) - np.eye(4)
-    is_still = np.abs(poses[:, :3, 3]).max() < STILL_M and np.abs(poses[:, :3, :3]).max() < math.radians(STILL_DEG)
-    most = math.inf if is_still else count * (layout.grid.column_width / FINEST_ON_THE_MOVE) ** 2
-    return int(min(most, MOST_JOINED)) - count if layout.grid.ring_steps is None else 0
+def while_aligned(present: Present, earlier: Compared, ends: Array) -> Compared:
+    """The returns of the newest frames, up to the first that the poses have misplaced."""
+    for first, end in pairwise([0, *ends.tolist()]):
+        if not present.is_aligned(earlier.cell[first:end], earlier.range_m[first:end]):
+            return Compared(*(part[:first] for part in earlier))
+    return earlier
 
 
 def farthest_in_cells(layout: Layout, points: Array, range_m: Array, columns: int) -> Array:
@@ -131,55 +142,39 @@ def sort_out(present: Present, earlier: Compared, stride: int, settings: Complet
     kind = earlier.kind * ((earlier.range_m > settings.min_range_m) & (earlier.range_m <= settings.max_range_m))
     before = np.flatnonzero(kind == BEFORE)
     kind[before] = USELESS
-    kind[before := on_things(earlier, before, THING_CELLS * stride)] = BEFORE
+    kind[before := on_objects(earlier, before, OBJECT_CELLS * stride)] = BEFORE
     if present.layout.grid.ring_steps is None and len(before):
-        is_gone = where_things_have_gone(present, present.cells_of(earlier, before)).take(earlier.cell)
-        # Along its outline, such a thing lies among the present returns, but before the farther of them.
+        body = np.zeros(present.layout.grid.shape, np.uint8)
+        body.put(earlier.cell[before], 1)
+        is_gone = where_objects_have_gone(present, body).take(earlier.cell)
+        # Along its outline, such an object lies among the present returns, but before the farther of them.
         is_nearer = earlier.range_m * (1 + BEFORE_BY) < present.bounds[1].take(earlier.cell)
         kind[is_gone & (is_nearer | (kind == BEFORE))] = USELESS
     return earlier._replace(kind=kind)
 
 
-def joining(present: Present, earlier: Compared, ends: Array, room: int) -> Array:
-    """The indices of those that join the sweep: first what it has missed, and then the newest of the others."""
-    ends = ends[: int(np.searchsorted(ends, room)) + 1]
-    frame = np.repeat(range(len(ends)), np.diff(ends, prepend=0))
-    newer = earlier.first(len(frame))
-    kind = newer.kind * ~hidden_by_newcomers(present, newer, frame)
-    return np.concatenate([np.flatnonzero(mask) for mask in (earlier.kind == BEFORE, kind == BEHIND, kind == AMONG)])[
-        :room
-    ]
-
-
 def recall(points: Array, layout: Layout, past: Past, settings: CompletionSettings) -> Recalled:
     """`points` are the present returns, which `layout` holds."""
-    alone, count = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1]
+    alone, count, frames = Recalled(layout, points[:, :0], points[0, :0]), points.shape[1], past.frames
     # Standing still, a scanner with rings only repeats its rays.
-    if not past.frames or (layout.grid.ring_steps is not None and past.frames[0].now_from_then is None):
+    if not frames or (layout.grid.ring_steps is not None and frames[0].now_from_then is None):
         past.report(0)
         return alone
-    present, stride = Present(layout), sum(frame.measured.shape[1] for frame in past.frames) // MOST_RECALLED | 1
-    # A few more returns would not be worth a second layout.
-    will_join = (room := room_to_join(layout, count, past.frames)) > count / 2
-    if will_join:
-        present.open_the_patterns_holes(moved(past.frames[:1], 1)[0])
-    earlier_points, ends = moved(past.frames, stride)
-    earlier = present.compared(earlier_points)
-    ends = ends[: agreeing(present, past.frames, earlier, ends)]
-    past.report(len(ends))
-    if not len(ends):
+    if not (frames := frames[: agreeing(present := Present(layout), frames)]):
+        past.report(0)
         return alone
-    earlier = sort_out(present, earlier.first(ends[-1]), stride, settings)
+    joining = frames_to_join(layout, count, frames)
+    frames = joining or frames
+    earlier_points, ends = moved(frames, stride := returns_in(frames) // MOST_RECALLED | 1)
+    earlier = present.compared(earlier_points)
+    earlier = sort_out(present, while_aligned(present, earlier, ends) if joining else earlier, stride, settings)
+    past.report(int(np.searchsorted(ends, len(earlier.kind), "right")))
+    if not len(earlier.kind):
+        return alone
+    layout, shown, farthest_m = (
+        accumulate(points, layout, earlier_points, earlier) if joining else (layout, ends[:0], math.inf)
+    )
     before = np.flatnonzero(earlier.kind == BEFORE)
-    if not will_join:
-        limits_m = farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
-        return alone._replace(farthest_m=limits_m)
-
-    joined = joining(present, earlier, ends, room)
-    ages_s = np.array([frame.age_s for frame in past.frames], f32).take(np.searchsorted(ends, joined, "right"))
-    layout = lay_out(np.hstack([points, remembered := earlier_points.take(joined, 1)]), None, may_have_rings=False)
-    # What the present returns hide is never published, however likely it is to show between them.
-    behind = joined[earlier.kind[joined] == BEHIND]
-    range_m = np.r_[earlier.range_m[before], present.bounds[1].take(earlier.cell[behind])]
-    limits_m = farthest_in_cells(layout, earlier_points[:, np.r_[before, behind]], range_m, 3)
-    return Recalled(layout, remembered, ages_s, limits_m)
+    before_m = farthest_in_cells(layout, earlier_points[:, before], earlier.range_m[before], stride + 2)
+    ages_s = np.array([frame.age_s for frame in frames], f32).take(np.searchsorted(ends, shown, "right"))
+    return Recalled(layout, earlier_points.take(shown, 1), ages_s, np.minimum(before_m, farthest_m))

@@ -1,4 +1,4 @@
-"""A panorama's samples as small patches of plane, as a camera sees them."""
+"""A range image's samples as small patches of plane, as a camera sees them."""
 
 import math
 from functools import lru_cache
@@ -16,11 +16,11 @@ from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import NEAREST_Z_M
 from depth_completion_ros.scans.gate import PUBLISHED
 from depth_completion_ros.scans.layout import Layout
-from depth_completion_ros.scans.rays import Panorama
+from depth_completion_ros.scans.rays import RangeImage
 
 # Two samples lie on one surface if their inverse ranges differ by the first share, or by up to the second where the
 # next step is like this one, as on a floor far away.
-SAME_SURFACE, STEEPEST_SURFACE = f32(0.04), f32(0.3)
+JOINED_WITHIN, JOINED_ON_A_SLOPE = f32(0.04), f32(0.3)
 # A guess that the camera would see magnified by more than this is left out: it would hide much, on little evidence.
 MOST_MAGNIFIED_GUESS = 2.5
 COLUMN_STRIDE = 8
@@ -85,7 +85,7 @@ def cells_in_view(layout: Layout, camera: Camera, pose: Array) -> tuple[range, A
 def are_joined(before: f32, own: f32, other: f32, beyond: f32) -> Any:
     step, size = other - own, min(own, other)
     goes_on = max((own - before) * step, (beyond - other) * step) > HALF * step * step
-    return abs(step) < (STEEPEST_SURFACE if goes_on else SAME_SURFACE) * size
+    return abs(step) < (JOINED_ON_A_SLOPE if goes_on else JOINED_WITHIN) * size
 
 
 @compiled
@@ -104,7 +104,7 @@ def find_joins(padded: Array, joins: Array) -> None:
 def place_corners(
     padded: Array,
     joins: Array,
-    verdict: Array,
+    label: Array,
     first_row: int,
     edges: Array,
     pose: Array,
@@ -129,12 +129,12 @@ def place_corners(
                 to_diagonal = max(to_side * f32(upwards[beside]), to_other * f32(other_across[link]))
                 total = own[here] + to_side * own[beside] + to_other * other[here] + to_diagonal * other[beside]
                 mean[column] = total / (ONE + to_side + to_other + to_diagonal)
-            elevation, level, verdicts = edges[first_row + row + up], levels[across], verdict[first_row + row]
+            elevation, level, labels = edges[first_row + row + up], levels[across], label[first_row + row]
             xs, ys, zs = corners[corner, 0, row], corners[corner, 1, row], corners[corner, 2, row]
             cosine, sine = np.cos(elevation), np.sin(elevation)
             for column in range(width):
                 x, y, z = in_camera(pose, level, column, cosine, sine, mean[column])
-                is_magnified = (verdicts[column] != PUBLISHED) & (x * x + y * y + z * z < f32(MOST_MAGNIFIED_GUESS**-2))
+                is_magnified = (labels[column] != PUBLISHED) & (x * x + y * y + z * z < f32(MOST_MAGNIFIED_GUESS**-2))
                 scale = ONE / (f32(np.nan) if is_magnified | (z < f32(NEAREST_Z_M) * mean[column]) else z)
                 xs[column], ys[column], zs[column] = x * scale, y * scale, mean[column] * scale
 
@@ -142,25 +142,25 @@ def place_corners(
 class Corners:
     """Of the patches, each of which reaches half way to the samples round it. `pose` is float32, and the camera's."""
 
-    def __init__(self, panorama: Panorama, azimuth_step: float, camera: Camera, pose: Array) -> None:
-        self._verdict, self._camera, self._pose = panorama.rays.verdict, camera, pose
-        self._padded = cv2.copyMakeBorder(panorama.rays.inverse_range, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
+    def __init__(self, range_image: RangeImage, azimuth_step: float, camera: Camera, pose: Array) -> None:
+        self._label, self._camera, self._pose = range_image.rays.label, camera, pose
+        self._padded = cv2.copyMakeBorder(range_image.rays.inverse_range, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
         self._joins = np.zeros((2, *self._padded.shape), bool)
         find_joins(self._padded, self._joins)
-        heights = panorama.elevations
+        heights = range_image.elevations
         # The outermost reach no further than they would with square samples.
         self._edges = np.r_[
             heights[0] - azimuth_step / 2, (heights[:-1] + heights[1:]) / 2, heights[-1] + azimuth_step / 2
         ].astype(f32)
         self._levels = np.stack(
-            [level_directions(pose, panorama.azimuths + side * azimuth_step) for side in (-0.5, 0.5)]
+            [level_directions(pose, range_image.azimuths + side * azimuth_step) for side in (-0.5, 0.5)]
         )
 
     def of_rows(self, rows: range) -> Array:
         """[4, 3, N]."""
-        corners = np.empty((4, 3, len(rows), self._verdict.shape[1]), f32)
+        corners = np.empty((4, 3, len(rows), self._label.shape[1]), f32)
         place_corners(
-            self._padded, self._joins, self._verdict, rows.start, self._edges, self._pose, self._levels, corners
+            self._padded, self._joins, self._label, rows.start, self._edges, self._pose, self._levels, corners
         )
         if not self._camera.lens.is_ideal:
             with np.errstate(all="ignore"):

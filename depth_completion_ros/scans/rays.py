@@ -1,4 +1,4 @@
-"""The range along any rays of a completed scan: single ones, or a panorama of evenly spaced samples."""
+"""The range along any rays of a completed scan: single ones, or a range image of evenly spaced samples."""
 
 from functools import partial
 from typing import NamedTuple
@@ -30,30 +30,30 @@ from depth_completion_ros.scans.gate import (
     EVIDENCE_SIZE,
     RIM,
     UNSUPPORTED,
+    classify,
     gather_evidence,
-    judge,
     surprise,
 )
-from depth_completion_ros.scans.memory import Recalled
+from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.scans.planes import CHUNK, PLANE_SIZE
 from depth_completion_ros.scans.predictor import ScanPredictor
 from depth_completion_ros.settings import CompletionSettings
 
 # These parts of the scratch array are free once the rays are blended.
-SURFACE, VERDICT = MEAN, TOTAL
+SURFACE, LABEL = MEAN, TOTAL
 # Fewer rays are not worth a thread.
 RAYS_A_JOB = 20_000
 
 
 class Rays(NamedTuple):
-    """`inverse_range` is that of the closest surface where the network hedges between two. `verdict` is int8."""
+    """`inverse_range` is that of the closest surface where the network hedges between two. `label` is int8."""
 
     inverse_range: Array
     uncertainty: Array
-    verdict: Array
+    label: Array
 
 
-class Panorama(NamedTuple):
+class RangeImage(NamedTuple):
     """Rays as images. Each row has a place `y` in the grid and an elevation, and each column an `x` and an azimuth."""
 
     rays: Rays
@@ -75,7 +75,7 @@ def cast_chunk(table: Array, starts: Array, count: int, limits: tuple[f32, f32],
         )  # fmt: skip
         inverse = exp(-log_range - (off_surface if is_between else ZERO))
         rays[u64(SURFACE + i)], rays[u64(ERROR + i)] = inverse, uncertainty
-        rays[u64(VERDICT + i)] = judge(f32(1) / inverse, uncertainty, is_between, rays[u64(Y + i)], evidence, limit)
+        rays[u64(LABEL + i)] = classify(f32(1) / inverse, uncertainty, is_between, rays[u64(Y + i)], evidence, limit)
 
 
 @compiled
@@ -83,7 +83,7 @@ def store(rays: Array, count: int, first: int, step: int, found: Rays) -> None:
     for i in range(count):
         at = u64(first + i * step)
         found.inverse_range[at], found.uncertainty[at] = rays[u64(SURFACE + i)], rays[u64(ERROR + i)]
-        found.verdict[at] = np.int8(rays[u64(VERDICT + i)])
+        found.label[at] = np.int8(rays[u64(LABEL + i)])
 
 
 @compiled
@@ -131,8 +131,9 @@ def empty_rays(*shape: int) -> Rays:
 class RayCaster:
     """The network runs on a column once, when a ray first needs it."""
 
-    def __init__(self, recalled: Recalled, predictor: ScanPredictor, settings: CompletionSettings) -> None:
-        layout = recalled.layout
+    def __init__(
+        self, layout: Layout, farthest_m: Array | float, predictor: ScanPredictor, settings: CompletionSettings
+    ) -> None:
         self.layout, self.grid, self._predictor = layout, layout.grid, predictor
         self.threads, self._limits = (
             thread_count(settings.threads),
@@ -144,7 +145,7 @@ class RayCaster:
         self._flat = self._table.reshape(len(self._table), -1)
         self._steps = np.array([up * (width + 2) + across + 1 for up, across in CANDIDATES])
         self._is_fitted = np.zeros(width, bool)
-        self._gather = partial(gather_evidence, layout, recalled.farthest_m, settings, self._table[PLANE_SIZE:])
+        self._gather = partial(gather_evidence, layout, farthest_m, settings, self._table[PLANE_SIZE:])
 
     def along(self, azimuth: Array, elevation: Array) -> tuple[Rays, Array]:
         """With the ranges that hedge between two surfaces. Rays beyond the grid get its edge's, and no support."""
@@ -163,10 +164,10 @@ class RayCaster:
             cast_single_rays(self._flat, self._steps, cells[part], places[part], self._limits, own, hedged_m[part])
 
         in_parallel(cast, self._shares(len(x), 1), self.threads)
-        found.verdict[outside] = UNSUPPORTED
+        found.label[outside] = UNSUPPORTED
         return found, hedged_m
 
-    def panorama(self, first_row: int, down: Array, columns: Array, across: int) -> Panorama:
+    def range_image(self, first_row: int, down: Array, columns: Array, across: int) -> RangeImage:
         """Of these `columns`, with `across` samples each. `down` counts those of each row, from its ring up."""
         self._fit(columns)
         row, number = numbered_repeats(down)
@@ -184,7 +185,7 @@ class RayCaster:
             cast_rows(self._flat, self._steps, rows[part], runs, xs, self._limits, own)
 
         in_parallel(cast, self._shares(len(y), len(x)), self.threads)
-        return Panorama(found, *(part.astype(f32) for part in (row + y, elevations, x, self.grid.azimuth_at(x))))
+        return RangeImage(found, *(part.astype(f32) for part in (row + y, elevations, x, self.grid.azimuth_at(x))))
 
     def _shares(self, count: int, rays_each: int) -> list[slice]:
         jobs = min(self.threads, 1 + count * rays_each // RAYS_A_JOB)

@@ -15,7 +15,7 @@ MOST_RINGS, FEWEST_RETURNS_A_RING = 256, 20
 # A ring's returns lie within this share of the scan's height from its elevation, or within this angle.
 WIDEST_RING, NARROW_RING = 0.03, math.radians(0.03)
 ELEVATION_BIN = math.radians(0.01)
-SMOOTHING_BINS = (2, 5, 12, 30)
+SMOOOBJECT_BINS = (2, 5, 12, 30)
 # Motion and the beams' offsets from the origin shift near returns, so a return counts by how far it is within this.
 STEADY_RANGE_M = (1.0, 20.0)
 LEAST_RANGE_M = STEADY_RANGE_M[0] - 1e-3
@@ -87,7 +87,7 @@ def by_elevation(returns: Spherical) -> Iterator[Array]:
     lowest = float(returns.elevation.min()) - ELEVATION_BIN * 1.001
     counts = np.zeros((1, int((float(returns.elevation.max()) - lowest) / ELEVATION_BIN) + 2), np.int32)
     count_in_bins(returns.elevation, lowest, ELEVATION_BIN, np.empty(0, np.intp), counts)
-    for sigma in SMOOTHING_BINS:
+    for sigma in SMOOOBJECT_BINS:
         density = cv2.GaussianBlur(
             counts.astype(np.float32), (6 * sigma + 1, 1), sigma, borderType=cv2.BORDER_CONSTANT
         )[0]

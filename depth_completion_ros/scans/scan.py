@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import NAN, Array
+from depth_completion_ros.base.arrays import NAN, Array, quantile
 from depth_completion_ros.base.completion import UNKNOWN, Completion
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.history import Past
@@ -16,12 +16,17 @@ from depth_completion_ros.geometry.projection import Returns, project, transform
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.scans.dense_cloud import Filled, filled_points
 from depth_completion_ros.scans.gate import PUBLISHED, UNCERTAIN
-from depth_completion_ros.scans.layout import checked_returns, lay_out
+from depth_completion_ros.scans.layout import Layout, checked_returns, lay_out
 from depth_completion_ros.scans.memory import recall
 from depth_completion_ros.scans.predictor import ScanPredictor
-from depth_completion_ros.scans.rays import Panorama, RayCaster
+from depth_completion_ros.scans.rays import RangeImage, RayCaster
 from depth_completion_ros.scans.rendering import render
 from depth_completion_ros.settings import CompletionSettings
+
+# Unless a density is given, the 360-degree cloud's rows aim at this spacing, with so many for each ring.
+ROW_SPACING, FEWEST_ROWS, MOST_ROWS = math.radians(0.125), 2, 4
+# A scan with more cells is then filled in every other column, which halves the network's work.
+MOST_CELLS_FILLED = 180_000
 
 
 class Ranges(NamedTuple):
@@ -38,14 +43,16 @@ class Scan:
     def __init__(
         self, points: Any, ring: Any, predictor: ScanPredictor, settings: CompletionSettings, past: Past
     ) -> None:
+        """A scan's stages, in their order. The last is lazy: network, planes, blend and gate, for the rays read."""
         returns, ring = checked_returns(points, ring, settings.min_range_m, settings.max_range_m)
-        self._returns, self._settings = returns, settings
+        self._returns, self._predictor, self._settings = returns, predictor, settings
         self._caster, self.remembered, self.ages_s = None, returns[:, :0], returns[0, :0]
         """The earlier returns [3, N] that joined this sweep, and how old each is."""
+        self._range_images: dict[int, tuple[RangeImage, Layout]] = {}
         if returns.size:
-            recalled = recall(returns, lay_out(returns, ring), past, settings)
-            self._caster, self.remembered, self.ages_s = RayCaster(recalled, predictor, settings), *recalled[1:3]
-        self._panoramas: dict[int, Panorama] = {}
+            layout = lay_out(returns, ring)
+            layout, self.remembered, self.ages_s, self._farthest_m = recall(returns, layout, past, settings)
+            self._caster = RayCaster(layout, self._farthest_m, predictor, settings)
 
     def along(self, rays: Array) -> Ranges:
         """`rays` are [M, 3] directions from the LiDAR."""
@@ -55,18 +62,18 @@ class Scan:
         if self._caster is None:
             return Ranges(*(np.full(rays.shape[1], value, np.float32) for value in (NAN, NAN, UNKNOWN)))
         found, range_m = self._caster.along(*spherical(self._caster.layout.turned(rays))[:2])
-        uncertainty = np.where(found.verdict >= UNCERTAIN, found.uncertainty, np.float32(UNKNOWN))
-        return Ranges(np.where(found.verdict == PUBLISHED, range_m, NAN), range_m, uncertainty)
+        uncertainty = np.where(found.label >= UNCERTAIN, found.uncertainty, np.float32(UNKNOWN))
+        return Ranges(np.where(found.label == PUBLISHED, range_m, NAN), range_m, uncertainty)
 
     def render(self, K: Array, camera_from_lidar: Array, shape: tuple[int, int]) -> Completion:
         """For a pinhole camera of (height, width), whose frame has x right, y down and z forward."""
         return self.seen_by(checked_pinhole(K, shape), checked_pose(camera_from_lidar, "camera_from_lidar"))
 
-    def cloud(self, density: int = 4, voxel_m: float = 0.0) -> Array:
+    def cloud(self, density: int = 0, voxel_m: float = 0.0) -> Array:
         """float32 [M, 3]: the returns, any remembered ones, and then the points between them."""
-        if density not in range(1, MAX_SCAN_DENSITY + 1) or not 0 <= voxel_m < math.inf:
+        if density not in range(MAX_SCAN_DENSITY + 1) or not 0 <= voxel_m < math.inf:
             raise BadInputError(
-                f"density is {density} and voxel_m {voxel_m}. Give a whole number from 1 to {MAX_SCAN_DENSITY}, "
+                f"density is {density} and voxel_m {voxel_m}. Give a whole number from 0 to {MAX_SCAN_DENSITY}, "
                 "and a size of 0 or more."
             )
         return np.ascontiguousarray(
@@ -85,26 +92,32 @@ class Scan:
         """The points between the returns."""
         if self._caster is None:
             return Filled(self._returns, self._returns[0])
-        panorama = self._panorama_at(density)
-        return filled_points(panorama, self._caster.layout, np.hstack([self._returns, self.remembered]), voxel_m)
+        return filled_points(*self._range_image_at(density), np.hstack([self._returns, self.remembered]), voxel_m)
 
     def range_image(self, density: int) -> Array:
-        """Metres, or NaN. As a panorama is looked at: the highest ring on top, and left to the left."""
+        """Metres, or NaN. The highest ring is on top, and left is to the left."""
         if self._caster is None:
             return np.full((1, 1), NAN)
-        rays, layout = self._panorama_at(density).rays, self._caster.layout
-        image = 1 / np.where(rays.verdict == PUBLISHED, rays.inverse_range, NAN)
+        (rays, *_), layout = self._range_image_at(density)
+        image = 1 / np.where(rays.label == PUBLISHED, rays.inverse_range, NAN)
         down, across = np.floor_divide(image.shape, layout.grid.shape)
         np.copyto(image[::down, across // 2 :: across], layout.cells[0], where=layout.has_return)
         return image[-down::-1, ::-1]
 
-    def _panorama_at(self, density: int) -> Panorama:
+    def _range_image_at(self, density: int) -> tuple[RangeImage, Layout]:
         """Of the whole grid, with about `density` samples for each return."""
         assert self._caster
-        if density not in self._panoramas:
-            (height, width), down, across = self._caster.grid.shape, density, 1
-            if self._caster.grid.ring_steps is None:  # there are two cells or more for each return
-                down = across = max(1, round(math.sqrt(density / 2)))
+        if density not in self._range_images:
+            caster, layout, down, across = self._caster, self._caster.layout, density, 1
+            if layout.grid.ring_steps is None:  # there are two cells or more for each return
+                down = across = max(1, round(math.sqrt((density or MOST_ROWS) / 2)))
+            elif not density:
+                down = min(max(math.ceil(quantile(layout.rows[2], 0.5) / ROW_SPACING), FEWEST_ROWS), MOST_ROWS)
+                if layout.has_return.size > MOST_CELLS_FILLED:
+                    layout, kept = layout.at_half_the_columns()
+                    farthest_m = np.broadcast_to(self._farthest_m, caster.grid.shape)[:, kept]
+                    caster = RayCaster(layout, farthest_m, self._predictor, self._settings)
+            height, width = layout.grid.shape
             down = min(down, max(1, MAX_PANORAMA_SAMPLES // (across * height * width)))
-            self._panoramas[density] = self._caster.panorama(0, np.full(height, down), np.arange(width), across)
-        return self._panoramas[density]
+            self._range_images[density] = caster.range_image(0, np.full(height, down), np.arange(width), across), layout
+        return self._range_images[density]

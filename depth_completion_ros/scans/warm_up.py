@@ -6,7 +6,6 @@ from depth_completion_ros.base.history import Earlier, Past
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.spherical import cartesian, spherical
 from depth_completion_ros.scans.axis import scanner_from_cloud
-from depth_completion_ros.scans.layout import lay_out
 from depth_completion_ros.scans.predictor import ScanPredictor
 from depth_completion_ros.scans.rings import by_order
 from depth_completion_ros.scans.scan import Scan
@@ -18,7 +17,8 @@ def warm_up_scans(predictor: ScanPredictor) -> None:
     points = cartesian(azimuths, elevations, np.where(azimuths > 0, 4, 9)).reshape(3, -1).astype(np.float32)
     list(by_order(spherical(points)))
     scanner_from_cloud(spherical(points), None)
-    lay_out(points, None, may_have_rings=False)
+    scatter = cartesian(*np.random.default_rng(0).uniform(-0.3, 0.3, (2, 900)), np.float32(4)).astype(np.float32)
+    Scan(scatter.T, None, predictor, CompletionSettings(), Past((Earlier(scatter, None, 0.1),)))
     scan = Scan(points.T, None, predictor, CompletionSettings(), Past((Earlier(points, np.eye(4), 0.1),)))
     seen = scan.seen_by(Camera(64, 48, 60.0, 60.0, 31.5, 23.5), BODY_FROM_OPTICAL.T)
     _ = seen.contour, seen.dense, scan.along(points.T)

@@ -13,7 +13,7 @@ from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.threads import in_parallel
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.scans.patches import Corners
-from depth_completion_ros.scans.rays import Panorama
+from depth_completion_ros.scans.rays import RangeImage
 
 LARGEST_PATCH_PX = f32(256)
 # For rounding, and for the bulge of a patch's edge.
@@ -23,8 +23,8 @@ OVERLAP_PX = 0.02
 MOST_OVERLAP_PX, LONG_BASELINE_M = 0.5, 0.1
 # Rows are drawn in runs of this many pixels, because a loop of ever-changing length is twice as slow.
 RUN_PX = 4
-# A pixel's verdict rides in the last bits of its inverse depth.
-VERDICT_MASK = 3
+# A pixel's label rides in the last bits of its inverse depth.
+LABEL_MASK = 3
 # So many patches' corners stay in a core's cache.
 PATCHES_AT_A_TIME = 6000
 
@@ -73,14 +73,14 @@ def find_planes(corners: Array, fx: f32, fy: f32, cx: f32, cy: f32, first: int, 
 
 
 @compiled
-def draw(spans: Array, planes: Array, verdicts: Array, band: tuple[int, int], nearest: Array, owners: Array) -> None:
+def draw(spans: Array, planes: Array, labels: Array, band: tuple[int, int], nearest: Array, owners: Array) -> None:
     """Into this band of rows. `nearest` holds floats as int32, which keeps their order. `owners` may be empty."""
     width = nearest.shape[1]
-    for patch in range(len(verdicts)):
+    for patch in range(len(labels)):
         top, bottom = max(spans[2, patch], band[0]), min(spans[3, patch], band[1])
         if top >= bottom:
             continue
-        a, b, c, verdict = planes[0, patch], planes[1, patch], planes[2, patch], verdicts[patch] & VERDICT_MASK
+        a, b, c, label = planes[0, patch], planes[1, patch], planes[2, patch], labels[patch] & LABEL_MASK
         left, right = spans[0, patch], spans[1, patch]
         while left < right:
             # A run stays within its row, which may be the last of this thread's band.
@@ -90,7 +90,7 @@ def draw(spans: Array, planes: Array, verdicts: Array, band: tuple[int, int], ne
                 for step in range(RUN_PX):
                     at, column = (u64(row), u64(start + step)), start + step
                     bits = f32(a * f32(column) + on_row).view(np.int32)
-                    offer = np.int32(bits & ~VERDICT_MASK | verdict if (column >= left) & (column < right) else 0)
+                    offer = np.int32(bits & ~LABEL_MASK | label if (column >= left) & (column < right) else 0)
                     if len(owners) and offer > nearest[at]:
                         owners[at] = patch
                     nearest[at] = max(nearest[at], offer)
@@ -98,16 +98,16 @@ def draw(spans: Array, planes: Array, verdicts: Array, band: tuple[int, int], ne
 
 
 class Patches:
-    """A panorama in a camera. `pose` is float32, and the camera's from the panorama's frame."""
+    """A range image in a camera. `pose` is float32, and the camera's from the range image's frame."""
 
-    def __init__(self, panorama: Panorama, azimuth_step: float, camera: Camera, pose: Array, threads: int) -> None:
-        self._verdicts, self._shape, self._threads = panorama.rays.verdict.ravel(), camera.shape, threads
+    def __init__(self, range_image: RangeImage, azimuth_step: float, camera: Camera, pose: Array, threads: int) -> None:
+        self._labels, self._shape, self._threads = range_image.rays.label.ravel(), camera.shape, threads
         self._spans, self._planes = (
-            np.empty((4, self._verdicts.size), np.int16),
-            np.empty((3, self._verdicts.size), f32),
+            np.empty((4, self._labels.size), np.int16),
+            np.empty((3, self._labels.size), f32),
         )
         fx, fy, cx, cy, height, width = map(f32, (camera.fx, camera.fy, camera.cx, camera.cy, *camera.shape))
-        corners, (down, across) = Corners(panorama, azimuth_step, camera, pose), panorama.rays.verdict.shape
+        corners, (down, across) = Corners(range_image, azimuth_step, camera, pose), range_image.rays.label.shape
         overlap = f32(np.interp(np.linalg.norm(pose[:3, 3]), [0, LONG_BASELINE_M], [OVERLAP_PX, MOST_OVERLAP_PX]))
         step = math.ceil(PATCHES_AT_A_TIME / across)
 
@@ -121,9 +121,9 @@ class Patches:
         in_parallel(project, range(threads), threads)
 
     def nearest(self) -> tuple[Array, Array]:
-        """Each pixel's inverse depth and verdict. Both are 0 where no patch shows."""
+        """Each pixel's inverse depth and label. Both are 0 where no patch shows."""
         bits = self._drawn(np.empty((0, 0), np.int32))
-        return bits.view(f32), bits.astype(np.int8) & VERDICT_MASK
+        return bits.view(f32), bits.astype(np.int8) & LABEL_MASK
 
     def owners(self) -> Array:
         """The index of the patch that each pixel shows; 0 for none too."""
@@ -141,7 +141,7 @@ class Patches:
             height,
         ]
         in_parallel(
-            lambda band: draw(self._spans, self._planes, self._verdicts, band, nearest, owners),
+            lambda band: draw(self._spans, self._planes, self._labels, band, nearest, owners),
             list(pairwise(borders)),
             self._threads,
         )

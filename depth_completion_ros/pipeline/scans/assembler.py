@@ -82,7 +82,7 @@ class LidarAssembler(Assembler[LidarSettings]):
         return Bundle(sweep.cloud.stamp, tuple(frames), tuple(notes), scan)
 
     def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
-        """The full circle never waits for a camera. It takes its colours from the pictures that are there."""
+        """The 360-degree cloud never waits for a camera. It takes its colours from the pictures that are there."""
         if waiting.role != self.main_role:
             return None
         try:

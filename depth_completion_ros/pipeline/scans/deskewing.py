@@ -19,7 +19,7 @@ from depth_completion_ros.settings import LidarSettings
 
 # Slower than these, a sweep is smeared by less than a LiDAR's own noise.
 STILL_M_S, STILL_DEG_S = 0.2, 3.0
-TURN_ON = "set fixed_frame (--fixed-frame) to {}, unless the driver de-skews already"
+TURN_ON = "set fixed_frame to {}, unless the driver de-skews already"
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,7 @@ class Deskewer:
     def __init__(self, tf: TransformBuffer, health: Health) -> None:
         self._tf, self._health = tf, health
         self._status, self._said = "no cloud yet", set[str]()
+        self._has_times: bool | None = None
         health.states["deskew"] = lambda: self._status
 
     def apply(self, sweep: Sweep, settings: LidarSettings, may_wait: bool) -> Sweep:
@@ -69,12 +70,12 @@ class Deskewer:
         fixed = next((name for name in chain[1:] if names_world(name)), chain[-1])
         speeds = map(self._tf.speed, chain[: chain.index(fixed)])
         is_moving = any(metres > STILL_M_S or math.degrees(radians) > STILL_DEG_S for metres, radians in speeds)
-        # Without times, the cloud can still be moved to a camera's stamp.
-        if (
-            is_moving
-            and not settings.fixed_frame
-            and (settings.use_camera_info or sweep.cloud.time_offsets_s() is not None)
-        ):
+        if self._has_times is None and sweep.cloud.points.size:
+            self._has_times = sweep.cloud.time_offsets_s() is not None
+        if not self._has_times:
+            status = f"off: that needs a time for each point. With those, {TURN_ON.format('the odometry frame')}"
+            self._announce(status, logging.INFO if is_moving else logging.DEBUG)
+        elif is_moving and not settings.fixed_frame:
             self._announce(f"off, and the LiDAR is moving: {TURN_ON.format(fixed)}", logging.WARNING)
         else:
             self._announce(f"off: on a moving robot, {TURN_ON.format('the odometry frame')}")

@@ -22,10 +22,7 @@ CLEARLY_BETTER = 0.05
 UNNAMED = 0.2
 # It does not matter which of two frames this close is taken.
 SAME_PLACE_M = 0.15
-REMEDY = (
-    "Set sensor_frame (--sensor-frame) to the LiDAR's frame in TF, or sensor_xyz_m (--sensor-xyz-m) to its place, "
-    "such as '1.2 0 1.8'."
-)
+REMEDY = "Set sensor_frame to the LiDAR's frame in TF, or sensor_xyz_m to its place, such as '1.2 0 1.8'."
 
 log = logging.getLogger(__name__)
 

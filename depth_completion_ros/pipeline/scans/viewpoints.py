@@ -92,7 +92,7 @@ class VirtualViewpoint(Viewpoint):
     def _announce(self, frame: LidarFrame, settings: LidarSettings) -> None:
         super()._announce(frame, settings)
         if angles := better_angles_deg(transformed(frame.pose, frame.scan.cloud.points), settings):
-            advice = (f"{name} (--{name.replace('_', '-')}) {round(value)}" for name, value in angles.items())
+            advice = (f"{name} {round(value)}" for name, value in angles.items())
             log.warning("Most of the scan is out of view. Try %s.", " and ".join(advice))
 
 

@@ -1,4 +1,4 @@
-"""Where rays were fired and came back empty, as against single ones that chance has lost."""
+"""Voids: where rays were fired and gave no return, as against single ones that chance has lost."""
 
 import math
 
@@ -21,7 +21,7 @@ def opened(empty: Array, height: int, width: int) -> Array:
     return cv2.dilate(corners, kernel, anchor=(width - 1, height - 1))
 
 
-def silent_along_rings(has_return: Array, wraps: bool) -> Array:
+def voids_along_rings(has_return: Array, wraps: bool) -> Array:
     between_two = has_return[:, :-2] & has_return[:, 2:]
     lost_by_chance = np.count_nonzero(between_two & ~has_return[:, 1:-1]) / (np.count_nonzero(between_two) + 100)
     run = 3
@@ -42,7 +42,7 @@ def unlikely_length(empty: Array, inside: Array, width: int) -> int:
     return 3 + max(1, math.ceil(math.log(CHANCE_OF_A_STRIP * places / longer) / math.log(goes_on)))
 
 
-def silent_among_scatter(has_return: Array) -> Array:
+def voids_among_scatter(has_return: Array) -> Array:
     """Holes that are wide both ways, and narrow ones that are long, such as a leg's."""
     inside = among_scatter(has_return.view(np.uint8)).view(np.uint8)
     empty = (~has_return).view(np.uint8)

@@ -12,7 +12,7 @@ from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.geometry.spherical import cartesian
 from depth_completion_ros.scans.gate import UNCERTAIN, UNSUPPORTED
 from depth_completion_ros.scans.layout import Layout
-from depth_completion_ros.scans.rays import Panorama, Rays
+from depth_completion_ros.scans.rays import RangeImage, Rays
 
 COLUMNS = 720
 AZIMUTHS = np.linspace(-math.pi, math.pi, COLUMNS, endpoint=False, dtype=f32)
@@ -30,13 +30,13 @@ STEEPEST_FLOOR, ON_THE_FLOOR_M, LEAST_FLOOR_SHARE, BEYOND = 0.35, 0.12, 0.1, 0.6
 # Where no floor shows, it is this many times as far down as the lowest returns.
 UNSEEN_FLOOR = 1.1
 # The sky is this many times as far as the farthest returns. It takes an empty band this high to show it, and it fades
-# in over this angle, because far or dark things return only here and there.
+# in over this angle, because far or dark objects return only here and there.
 SKY, LEAST_SKY, SKY_FADE, SKY_STEPS = 2.0, math.radians(1.5), math.radians(8), 4
 TAKEOVER, PATTERNS_SWELL = math.radians(3), math.radians(30)
 # Returns that are nearer than this, and than this share of the usual range, are taken for the robot itself.
 # Less of it lies above the scanner.
 OWN_BODY_M, OWN_BODY_SHARE, ABOVE_THE_BODY = 2.5, 0.3, 0.4
-TRIOS = np.random.default_rng(0).random((40, 3))
+RANSAC_SAMPLES = np.random.default_rng(0).random((40, 3))
 
 
 class Edge(NamedTuple):
@@ -53,7 +53,7 @@ def edge_of(layout: Layout, outwards: int, nearest_m: float = 0.0) -> Edge:
     grid, (height, width) = layout.grid, layout.grid.shape
     x = np.rint(grid.place(AZIMUTHS, np.zeros_like(AZIMUTHS))[0]).astype(np.intp)
     columns = x % width if grid.wraps else x.clip(0, width - 1)
-    held = (layout.has_return & ~layout.is_silent & (layout.cells[0] > nearest_m))[:, columns]
+    held = (layout.has_return & ~layout.is_void & (layout.cells[0] > nearest_m))[:, columns]
     row = held.argmax(0) if outwards < 0 else height - 1 - held[::-1].argmax(0)
     # A few degrees further in, so that noise is no slope.
     step = max(1, round(math.radians(2) / quantile(layout.rows[2], 0.5)))
@@ -74,9 +74,9 @@ def level_plane(edge: Edge) -> Array | None:
     design = np.column_stack([points[:, :2], np.ones(len(points))])
     # The ridge levels a plane whose returns lie along one line.
     ridge = np.diag([1.0, 1.0, 0.0])
-    trios = (TRIOS * len(points)).astype(np.intp)
-    normal_matrices = design[trios].transpose(0, 2, 1) @ design[trios] + 0.1 * ridge
-    planes = np.linalg.solve(normal_matrices, design[trios].transpose(0, 2, 1) @ points[trios, 2:])[..., 0]
+    samples = (RANSAC_SAMPLES * len(points)).astype(np.intp)
+    normal_matrices = design[samples].transpose(0, 2, 1) @ design[samples] + 0.1 * ridge
+    planes = np.linalg.solve(normal_matrices, design[samples].transpose(0, 2, 1) @ points[samples, 2:])[..., 0]
     fits = np.abs(planes @ design.T - points[:, 2]) < ON_THE_FLOOR_M
     on_it = fits[fits.sum(1).argmax()]
     if not on_it.any():
@@ -94,7 +94,7 @@ def faded(values: Array, is_seen: Array, away: Array) -> Array:
     values = np.interp(AZIMUTHS, AZIMUTHS[is_seen], values[is_seen], period=math.tau).astype(f32)
     profiles = [values]
     for width in WIDTHS:
-        # Thin things end, and wide ones keep their sides.
+        # Thin objects end, and wide ones keep their sides.
         values = median_filter(values, 2 * width + 1, mode="wrap")
         profiles.append(gaussian_filter1d(values, BLUR * width, mode="wrap"))
     level = np.log2(1 + np.maximum(away, 0) * f32(FADE / AZIMUTH_STEP))
@@ -128,7 +128,7 @@ def share_of_sky(layout: Layout, upper: Edge) -> Array:
     is_open = highest < top - max(1.5 * gap, LEAST_SKY)
     if not is_open.any():
         return np.zeros(1, f32)
-    # A thing that reaches the top goes on upwards.
+    # An object that reaches the top goes on upwards.
     skyline = np.where(is_open, highest + gap, f32(2))
     sky = np.zeros((len(ELEVATIONS), COLUMNS), f32)
     for angle in np.linspace(SKY_FADE / SKY_STEPS, SKY_FADE, SKY_STEPS).tolist():
@@ -152,8 +152,8 @@ def takeover(edges: tuple[Edge, Edge], gap: float) -> Array:
     return np.asarray((away * f32(1 / reach) - 0.5).clip(0, 1), f32)
 
 
-def backdrop(layout: Layout) -> tuple[Panorama, Array] | None:
-    """The whole sphere, with a verdict of `UNSUPPORTED` within the scan, and its `takeover`. None without a surface."""
+def extrapolate(layout: Layout) -> tuple[RangeImage, Array] | None:
+    """The whole sphere, with a label of `UNSUPPORTED` within the scan, and its `takeover`. None without a surface."""
     body_m = min(OWN_BODY_M, OWN_BODY_SHARE * quantile(layout.cells[0, :, ::5], 0.5))
     lower, upper = edge_of(layout, -1, body_m), edge_of(layout, 1, body_m * ABOVE_THE_BODY)
     if not lower.is_seen.any():
@@ -169,6 +169,6 @@ def backdrop(layout: Layout) -> tuple[Panorama, Array] | None:
         above = np.maximum(above, np.minimum(below, np.sin(ELEVATIONS)[:, None] * floor[2]))
     is_below = np.where(lower.is_seen, under > over, ELEVATIONS[:, None] < 0)
     inverse_range = np.maximum(np.where(is_below, below, above), far).astype(f32)
-    verdict = np.where((under > 0) | (over > 0) | ~lower.is_seen, UNCERTAIN, UNSUPPORTED).astype(np.int8)
-    panorama = Panorama(Rays(inverse_range, inverse_range, verdict), ELEVATIONS, ELEVATIONS, AZIMUTHS, AZIMUTHS)
-    return panorama, takeover((edge_of(layout, -1), upper), quantile(layout.rows[2], 0.5))
+    label = np.where((under > 0) | (over > 0) | ~lower.is_seen, UNCERTAIN, UNSUPPORTED).astype(np.int8)
+    range_image = RangeImage(Rays(inverse_range, inverse_range, label), ELEVATIONS, ELEVATIONS, AZIMUTHS, AZIMUTHS)
+    return range_image, takeover((edge_of(layout, -1), upper), quantile(layout.rows[2], 0.5))

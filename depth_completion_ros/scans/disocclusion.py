@@ -56,7 +56,7 @@ def merge(inverse_depth: Array, guesses: Array, filled: Array) -> None:
 
 
 def filled_from_behind(inverse_depth: Array) -> Array:
-    """What only the camera sees lies beside a nearer thing, so a gap takes the farther of its two sides.
+    """What only the camera sees lies beside a nearer object, so a gap takes the farther of its two sides.
 
     Gaps are 0, and are guessed at half size. At least one pixel must be covered.
     """
