@@ -1,5 +1,7 @@
 """Each setting changes what `run` writes for each kind of input, or the command says that it does not."""
 
+from collections import defaultdict
+
 import cv2
 import numpy as np
 import pytest
@@ -61,7 +63,7 @@ NOT_IN_THE_RESULT = {"threads", *NODE_ONLY}
 
 
 def places():
-    """The robot drives on. It has a LiDAR that is turned aside, and a camera whose pictures come a little late."""
+    """The robot drives on. It has a LiDAR that is turned aside, and a camera whose images come a little late."""
     yield "/tf_static", T0 - TICK, transform("base_link", "lidar", posed(z=1.5, yaw_deg=20))
     yield "/tf_static", T0 - TICK, transform("base_link", "camera_optical", optical_at(0, 0, 1.5))
     for step in range(-1, 5):
@@ -131,24 +133,54 @@ def test_every_setting_is_walked_over():
     assert {name for kind in NODES.values() for name in kind.model_fields} == CHANGES.keys() | NOT_IN_THE_RESULT
 
 
-@pytest.mark.parametrize("kind", ["a cloud and a camera", "a cloud", "a LiDAR's image", "a depth camera"])
-def test_a_setting_acts_or_is_named(inputs, tmp_path, capsys, caplog, kind):
-    usual, ignored = outcome(inputs[kind], tmp_path / "usual"), []
+def names(text):
+    return set(text.split())
+
+
+VIRTUAL = names("virtual_yaw_deg virtual_pitch_deg virtual_fov_deg virtual_width virtual_height")
+OF_A_CALIBRATION = names("image_geometry camera_axes baseline_source check_principal_point")
+# There is no such device. A frame for every camera image also needs a fixed_frame, and is tested below.
+REFUSED_FOR_CLOUDS = names("device every_camera_frame smoothing output_size depth_unit_m float_depth_unit_m")
+REFUSED_FOR_IMAGES = VIRTUAL | names(
+    "device output_scale every_camera_frame scan_density scan_voxel_m camera_frame sensor_frame sensor_xyz_m "
+    "cloud_unit_m deskew"
+)
+# These only decide whether a camera's calibration is refused, which test_odd_cameras.py provokes.
+ONLY_CHECKS = names("check_principal_point base_frame")
+# Every setting that is not listed for a kind of input must change what is written.
+EXPECTED = {
+    "a cloud and a camera": {"refused": REFUSED_FOR_CLOUDS, "warned of": VIRTUAL | {"deskew"}, "idle": ONLY_CHECKS},
+    "a cloud": {
+        "refused": REFUSED_FOR_CLOUDS,
+        "warned of": OF_A_CALIBRATION | names("sync_tolerance_s camera_frame deskew"),
+        "idle": {"max_wait_s"},  # it has nothing to wait for
+    },
+    "a LiDAR's image": {
+        "refused": REFUSED_FOR_IMAGES | {"smoothing"},
+        "warned of": OF_A_CALIBRATION
+        | names("memory_s base_frame fixed_frame max_wait_s sync_tolerance_s output_size float_depth_unit_m"),
+    },
+    "a depth camera": {"refused": REFUSED_FOR_IMAGES | {"model"}, "idle": ONLY_CHECKS},  # that model is a LiDAR's
+}
+
+
+@pytest.mark.parametrize("kind", EXPECTED)
+def test_a_setting_acts_unless_a_refusal_or_a_warning_is_expected(inputs, tmp_path, capsys, caplog, kind):
+    usual, found = outcome(inputs[kind], tmp_path / "usual"), defaultdict(set)
+    assert usual
     for name, value in CHANGES.items():
         option, arguments = "--" + name.replace("_", "-"), list(inputs[kind])
         if option in arguments:
             del arguments[(at := arguments.index(option)) : at + 2]
         caplog.clear()
-        if (
-            outcome([*arguments, option, value], tmp_path / name) == usual
-            and f"{name} has no effect" not in caplog.text
-        ):
-            ignored.append(name)
-        assert "Traceback" not in "".join(capsys.readouterr())
-    # These only decide whether a camera's calibration is refused, which test_odd_cameras.py provokes.
-    # A cloud alone has nothing to wait for.
-    assert usual
-    assert set(ignored) <= ({"check_principal_point", "base_frame"} if "camera" in kind else {"max_wait_s"})
+        written, said = outcome([*arguments, option, value], tmp_path / name), "".join(capsys.readouterr())
+        if written is None:
+            assert name in said
+            found["refused"].add(name)
+        elif written == usual:
+            found["warned of" if f"{name} has no effect" in caplog.text else "idle"].add(name)
+        assert "Traceback" not in said
+    assert found == EXPECTED[kind]
 
 
 def test_the_completer_takes_a_lidars_ranges_and_refuses_to_smooth_them():

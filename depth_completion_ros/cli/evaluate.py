@@ -14,7 +14,7 @@ from depth_completion_ros.cli.sources import Source, add_source_arguments, is_da
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.comparison import RESULTS_FORMAT_VERSION, Comparison, Shown
 from depth_completion_ros.evaluation.methods import REALSENSE, Method, realsense_filter
-from depth_completion_ros.evaluation.tables import as_text, summary, summary_table, tables, verdict
+from depth_completion_ros.evaluation.tables import as_text, conclusion, summary, summary_table, tables
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.recordings.datasets.kitti import submission_png
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--model", dest="models", action="append", metavar="MODEL", help="Repeat it to compare several."
     )
     parser.add_argument("--json", type=user_path, metavar="FILE", help="Write every figure and setting.")
-    parser.add_argument("--report", type=user_path, metavar="FILE.html", help="Write a report with plots and pictures.")
+    parser.add_argument("--report", type=user_path, metavar="FILE.html", help="Write a report with plots and images.")
     parser.add_argument("--frames", type=positive, metavar="N", help="Stop after this many frames.")
     parser.add_argument(
         "--sweep-frames", type=natural, metavar="N", help="Frames to thin (default: 5, or 0 with several sources)."
@@ -114,7 +114,7 @@ def execute(options: argparse.Namespace) -> None:
         results, shown = score(options)
         models = list(results["settings"]["models"])
         print(f"\n{results['frames']} frames of {options.path}, scored on {results['scored_on']}.\n")
-        print(*map(as_text, tables(results)), verdict(results, models), sep="\n")
+        print(*map(as_text, tables(results)), conclusion(results, models), sep="\n")
     if options.json:
         write_text(options.json, json.dumps(results, indent=2) + "\n")
     if options.report:

@@ -11,7 +11,7 @@ from depth_completion_ros.completer import DEFAULT_MODELS, Completer
 from depth_completion_ros.runtime.backend import require_torch
 from depth_completion_ros.runtime.catalogue import trainable_weights
 
-MOST_FRAMES = 400
+MOST_TUNING_FRAMES = 400
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -56,7 +56,10 @@ def execute(options: argparse.Namespace) -> None:
         asked = {name: getattr(options, name) for name in ("steps", "learning_rate", "seed")}
         recipe = run.resumed_recipe([settings.model, *original.models.values()], asked)
         as_scans = recipe.network.takes == "scan" if recipe else original.takes_scans
-        with stored_frames(source.trials, source.length, MOST_FRAMES, as_scans) as frames, run.working_on(frames):
+        with (
+            stored_frames(source.trials, source.length, MOST_TUNING_FRAMES, as_scans) as frames,
+            run.working_on(frames),
+        ):
             if recipe is None:
                 start = trainable_weights(model_in_use(original, frames.training))
                 recipe = finetuning_recipe(start, load_network(start)[1], **asked)

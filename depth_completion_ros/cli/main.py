@@ -12,7 +12,7 @@ from depth_completion_ros.base.interrupts import end_signals_interrupt, uninterr
 
 # Each is a module here, imported only when it is asked for.
 COMMANDS = {
-    "demo": "Complete a built-in scene, and write a picture and bags for the launch files.",
+    "demo": "Complete a built-in scene, and write an image and bags for the launch files.",
     "run": "Complete a bag, clouds or depth images, into a bag, PNGs or clouds.",
     "evaluate": "Score models beside classical fills, on a bag, files or a dataset.",
     "train": "Train a model from a recipe, on generated scenes, a dataset or a recording.",

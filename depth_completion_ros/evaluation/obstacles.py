@@ -26,7 +26,7 @@ def voxels_of(points: Array) -> Array:
 
 
 class ObstacleMap:
-    """Of one sweep, in the LiDAR's frame, with z taken as up. Only the pixels that have truth are judged."""
+    """Of one sweep, in the LiDAR's frame, with z taken as up. Only the pixels that have truth are scored."""
 
     def __init__(self, cloud: CloudInput, truth_m: Array) -> None:
         self._frame, self._scored = cloud.frame, truth_m > 0

@@ -24,7 +24,7 @@ from depth_completion_ros.base.pictures import (
     thickened,
 )
 from depth_completion_ros.evaluation.comparison import ALL, Shown
-from depth_completion_ros.evaluation.tables import SWEEP_TITLES, range_mae, sweep_mae, tables, verdict
+from depth_completion_ros.evaluation.tables import SWEEP_TITLES, conclusion, range_mae, sweep_mae, tables
 
 WIDEST_PICTURE_PX = 900
 LAYER_CAPTIONS = {
@@ -93,8 +93,8 @@ def frame_pictures(shown: Shown) -> dict[str, str]:
         returns = over_photograph(thickened(trial.measured), rgb, span, opacity=0.9 if trial.cloud else 0.5)
         result = preview(answer.depth, answer.contour, rgb, span, WIDEST_PICTURE_PX)
         overlays = {
-            "Input over the colour image: edges that do not meet show a bad calibration": url(returns, "jpeg"),
-            "depth and contours over the colour image": url(result, "jpeg"),
+            "Input over the photograph: edges that do not meet show a bad calibration": url(returns, "jpeg"),
+            "depth and contours over the photograph": url(result, "jpeg"),
         }
     return overlays | {
         f"Input: {scale_text(span)}": url(depth_picture(thickened(trial.measured), span)),
@@ -117,7 +117,7 @@ def render_report(results: dict[str, Any], models: list[str], shown: Sequence[Sh
     settings = json.dumps(results["settings"], indent=2, ensure_ascii=False)
     return template.render(
         results=results,
-        verdict=verdict(results, models),
+        conclusion=conclusion(results, models),
         model=models[0],
         tables=tables(results),
         plots=plots(results),

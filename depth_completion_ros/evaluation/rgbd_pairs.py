@@ -20,23 +20,23 @@ LENDERS_HOLE_SHARES = 0.04, 0.3
 def rgbd_pairs(folder: Path) -> dict[Path, Path]:
     """Each colour image with the best depth that it has."""
     return {
-        picture: depth
-        for picture in visible(folder, "*_color.*")
+        colour: depth
+        for colour in visible(folder, "*_color.*")
         for kind in ("depth", "truth")
-        if (depth := picture.with_name(f"{picture.stem.removesuffix('color')}{kind}.png")).is_file()
+        if (depth := colour.with_name(f"{colour.stem.removesuffix('color')}{kind}.png")).is_file()
     }
 
 
-def read_frame(picture: Path, depth: Path) -> ImageFrame:
-    depth_m, rgb = read_depth(depth, 1000), read_colour(picture)
+def read_frame(colour: Path, depth: Path) -> ImageFrame:
+    depth_m, rgb = read_depth(depth, 1000), read_colour(colour)
     if not same_aspect(depth_m.shape, rgb.shape):
-        raise BadInputError(f"{picture} has another shape than {depth.name}. Register the depth to its picture.")
+        raise BadInputError(f"{colour} has another shape than {depth.name}. Register the depth to its colour image.")
     return ImageFrame(0, "", None, depth_m, (), cv2.resize(rgb, depth_m.shape[::-1], interpolation=cv2.INTER_AREA))
 
 
 def with_hidden_parts(pairs: dict[Path, Path], holes: str, seed: int) -> Iterator[Trial]:
-    for index, (picture, depth) in enumerate(pairs.items()):
-        yield CAMERA_HOLES[holes](depth.stem, read_frame(picture, depth), np.random.default_rng([seed, index]))
+    for index, (colour, depth) in enumerate(pairs.items()):
+        yield CAMERA_HOLES[holes](depth.stem, read_frame(colour, depth), np.random.default_rng([seed, index]))
 
 
 def with_borrowed_holes(pairs: dict[Path, Path], folders: list[Path], seed: int) -> Iterator[Trial]:
@@ -46,6 +46,6 @@ def with_borrowed_holes(pairs: dict[Path, Path], folders: list[Path], seed: int)
     lenders = [depth for depth in depths if least < np.mean(read_depth(depth, 1000) == 0) < most]
     if not lenders:
         raise BadInputError(f"No frame has from {least:.0%} to {most:.0%} of holes to lend. Leave out --holes.")
-    for picture, depth in pairs.items():
+    for colour, depth in pairs.items():
         lender = lenders[(depths.index(depth) + seed) % len(lenders)]
-        yield hide_holes_of(read_depth(lender, 1000), depth.stem, read_frame(picture, depth))
+        yield hide_holes_of(read_depth(lender, 1000), depth.stem, read_frame(colour, depth))

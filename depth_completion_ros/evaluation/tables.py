@@ -127,7 +127,7 @@ def as_text(table: Table) -> str:
     return f"{table.title}\n{tabulate(table.rows, table.headings, disable_numparse=True, colalign=alignment)}\n"
 
 
-def verdict(results: dict[str, Any], models: list[str]) -> str:
+def conclusion(results: dict[str, Any], models: list[str]) -> str:
     """Each model against the best of the fills."""
     mae, ratio = ({name: row[key] for name, row in results["scores"][ALL].items()} for key in ("mae_m", "error_ratio"))
     best = min(BASELINES, key=mae.__getitem__)

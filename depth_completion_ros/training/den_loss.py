@@ -57,9 +57,9 @@ def adversarial_loss(network: DEN, of_depth: Code, of_colour: Code) -> Tensor:
     terms = []
     for label, code in ((0.0, of_depth), (1.0, of_colour)):
         content = network.discriminated_content(code)
-        judged = network.discriminator(content.detach()).float()
+        classified = network.discriminator(content.detach()).float()
         fooled = functional_call(network.discriminator, frozen, content).float()
-        terms.append(F.binary_cross_entropy_with_logits(judged, torch.full_like(judged, label)))
+        terms.append(F.binary_cross_entropy_with_logits(classified, torch.full_like(classified, label)))
         terms.append(0.05 * F.binary_cross_entropy_with_logits(fooled, torch.full_like(fooled, 0.5)))
     return torch.stack(terms).sum()
 

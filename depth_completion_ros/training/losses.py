@@ -79,10 +79,10 @@ def anchored_loss(network: AnchoredNet, batch: Sample, settings: Loss) -> tuple[
     # A real frame has no contour labels, and sparse truth says nothing about its gaps.
     rendered = (batch.contour.amax((1, 2, 3), keepdim=True) > 0).float()
     contour = mean_per_sample(contour, near_data[..., ::2, ::2] * rendered)
-    judged = torch.maximum(valid, rendered)
+    has_label = torch.maximum(valid, rendered)
     wrong = torch.where(truth > 0, miss, 1.0)  # the sky counts as wholly wrong
     uncertainty = mean_per_sample(
-        uncertainty_cost(wrong, F.interpolate(prediction.log_relative_error, scale_factor=2.0)), judged
+        uncertainty_cost(wrong, F.interpolate(prediction.log_relative_error, scale_factor=2.0)), has_label
     )
     usable = (has_data.sum((1, 2, 3)) > 10).float()
     return ((depth + 0.06 * contour + 0.005 * uncertainty) * usable).mean(), prediction.log_depth.exp()
@@ -102,7 +102,7 @@ def point_loss(network: PointNetwork, batch: PointSample, settings: Loss) -> tup
     miss = prediction.log_depth - truth
     error = (prediction.log_depth.exp() - truth.exp()).view(size, -1) / (mean(truth.exp())[:, None] + 1e-3)
     absolute, too_far, squared = mean(error.abs()), mean(F.relu(error)), (mean(error**2) + 1e-6).sqrt()
-    # Rooms are judged by RMSE and streets by MAE, and no one answer is best for both.
+    # Rooms are scored by RMSE and streets by MAE, and no one answer is best for both.
     in_a_room = 0.15 * absolute + 0.75 * squared
     in_a_street = absolute + settings.too_far_weight * too_far + 0.05 * squared
     depth = torch.where(batch.farthest_m < ROOM_M, in_a_room, in_a_street)

@@ -14,7 +14,7 @@ from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.samples import Samples
 
 STEPS_A_POINT = 20
-PICTURES = 4
+SHOWN_IMAGES = 4
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ class Monitor:
             if scored.any() and measured.any():
                 error = np.abs(depth - truth)[scored]
                 scores.append((error.mean(), (error / truth[scored]).mean()))
-            if self._writer and index < PICTURES:
+            if self._writer and index < SHOWN_IMAGES:
                 panels = [depth_picture(image, depth_span(truth)) for image in (thickened(measured), depth, truth)]
                 self._writer.add_image(f"input, result, truth/{index}", np.hstack(panels), step, dataformats="HWC")
         if scores:

@@ -13,7 +13,7 @@ from depth_completion_ros.training.augmentation import Sample
 # Every sample has these sizes, so that they batch and compile.
 POINTS, QUERIES = 384, 640
 DRAWS_A_QUERY = 3
-SKY_M = 1000.0
+SKY_TARGET_M = 1000.0
 
 
 class PointSample(NamedTuple):
@@ -54,7 +54,7 @@ def make_point_sample(images: Sample, rng: np.random.Generator) -> PointSample:
         graph, known = PointGraph(np.zeros((1, 2)), np.ones(1)), np.ones_like(known)
     rows, columns = np.divmod(rng.choice(np.flatnonzero(known), DRAWS_A_QUERY * QUERIES), known.shape[1])
     pixels = np.column_stack([columns + strip.start, rows])
-    truth = np.where(truth[rows, columns] > 0, truth[rows, columns], SKY_M)
+    truth = np.where(truth[rows, columns] > 0, truth[rows, columns], SKY_TARGET_M)
     log_truth, in_reach = np.log(truth / graph.median_m), truth < LIDAR_REACH_M
 
     # Most pixels lie on plain surfaces and teach little. They are asked about less often, and count for more.

@@ -111,7 +111,7 @@ class HoleSamples(Samples):
         return make_hole_sample(example, self.recipe.augmentation, rng)
 
     def preview(self, number: int, objective: Objective, device: torch.device) -> tuple[Array, Array, Array]:
-        """A hidden thing is drawn at 1 m and a harmless hole at 2 m, so the MAE is that of the probability."""
+        """A hidden object is drawn at 1 m and a harmless hole at 2 m, so the MAE is that of the probability."""
         sample = self[number]
         measured = sample.measured[0, ::2, ::2].numpy()
         probabilities = predicted(sample, objective, device)[0], sample.hidden[0].numpy()

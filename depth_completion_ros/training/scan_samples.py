@@ -34,7 +34,7 @@ def make_scan_sample(
     example: ScanExample, crop: tuple[int, int], settings: Augmentation, rng: np.random.Generator
 ) -> ScanSample:
     (height, width), (x, y, elevation, range_m), (ray_x, ray_y, truth_m) = crop, example.returns, example.rays
-    # Round a random ray, because most of a full circle's grid may have none.
+    # Round a random ray, because most of a range image may have none.
     centre = example.rays[1::-1, rng.integers(len(ray_x))] if len(ray_x) else (0, 0)
     top, left = (
         int(np.clip(place - rng.uniform(0, want), 0, max(have - want, 0)))

@@ -15,7 +15,7 @@ from depth_completion_ros.scans.layout import lay_out
 
 
 def scan_arrays(trial: Trial) -> dict[str, Array | None]:
-    """`truth` is points [3, N]: the hidden returns all round the circle, or else the pixels of the ground truth."""
+    """`truth` is points [3, N]: the hidden returns of the 360-degree cloud, or else the pixels of the ground truth."""
     assert trial.cloud
     frame, (points, ring) = trial.cloud.frame, trial.cloud.returns()
     truth = frame.scan.cloud.points[:, ~trial.cloud.kept]

@@ -14,7 +14,7 @@ def smooth_noise(shape: tuple[int, ...], cell_px: float, rng: np.random.Generato
 
 
 def ragged_patches(shape: tuple[int, ...], share: float, size_px: float, rng: np.random.Generator) -> Array:
-    """A mask over `share` of the image: blobs about `size_px` across, with frayed rims and specks."""
+    """A mask over `share` of the image: blobs about `size_px` across, with frayed boundaries and specks."""
     field = sum(
         smooth_noise(shape, max(size_px * scale, 2), rng) * weight
         for scale, weight in ((1, 1), (0.3, 0.4), (0.08, 0.2))

@@ -12,7 +12,7 @@ from depth_completion_ros.recordings.datasets.example import Example, Splits, re
 LAYOUT = """\
   train|test/SCENARIO/RUN/Depth/*.png, with SemSeg/ and RGB/ beside it (SYNTHIA-AL)
   or SEQUENCE/Depth/Stereo_Left/Omni_F/*.png, with the same below GT/COLOR/ and RGB/"""
-SKY_M = 300.0
+SKY_BEYOND_M = 300.0
 # Focal length over image width.
 FOCAL_RATIOS = {"SemSeg": 895.69 / 640, "GT/COLOR": 532.74 / 1280}
 
@@ -29,7 +29,7 @@ def read_metres(path: Path) -> Array:
         metres = image[..., 0] / 100
     else:  # 24 bits over 5 km, with red the lowest byte
         metres = image[..., :3] @ np.array([256.0**2, 256, 1]) * (5000 / (256**3 - 1))
-    return np.where(metres < SKY_M, metres, 0).astype(np.float32)
+    return np.where(metres < SKY_BEYOND_M, metres, 0).astype(np.float32)
 
 
 def load(run: Path, below: Path, labels: str) -> Example:
