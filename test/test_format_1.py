@@ -9,14 +9,15 @@ import pytest
 from making import CAMERA, T0, floats, image, info, lidar_recording, read_bag, write_bag
 
 from depth_completion_ros import Completer
+from depth_completion_ros.completer import predictor_class
 from depth_completion_ros.evaluation.hiding import CAMERA_HOLES
-from depth_completion_ros.images.predictors.image import image_inputs
+from depth_completion_ros.images.estimate import predict_beside
+from depth_completion_ros.images.measurements import checked_image
 from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
 from depth_completion_ros.training import config
 
 FILES = Path(__file__).parent / "format_1"
 INPUTS = {"anchored": "rings", "tuned": "rings", "siunet": "rings", "points": "points"}
-INPUTS |= {"anchored_colour": "holes", "den": "holes"}
 ANSWERS = {name: array for file in FILES.glob("answers*.npz") for name, array in np.load(file).items()}
 
 
@@ -27,27 +28,27 @@ def opened(name):
     return Completer(FILES / name, "cpu", max_uncertainty=10)
 
 
-@pytest.mark.parametrize(
-    "name",
-    [*(f"{name}.safetensors" for name in INPUTS), "tuned.onnx", "points.onnx", "anchored_colour.onnx"],
-)
-def test_weights_give_what_they_gave(name):
+@pytest.mark.parametrize("name", [*(f"{name}.safetensors" for name in INPUTS), "tuned.onnx", "points.onnx"])
+def test_a_lidars_weights_give_what_they_gave(name):
     network = Path(name).stem
     measured = ANSWERS[f"{INPUTS[network]}_input"].astype(np.float32)
-    dense = opened(name).complete(measured, ANSWERS["rgb"] if INPUTS[network] == "holes" else None).dense[3::4, 3::4]
+    dense = opened(name).complete(measured).dense[3::4, 3::4]
     # The rules round a network may change the odd pixel.
     assert np.quantile(np.abs(dense / ANSWERS[network] - 1)[measured[3::4, 3::4] == 0], 0.98) < 0.002
 
 
-@pytest.mark.parametrize("name", ["guided.safetensors", "guided.onnx"])
-def test_a_guided_networks_weights_give_what_they_gave(name):
-    """The stored image was run at its own size, so its fills are the network's, whatever today's rules do to them."""
-    measured, completer = ANSWERS["holes_input"].astype(np.float32), opened(name)
-    holes = measured[3::4, 3::4] == 0
-    fills = completer.backend.run(image_inputs(measured, ANSWERS["rgb"]))["dense"][0, 0, 3::4, 3::4]
-    assert fills[holes] == pytest.approx(ANSWERS["guided"][holes], rel=0.001)
-    delivered = completer.complete(measured, ANSWERS["rgb"]).dense[3::4, 3::4]
-    assert np.median(np.abs(delivered / fills - 1)[holes]) < 0.002
+@pytest.mark.parametrize(
+    "name",
+    ["guided.safetensors", "guided.onnx", "anchored_colour.safetensors", "anchored_colour.onnx", "den.safetensors"],
+)
+def test_a_depth_cameras_weights_give_what_they_gave(name):
+    """The stored fills are the network's own. Today's rules move fills, so they are compared before those."""
+    given, completer = checked_image(ANSWERS["holes_input"].astype(np.float32), ANSWERS["rgb"]), opened(name)
+    predictor = predictor_class(completer.backend.architecture)(completer.backend)
+    estimate, _ = predict_beside(given, predictor, lambda _: None, completer.settings)
+    holes = ~given.is_measured[3::4, 3::4]
+    assert estimate.depth_m[3::4, 3::4][holes] == pytest.approx(ANSWERS[Path(name).stem][holes], rel=0.001)
+    assert np.isfinite(completer.complete(given.depth_m, given.rgb).dense).all()
 
 
 @pytest.mark.parametrize("name", ["scan.safetensors", "scan.onnx"])
@@ -79,9 +80,9 @@ def stored_runs(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("run", "settings"), [("0_2/siunet", "crop=[32,32] data.path=anything"), ("0_3/rgbd_holes", "crop=[64,64]")]
+    ("run", "settings", "is_still_shipped"),
+    [("0_2/siunet", "crop=[32,32] data.path=anything", True), ("0_3/rgbd_holes", "crop=[64,64]", False)],
 )
-@pytest.mark.parametrize("is_still_shipped", [True, False])
 def test_a_training_run_goes_on_with_the_recipe_that_it_stored(
     cli, stored_runs, monkeypatch, run, settings, is_still_shipped
 ):

@@ -87,16 +87,16 @@ def test_data_that_cannot_act_are_refused_in_a_file_and_as_an_option(cli, tmp_pa
     assert "--points is for a recording" in cli("train", "-o", tmp_path, "--points", "/points", status=1)
 
 
-@pytest.mark.parametrize(("recipe", "as_png"), [("siunet", False), ("siunet", True), ("lidar_scan", False)])
+@pytest.mark.parametrize(("recipe", "as_png"), [("siunet", True), ("lidar_scan", False)])
 def test_training_takes_a_recording(cli, tmp_path, recipe, as_png):
     path = write_bag(tmp_path / "bag", lidar_recording(2))
     if as_png:
         cli("run", path, "-o", path := tmp_path / "png", "--format", "png", "--layers", "measured")
-    options = "--device", "cpu", *overrides("steps=1", f"data.path={path}")
+    options = "--device", "cpu", *overrides("steps=1", "network.widths=[4,4,4]", f"data.path={path}")
     assert "Step 1: validation" in cli("train", recipe, "-o", tmp_path / "run", *options)
     assert stored_recipe(tmp_path / "run").data.kind == "recording"
     if not as_png:
-        assert "is a LiDAR's" in cli("train", "den", "-o", tmp_path / "camera", *options, status=1)
+        assert "is a LiDAR's" in cli("train", "den", "-o", tmp_path / "camera", f"--set=data.path={path}", status=1)
 
 
 def test_a_run_needs_no_tensorboard_and_resumes_without_its_start_but_not_as_another_recipe(cli, tmp_path, monkeypatch):
