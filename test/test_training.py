@@ -21,6 +21,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from depth_completion_ros import Completer, DepthCompletionError
 from depth_completion_ros.networks.papers.siunet import SIUNet
 from depth_completion_ros.recordings.datasets.example import Example
+from depth_completion_ros.runtime.weights import save_network
 from depth_completion_ros.simulation import solids
 from depth_completion_ros.simulation.demo import shapes
 from depth_completion_ros.simulation.examples import ProceduralExamples
@@ -29,10 +30,11 @@ from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
 from depth_completion_ros.training.batches import load_batches, shares
 from depth_completion_ros.training.checkpoint import stored_recipe
-from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, shipped_recipes
+from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, read_request, shipped_recipes
 from depth_completion_ros.training.finetuning import advice
 from depth_completion_ros.training.loop import starting_network
 from depth_completion_ros.training.losses import siunet_loss
+from depth_completion_ros.training.planning import plan_run
 from depth_completion_ros.training.scan_loss import scan_loss
 from depth_completion_ros.training.sources import open_samples
 
@@ -108,6 +110,17 @@ def test_a_run_needs_no_tensorboard_and_resumes_without_its_start_but_not_as_ano
     start.unlink()
     assert "holds a run of lidar" in cli("train", "lidar_broad", *options, status=1)
     assert "after step 1" in cli("train", "lidar", *options, "--set=steps=2")
+
+
+def test_a_network_may_gain_a_part_that_its_start_lacks_and_keeps_those_that_it_has(tmp_path):
+    def planned(start, *changes):
+        return plan_run(read_request("rgbd", [f"start={start}", *changes]), tmp_path, None)
+
+    gaining = planned(Path(__file__).parent / "format_1/guided.safetensors", "network.standing=true")
+    save_network(starting_network(gaining), gaining.network, weights := tmp_path / "standing.safetensors")
+    assert planned(weights).network == gaining.network
+    with pytest.raises(DepthCompletionError, match="another network"):
+        starting_network(planned(weights, "network.standing=false"))
 
 
 def test_ctrl_c_during_the_imports_gives_no_traceback(cli, monkeypatch):

@@ -64,8 +64,8 @@ def starting_network(recipe: Recipe, resumes: bool = False) -> Network:
     network = build_network(recipe.network)
     if recipe.start not in FRESH_STARTS and not resumes:
         start, architecture = load_network(trainable_weights(recipe.start))
-        # A hole network may gain its second output.
-        if architecture.model_dump(exclude={"false_matches"}) != recipe.network.model_dump(exclude={"false_matches"}):
+        gained = {name: True for name, value in recipe.network if name in architecture.additions and value}
+        if architecture.model_dump() | gained != recipe.network.model_dump():
             raise BadInputError(
                 f"{recipe.start} is another network. Set `network` to {architecture.model_dump_json()}."
             )

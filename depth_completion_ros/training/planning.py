@@ -38,9 +38,10 @@ def new_recipe(request: Request, kind_of_data: Callable[[Path], str]) -> Recipe:
     if isinstance(start := values.get("start"), str) and start not in FRESH_STARTS:
         architecture = load_network(trainable_weights(start))[1]
         if architecture.kind == values.get("network.kind"):
-            # Switches stay the recipe's, because an ablation is made of them.
+            # Other switches stay the recipe's, because an ablation is made of them.
             sizes = {name: value for name, value in architecture if not isinstance(value, bool)}
-            base = layered(base, {"network": sizes})
+            additions = {name: True for name, value in architecture if name in architecture.additions and value}
+            base = layered(base, {"network": sizes | additions})
     return request.on_top_of(base)
 
 
