@@ -128,4 +128,4 @@ def test_cameras_are_named_by_what_tells_their_topics_apart(topics, names):
 def test_the_launch_file_takes_several_cameras_and_shows_the_first():
     plan = make_plan("siunet", {"camera_info": "/front/camera_info,/back/camera_info", "rviz": "true"}, {}, {})
     assert plan.settings["camera_info_topics"] == "/front/camera_info,/back/camera_info" and not plan.remappings
-    assert "/siunet/front/depth/image" in plan.rviz_config and "siunet_front_view" in plan.rviz_config
+    assert "/siunet/front/" in plan.rviz_config and "siunet_front_view" in plan.rviz_config

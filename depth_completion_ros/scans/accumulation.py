@@ -18,8 +18,8 @@ from depth_completion_ros.scans.comparison import BEFORE_BY, USELESS, Compared
 from depth_completion_ros.scans.grid import Grid, refined
 from depth_completion_ros.scans.layout import Layout, on_grid
 
-# The grid is refined for this share of the returns. The network's time grows with the cells, so for at most so many.
-RESOLVED_SHARE, MOST_RESOLVED = 0.9, 25_000
+# The grid is refined for this share of the returns, up to so many cells. The network's time grows with those.
+RESOLVED_SHARE, MOST_CELLS = 0.9, 72_000
 # Earlier rays vote on whether a present return is new: those that went past it for, and those that ended there
 # against. One that is over a cell away only breaks a tie.
 DISTANT_VOTE = f32(0.01)
@@ -106,7 +106,8 @@ def accumulate(points: Array, sweep: Layout, earlier_points: Array, earlier: Com
     is_shown = earlier.range_m < np.where(sweep.is_void, f32(0), published_m).take(earlier.cell)
 
     count, coarse = points.shape[1], sweep.grid
-    grid = refined(coarse, math.sqrt(max(min(RESOLVED_SHARE * (count + len(is_shown)), MOST_RESOLVED) / count, 1)))
+    finer = min(RESOLVED_SHARE * (count + len(is_shown)) / count, MOST_CELLS / sweep.has_return.size)
+    grid = refined(coarse, math.sqrt(max(finer, 1)))
     returns = spherical(np.hstack([points, earlier_points.take(joined, 1)]))
     x, y = grid.place(returns.azimuth, returns.elevation)
     scale, is_beside = grid.column_width / coarse.column_width, np.zeros(grid.shape, bool)
