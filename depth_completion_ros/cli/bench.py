@@ -24,7 +24,6 @@ from depth_completion_ros.settings import CompletionSettings, LidarSettings, Rgb
 
 BENCH_FORMAT_VERSION = 1
 SCANNERS = ((16, 1800), (64, 1024), (128, 2048))
-IMAGES, CIRCLE = ("depth/image", "contour/image"), ("scan/points",)
 LIVE = "live, publish to receive"
 
 
@@ -35,11 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--live-seconds", type=natural, default=10, metavar="S", help="Of the node over DDS (default: 10)."
     )
     parser.add_argument(
-        "--rate", type=positive, metavar="HZ", help="Of its input (default: 10 for a LiDAR, 15 for RGB-D)."
+        "--rate", type=positive, metavar="HZ", help="Of its input (default: 10 for a LiDAR, 30 for RGB-D)."
     )
     parser.add_argument("--scaling", action="store_true", help="Also time ten times the points, and the pixels.")
     parser.add_argument("--scanners", action="store_true", help="Also time the full circle of three built-in LiDARs.")
-    parser.add_argument("--memory", action="store_true", help="Also time two built-in LiDARs with and without memory.")
+    parser.add_argument("--memory", action="store_true", help="Also time built-in sensors with and without memory.")
     parser.add_argument(
         "--live-circle", action="store_true", help="The live LiDAR node gives that, not depth and contour."
     )
@@ -94,15 +93,14 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
     for rings, columns in SCANNERS if options.scanners and completer.takes_scans else ():
         scanner = from_demo(LidarSettings(use_camera_info=True), (rings, columns))
         seconds[f"the full circle of {rings}x{columns}"] = time_full_circle(scanner, completer, options.repeats)
-    if options.memory and completer.takes_scans:
+    if options.memory:
         seconds |= time_memory(completer, options.repeats)
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
         from depth_completion_ros.evaluation.benchmark.live import time_live
 
-        rate_hz = options.rate or (10 if workload.is_lidar else 15)
-        live = time_live(
-            workload, rate_hz, options.live_seconds, CIRCLE if options.live_circle and completer.takes_scans else IMAGES
-        )
+        rate_hz, outputs = options.rate or workload.rate_hz, [f"{layer}/image" for layer in workload.layers]
+        outputs = ["scan/points"] if options.live_circle and completer.takes_scans else outputs
+        live = time_live(workload, rate_hz, options.live_seconds, outputs)
         seconds |= {LIVE: live.delays_s} if live.delays_s else {}
         figures[f"live frames at {rate_hz} Hz, received / sent"] = f"{len(live.delays_s)} / {live.sent}"
         figures["node's start to first output, s"] = round(live.first_output_s, 2)

@@ -1,42 +1,61 @@
-"""What a second of memory costs, on built-in LiDARs, from a sweep's points to depth and contour."""
+"""What a second of memory costs, on built-in sensors, from a frame's measurements to its images."""
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.completer import Completer
+from depth_completion_ros.completer import Completer, Sequence
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.simulation.demo import sensors
-from depth_completion_ros.simulation.demo.recording import STREET_CAMERA, placed
-from depth_completion_ros.simulation.demo.scenes import ROOM, STREET
+from depth_completion_ros.simulation.demo.recording import ROOM_CAMERA, STREET_CAMERA, in_room, placed
+from depth_completion_ros.simulation.demo.scenes import HARD_ROOM, ROOM, STREET
 
-SWEEPS = 12
+FRAMES = 12
 WIDE_CAMERA = Camera(1280, 720, 640.0, 640.0, 639.5, 359.5)
 
+# Completes one frame, as this step of a sequence.
+Step = Callable[[Sequence, int], object]
 
-def time_run(
-    completer: Completer, sweeps: list[tuple[Array, Array]], camera: Camera, repeats: int
-) -> dict[str, list[float]]:
-    """`sweeps` are points and poses, played to and fro. Frames alone take turns with those in a sequence."""
-    sequence, seconds = completer.sequence(), defaultdict(list)
-    for step in range(SWEEPS + repeats):
-        points, pose = sweeps[abs(step % (2 * SWEEPS - 2) - SWEEPS + 1)]
-        for name, own in (("alone", completer.sequence()), ("with memory", sequence)):
-            began = time.perf_counter()
-            _ = own.complete_scan(points, time_s=step / 10, pose=pose).seen_by(camera, BODY_FROM_OPTICAL.T).contour
-            seconds[name].append(time.perf_counter() - began)
-    return {name: values[SWEEPS:] for name, values in seconds.items()}
+
+def sweep(points: Array, pose: Array, camera: Camera, sequence: Sequence, step: int) -> object:
+    return sequence.complete_scan(points, time_s=step / 10, pose=pose).seen_by(camera, BODY_FROM_OPTICAL.T).contour
+
+
+def depth_image(depth_m: Array, rgb: Array, pose: Array, sequence: Sequence, step: int) -> object:
+    matrix = [[ROOM_CAMERA.fx, 0, ROOM_CAMERA.cx], [0, ROOM_CAMERA.fy, ROOM_CAMERA.cy], [0, 0, 1]]
+    result = sequence.complete(depth_m, rgb, time_s=step / 30, K=np.array(matrix), pose=pose)
+    return result.likely, result.contour
+
+
+def runs_for(completer: Completer) -> dict[str, list[Step]]:
+    rng, rings = np.random.default_rng(0), sensors.lidar_rays(64, 1875)
+    if completer.sensor == "depth camera":
+        views = (
+            (*sensors.stereo_frame(HARD_ROOM, ROOM_CAMERA, pose, rng), pose) for pose in map(in_room, range(FRAMES))
+        )
+        return {"640x480 on the move": [partial(depth_image, *view) for view in views]}
+    driving = [(STREET, rings, placed(0.25 * step, 0, 1.75)) for step in range(FRAMES)]
+    still = [(ROOM, sensors.scattered_rays(20_000, rng), placed(0.3, 0, 0.6)) for _ in range(FRAMES)]
+    runs = {"64x1875 on the move": (driving, STREET_CAMERA), "20,000 without rings into 1280x720": (still, WIDE_CAMERA)}
+    return {
+        name: [partial(sweep, sensors.scan(scene, pose[:3, 3:], rays).T, pose, camera) for scene, rays, pose in sweeps]
+        for name, (sweeps, camera) in runs.items()
+        if completer.takes_scans
+    }
 
 
 def time_memory(completer: Completer, repeats: int) -> dict[str, list[float]]:
-    rng, rings = np.random.default_rng(0), sensors.lidar_rays(64, 1875)
-    driving = [(STREET, rings, placed(0.25 * step, 0, 1.75)) for step in range(SWEEPS)]
-    still = [(ROOM, sensors.scattered_rays(20_000, rng), placed(0.3, 0, 0.6)) for _ in range(SWEEPS)]
-    runs = {"64x1875 on the move": (driving, STREET_CAMERA), "20,000 without rings into 1280x720": (still, WIDE_CAMERA)}
-    seconds: dict[str, list[float]] = {}
-    for scanner, (views, camera) in runs.items():
-        sweeps = [(sensors.scan(scene, pose[:3, 3:], rays).T, pose) for scene, rays, pose in views]
-        seconds |= {f"{scanner}, {how}": times for how, times in time_run(completer, sweeps, camera, repeats).items()}
-    return seconds
+    """Each run is played to and fro. Frames alone take turns with those in a sequence."""
+    seconds, filling = defaultdict(list), 3 * FRAMES
+    for run, frames in runs_for(completer).items():
+        sequence = completer.sequence()
+        for step in range(filling + repeats):
+            for name, own in (("alone", completer.sequence()), ("with memory", sequence)):
+                began = time.perf_counter()
+                frames[abs(step % (2 * FRAMES - 2) - FRAMES + 1)](own, step)
+                seconds[f"{run}, {name}"].append(time.perf_counter() - began)
+    return {name: values[filling:] for name, values in seconds.items()}

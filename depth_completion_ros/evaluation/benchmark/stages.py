@@ -6,16 +6,15 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import cycle, islice
+from itertools import islice
 from typing import Any
 
-from depth_completion_ros.base.arrays import zero_holes
-from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.baselines import morphological_fill, nearest_fill
 from depth_completion_ros.evaluation.benchmark.workload import Workload
 from depth_completion_ros.pipeline.assembler import Assembler, Waiting
-from depth_completion_ros.pipeline.frame import LidarFrame
+from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message
 from depth_completion_ros.pipeline.publishing import Publication
@@ -49,9 +48,14 @@ def serialise(message: Message) -> None:
     ros2_types().serialize_cdr(message, message.__msgtype__)
 
 
-def encode(result: Completion) -> None:
-    for image in (result.depth, result.contour):
+def encode(images: list[Array]) -> None:
+    for image in images:
         serialise(bag_encoder().image(bag_encoder().header(0, ""), image))
+
+
+def completed(frame: Frame, completer: Completer, layers: tuple[str, ...]) -> list[Array]:
+    result = frame.complete(completer)
+    return [getattr(result, layer) for layer in layers]
 
 
 def full_circle(assembler: Assembler[Any], cloud: Message, completer: Completer) -> None:
@@ -72,7 +76,7 @@ def time_full_circle(workload: Workload, completer: Completer, repeats: int) -> 
 def time_stages(
     workload: Workload, completer: Completer, repeats: int, with_baselines: bool = True
 ) -> dict[str, list[float]]:
-    """Seconds, with depth and contour out. The baselines take turns with the model, on the same frames."""
+    """Seconds, with the workload's layers out. The baselines take turns with the model, on the same frames."""
     assembler = assembler_of(workload)
     seconds: dict[str, list[float]] = defaultdict(list)
 
@@ -82,7 +86,7 @@ def time_stages(
         yield
         seconds[name].append(time.perf_counter() - began)
 
-    for *side_inputs, (_, message) in islice(cycle(workload.bursts), WARM_UP_FRAMES + repeats):
+    for *side_inputs, (_, message) in islice(workload.played(), WARM_UP_FRAMES + repeats):
         for role, side_input in side_inputs:
             assembler.receive(role, side_input, 0.0)
         before_s = completer.network_s
@@ -92,10 +96,9 @@ def time_stages(
             with stage("project or register"):
                 frame = assembler.build(waiting, 0.0, False).frames[0]
             with stage("complete, with contour"):
-                result = frame.complete(completer)
-                _ = result.contour
+                images = completed(frame, completer, workload.layers)
             with stage("encode"):
-                encode(result)
+                encode(images)
         network_s = completer.network_s - before_s
         seconds["network"].append(network_s)
         seconds["pre- and post-process"].append(seconds["complete, with contour"][-1] - network_s)
@@ -103,7 +106,7 @@ def time_stages(
         if with_baselines:
             if isinstance(frame, LidarFrame) and completer.takes_scans:
                 with stage("a further camera, same sector"):
-                    encode(replace(frame).complete(completer))
+                    encode(completed(replace(frame), completer, workload.layers))
                 with stage("the full circle, all stages"):
                     full_circle(assembler, message, completer)
             measured = zero_holes(frame.measured)

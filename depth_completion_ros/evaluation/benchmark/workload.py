@@ -1,7 +1,8 @@
 """The messages that a benchmark feeds in."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import count, cycle
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.limits import MAX_POINTS, check_image_size
@@ -11,7 +12,13 @@ from depth_completion_ros.pipeline.messages.headers import Message
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.bags.types import bag_encoder
 from depth_completion_ros.settings import LidarSettings, RgbdSettings
-from depth_completion_ros.simulation.demo.recording import ROOM_CAMERA, STREET_CAMERA, lidar_messages, rgbd_messages
+from depth_completion_ros.simulation.demo.recording import (
+    ROOM_CAMERA,
+    START_NS,
+    STREET_CAMERA,
+    lidar_messages,
+    rgbd_messages,
+)
 
 MOST_FRAMES, SCANNER = 10, (64, 1875)
 
@@ -26,6 +33,28 @@ class Workload:
     @property
     def is_lidar(self) -> bool:
         return isinstance(self.settings, LidarSettings)
+
+    @property
+    def layers(self) -> tuple[str, ...]:
+        """The images that a robot would listen to."""
+        return ("depth", "contour") if self.is_lidar else ("depth", "likely", "contour")
+
+    @property
+    def rate_hz(self) -> int:
+        return 10 if self.is_lidar else 30
+
+    def played(self) -> Iterator[list[tuple[str, Message]]]:
+        """A recording loops. A single frame gets ever new stamps, or it would never meet the memory."""
+        if len(self.bursts) > 1:
+            yield from cycle(self.bursts)
+        for stamp in count(START_NS, 10**9 // self.rate_hz):
+            yield [(role, restamped(message, stamp)) for role, message in self.bursts[0]]
+
+
+def restamped(message: Message, stamp: int) -> Message:
+    if not hasattr(message, "header"):
+        return message
+    return replace(message, header=bag_encoder().header(stamp, message.header.frame_id))
 
 
 def in_bursts(messages: list[tuple[str, Message]]) -> list[list[tuple[str, Message]]]:
@@ -52,7 +81,7 @@ def from_demo(
         camera = Camera(size[0], size[1], focal, focal, (size[0] - 1) / 2, (size[1] - 1) / 2)
     camera = camera.resized(round(camera.width * pixels**0.5), round(camera.height * pixels**0.5))
     if is_lidar:
-        rings, columns = (round(count * points**0.5) for count in size or SCANNER)
+        rings, columns = (round(side * points**0.5) for side in size or SCANNER)
         if rings * columns > MAX_POINTS:
             raise BadInputError(f"--size gives {rings * columns:,} points, over the limit of {MAX_POINTS:,}.")
         recorded = lidar_messages(bag_encoder(), 1, rings, columns, camera)
