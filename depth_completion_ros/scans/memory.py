@@ -28,7 +28,7 @@ RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 600, 18, 0.1
 # An object has this many returns within a few cells and this share of their range. Fewer are rain or dust.
 FEWEST_ON_AN_OBJECT, OBJECT_CELLS, OBJECT_DEPTH = 3, 4, 0.04
 # These bound the time. A denser scanner's earlier sweeps are thinned.
-MOST_RECALLED, MOST_JOINED = 250_000, 40_000
+MOST_RECALLED, MOST_JOINED = 250_000, 45_000
 # Returns from other places are no truer than their poses, so they join only while the cells stay this wide.
 FINEST_ON_THE_MOVE = math.radians(0.8)
 STILL_M, STILL_DEG = 0.01, 0.1
