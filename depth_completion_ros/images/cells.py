@@ -1,4 +1,4 @@
-"""A depth camera's image in small square cells, on which its holes are judged."""
+"""A depth camera's image in small square cells, on which its holes are classified."""
 
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ class Cells(NamedTuple):
     size_px: int
     shape: tuple[int, ...]
 
-    def as_pixels(self, mask: Array) -> Array:
-        return cells_as_pixels(mask.view(np.uint8), self.size_px, self.shape)
+    def as_pixels(self, image: Array) -> Array:
+        return cells_as_pixels(image, self.size_px, self.shape)
 
 
 def nearest_in_cells(depth_m: Array, is_measured: Array, size_px: int) -> Array:

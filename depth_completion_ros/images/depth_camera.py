@@ -19,9 +19,9 @@ from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.memory import Recollection, Vetoes, recall, vetoes_of
 from depth_completion_ros.images.predictors.holes import HolePrediction, HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
+from depth_completion_ros.images.rules.boundaries import joined, least_depth_m
 from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
 from depth_completion_ros.images.rules.outliers import false_measurements, island_pixels
-from depth_completion_ros.images.rules.seams import joined
 from depth_completion_ros.images.rules.support import supported
 from depth_completion_ros.images.working_view import WorkingView
 from depth_completion_ros.settings import CompletionSettings
@@ -99,7 +99,8 @@ def merge(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: 
     inliers = given.is_measured.copy()
     inliers.ravel()[false_measurements(given.depth_m, seen.islands, estimate, seen.cells, seen.holes)] = False
     inliers_m = cv2.copyTo(given.depth_m, inliers.view(np.uint8))
-    dense_m = cv2.copyTo(inliers_m, inliers.view(np.uint8), joined(estimate.depth_m, inliers_m))
+    fill_m = joined(np.maximum(estimate.depth_m, least_depth_m(seen.cells)), inliers_m)
+    dense_m = cv2.copyTo(inliers_m, inliers.view(np.uint8), fill_m)
     dense_m.ravel()[seen.flying], inliers.ravel()[seen.flying] = seen.flying_surface_m, False
     if smoothing:  # steps of several times the noise stay as they are
         dense_m = np.exp(cv2.bilateralFilter(np.log(dense_m), 7, smoothing, 3))

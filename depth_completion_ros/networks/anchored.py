@@ -36,7 +36,7 @@ DIAGONALS: Offsets = ((0, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
 TALL: Offsets = (*SQUARE, (-2, 0), (2, 0))
 
 
-class Cells(NamedTuple):
+class PyramidLevel(NamedTuple):
     """The measurements of one pyramid level, as nearness."""
 
     nearest: Tensor
@@ -93,7 +93,7 @@ class Refiner(nn.Module):
             nn.init.constant_(head.get_parameter("bias"), bias)
 
     def forward(
-        self, features: Tensor, estimate: Tensor, cells: Cells, extra_cues: Sequence[Tensor]
+        self, features: Tensor, estimate: Tensor, cells: PyramidLevel, extra_cues: Sequence[Tensor]
     ) -> tuple[Tensor, Tensor, Tensor]:
         misfit = (cells.mean - estimate) * cells.occupied
         across, along = slopes(estimate)
@@ -160,7 +160,7 @@ class AnchoredNet(nn.Module):
         log_depth = doubled_along_slopes(NEARNESS_OF_ONE_METRE - estimate)
         return Prediction(log_depth, values[:, 1:2] - 2, values[:, 2:3] - 3, coarse)
 
-    def _encode(self, pyramid: list[Cells], places: list[Tensor], colour: Tensor | None) -> list[Tensor]:
+    def _encode(self, pyramid: list[PyramidLevel], places: list[Tensor], colour: Tensor | None) -> list[Tensor]:
         finest = pyramid[0]
         offset = (finest.nearest - finest.local_mean) * finest.occupied
         behind = (F.max_pool2d(finest.nearest, 5, 1, 2) - finest.nearest) * finest.occupied
@@ -186,7 +186,7 @@ class AnchoredNet(nn.Module):
         return skips
 
 
-def measurement_pyramid(depth: Tensor, levels: int) -> tuple[list[Cells], list[Tensor]]:
+def measurement_pyramid(depth: Tensor, levels: int) -> tuple[list[PyramidLevel], list[Tensor]]:
     """Each level's cells, and where in its 2x2 cell the finest level's measurements lie."""
     measured = (depth * 1e12).clamp(0, 1)
     corners = F.pixel_unshuffle(measured, 2).split(1, 1)
@@ -198,12 +198,12 @@ def measurement_pyramid(depth: Tensor, levels: int) -> tuple[list[Cells], list[T
     # Mirrored, so that max pooling finds the farthest and 0 still means none.
     mirror = 4 * NEARNESS_OF_ONE_METRE
     remoteness, sums = (mirror - nearest) * occupied, torch.cat([mean, occupied], 1)
-    pyramid = [Cells(nearest, nearest, mean, occupied, mean)]
+    pyramid = [PyramidLevel(nearest, nearest, mean, occupied, mean)]
     for _ in range(1, levels):
         nearest, remoteness = F.max_pool2d(nearest, 2), F.max_pool2d(remoteness, 2)
         sums, occupied = F.avg_pool2d(sums, 2), nearest.clamp(max=1)
         farthest = (mirror - remoteness) * occupied
-        pyramid.append(Cells(nearest, farthest, ratio(sums), occupied, ratio(box_mean(sums, 3))))
+        pyramid.append(PyramidLevel(nearest, farthest, ratio(sums), occupied, ratio(box_mean(sums, 3))))
     pyramid[0] = pyramid[0]._replace(local_mean=doubled(pyramid[1].local_mean))
     return pyramid, places
 
@@ -212,7 +212,7 @@ def ratio(sums: Tensor) -> Tensor:
     return sums[:, :1] / sums[:, 1:].clamp(min=1e-12)
 
 
-def first_estimate(cells: Cells) -> Tensor:
+def first_estimate(cells: PyramidLevel) -> Tensor:
     """A smooth fill of the coarsest level, in which nearer cells count for far more."""
     sums = torch.cat([cells.mean, cells.occupied], 1)
     total = sums + 1e-6 * sums.mean((2, 3), keepdim=True)
