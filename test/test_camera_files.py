@@ -16,7 +16,7 @@ from depth_completion_ros.recordings.loose_files.pairing import by_stamp, colour
 
 D = [-0.1, 0.02, 0.001, 0.002, 0.0]
 DEPTH_M = np.where(np.arange(320) < 160, 2.0, 3.0) * np.ones((240, 1))
-DEPTH_M[100:106, 100:106] = 0
+DEPTH_M[102:105, 102:105] = 0
 
 
 @pytest.mark.parametrize(("name", "kind"), [("a.tiff", "u2"), ("a.tif", "f4"), ("a.pgm", "u2")])

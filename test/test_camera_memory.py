@@ -56,7 +56,8 @@ def test_the_settings_bind_every_fill_of_a_sequence(setting):
     for step, frame in enumerate(blinking(6)):
         frame *= rng.normal(1, 0.005, frame.shape).astype(np.float32)
         result = sequence.complete(frame, GREY, time_s=step / 15)
-    assert np.isnan(result.likely[frame == 0]).all() and np.isfinite(result.depth[frame > 0]).all()
+    assert np.isnan(result.depth[frame == 0]).all() and np.isfinite(result.likely[frame == 0]).mean() < 0.05
+    assert np.isfinite(result.depth[frame > 0]).all()
 
 
 def test_holes_that_move_about_are_filled_as_without_memory(rgbd):

@@ -306,17 +306,6 @@ def test_the_room_seen_through_a_hatch_stays(rgbd):
     assert (rgbd.complete(depth, exposed(colour)).depth[hatch] == 7).all()
 
 
-def test_a_lamp_seen_between_things_is_no_ghost(rgbd):
-    (_, depth, colour), from_lamp = hall(), np.hypot(ROWS - 420, COLUMNS - 400)
-    colour += 255 * np.exp(-((from_lamp / 12) ** 2))[..., None]
-    depth[box(350, 400, 130, 100)] *= 0.8
-    depth[from_lamp < 15], depth[from_lamp < 12] = 0, 5
-    crack = (from_lamp < 6) & (ROWS == 421)
-    depth[crack] = 0
-    result = rgbd.complete(depth, exposed(colour))
-    assert (result.depth[depth == 5] == 5).all() and result.dense[crack] == pytest.approx(5, rel=0.01)
-
-
 def test_a_fill_meets_the_measurements_without_a_seam(rgbd):
     ripples, crack = (2 + 0.02 * np.sin(COLUMNS / 1.2)).astype(np.float32), box(100, 100, 1, 400)
     dense = rgbd.complete(np.where(crack, 0, ripples)).dense

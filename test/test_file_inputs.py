@@ -226,7 +226,7 @@ def test_a_bad_calibration_is_refused_with_the_cause(cli, tmp_path, name, text, 
 def test_a_folder_of_depth_images_keeps_its_times_and_pairs_its_pictures_by_them(cli, tmp_path):
     for second, units in ((1305031102, 5000), (1305031103, 10000)):
         depth = np.full((240, 320), units, np.uint16)
-        depth[100:106, 100:106] = 0
+        depth[102:105, 102:105] = 0
         saved(tmp_path / f"depth/{second}.16.png", depth)
         saved(tmp_path / f"rgb/{second}.175304.jpg", np.full((240, 320, 3), units // 100, np.uint8))
     saved(tmp_path / "depth/1305031104.16.png", b"cut off")

@@ -80,7 +80,7 @@ def complete_depth(
         supported=given.is_measured | seen.cells.as_pixels(~withheld),
         trusted=trusted,
         least_error=seen.holes.object_probability * withheld,
-        likely=partial(likely_pixels, estimate, seen, vetoes, settings),
+        likely=partial(likely_pixels, dense_m, estimate, seen, vetoes, settings),
     )
     return layers_of(given, estimate, findings, settings)
 
@@ -124,14 +124,16 @@ def cluttered(depth_m: Array, cells: Cells) -> Array:
     return cells.as_pixels(share_around(jumps, CLUTTER_WINDOW) > CLUTTER_SHARE)
 
 
-def likely_pixels(estimate: Estimate, seen: Inspection, vetoes: Vetoes, settings: CompletionSettings) -> Array:
+def likely_pixels(
+    dense_m: Array, estimate: Estimate, seen: Inspection, vetoes: Vetoes, settings: CompletionSettings
+) -> Array:
     cells = seen.cells
     widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
     in_view = (
         supported((~cells.empty).view(np.uint8), widest, LIKELY_WIDTH * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
     )
     likely = estimate.within(LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
-    likely &= estimate.depth_m < range_limit_m(cells)
+    likely &= dense_m < range_limit_m(cells)
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)
 

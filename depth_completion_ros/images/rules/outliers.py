@@ -9,16 +9,17 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import Cells, square
+from depth_completion_ros.images.cells import NOTHING_M, Cells, square
 from depth_completion_ros.images.estimate import Estimate
 from depth_completion_ros.images.predictors.holes import HolePrediction
 
-LARGEST_ISLAND = 0.015
+LARGEST_ISLAND = 0.025
 # Neighbours within so many steps of each other, or about 5 %, are one surface.
 JOINING_STEPS = 9
 # An island is a reflection when it lies this share behind all that the network sees there, and that is sure to this.
 BEHIND, SURE = 0.15, 0.05
-FALSE_MATCH = 0.5
+# The islands in a window of cells are false matches from this mean chance, if they lie this share behind another.
+WINDOW, FALSE_MATCH, DISAGREEING = 61, 0.3, 0.06
 
 
 def island_pixels(measured_m: Array) -> Array:
@@ -36,10 +37,21 @@ def false_measurements(
     if not len(islands):
         return islands
     rows, columns = np.divmod(islands, measured_m.shape[1])
-    prediction = estimate.prediction
+    own_m, prediction = measured_m.take(islands), estimate.prediction
     farthest_m = cv2.dilate(prediction.depth_m[:: prediction.cell_px, :: prediction.cell_px], square(3))
     there = estimate.cells_at(rows, columns)
-    is_reflection = measured_m.take(islands) > (1 + BEHIND) * farthest_m[there]
+    is_reflection = own_m > (1 + BEHIND) * farthest_m[there]
     is_reflection &= prediction.relative_error[there] < SURE
-    is_false_match = holes.false_probability[rows // cells.size_px, columns // cells.size_px] > FALSE_MATCH
-    return np.asarray(islands[is_reflection | is_false_match])
+    own_cells = rows // cells.size_px * cells.empty.shape[1] + columns // cells.size_px
+    return np.asarray(islands[is_reflection | false_matches(own_m, own_cells, holes.false_probability)])
+
+
+def false_matches(own_m: Array, own_cells: Array, probability: Array) -> Array:
+    """Of the islands' pixels. Dots that agree are a surface, so the nearest ones in a window always stay."""
+    if probability.take(own_cells).max() <= FALSE_MATCH:
+        return np.zeros(len(own_m), bool)
+    nearest_m = np.full_like(probability, NOTHING_M)
+    nearest_m.ravel()[own_cells] = own_m
+    is_island = nearest_m < NOTHING_M
+    is_suspect = cv2.blur((probability - FALSE_MATCH) * is_island, (WINDOW, WINDOW)).take(own_cells) > 0
+    return np.asarray(is_suspect & (own_m > (1 + DISAGREEING) * cv2.erode(nearest_m, square(WINDOW)).take(own_cells)))
