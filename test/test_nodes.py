@@ -286,7 +286,7 @@ def test_the_rgbd_node_pairs_compressed_images_and_goes_on_without_colour(robot)
     robot.start("den_node", "depth:=/cam/aligned/image_raw/compressedDepth", "color:=/cam/color/image_raw/compressed")
     depths, clouds = robot.listen("/den/depth/image"), robot.listen("/den/points", "sensor_msgs/msg/PointCloud2")
     wall = np.full(CAMERA.shape, 2000, np.uint16)
-    wall[100:104, 100:120] = 0
+    wall[100:102, 100:110] = 0
     depth_bytes = bytes(12) + cv2.imencode(".png", wall)[1].tobytes()
     red = cv2.imencode(".png", np.zeros((*CAMERA.shape, 3), np.uint8) + np.uint8([0, 0, 255]))[1]
     stamps = count(T0, SECOND // 10)

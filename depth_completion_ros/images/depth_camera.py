@@ -1,18 +1,17 @@
 """A depth camera's image, from its measurements to its three layers."""
 
-import math
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array, quantile
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.threads import side_by_side, thread_count
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.images.cells import Cells, cells_of, grown, opened, share_around, square
+from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, square
 from depth_completion_ros.images.estimate import Estimate, predict_beside
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
@@ -21,6 +20,7 @@ from depth_completion_ros.images.predictors.holes import HolePrediction, HolePre
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules.boundaries import joined, least_depth_m
 from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
+from depth_completion_ros.images.rules.likely import probable_fills, range_limit_m
 from depth_completion_ros.images.rules.outliers import false_measurements, island_pixels
 from depth_completion_ros.images.rules.support import supported
 from depth_completion_ros.images.working_view import WorkingView
@@ -30,12 +30,8 @@ from depth_completion_ros.settings import CompletionSettings
 SUSPECT = 0.2
 # `likely` takes fills with this many times the expected error of `depth`'s, in holes this many times as wide.
 LIKELY_ERROR, LIKELY_WIDTH = 1.5, 4
-# In cells. A wider empty margin is outside the sensor's view.
+# In cells. A wider empty margin is outside the sensor's view. `likely` takes one that is twice as wide.
 MARGIN = 6
-# The share of the measurements that count as the farthest, and a wide hole's least side, in pairs of cells.
-FARTHEST_SHARE, WIDE_HOLE = 0.02, 7
-# A network that merely interpolates puts its false wall a little before the end of the range.
-SHORT_OF_THE_LIMIT = 0.85
 # In clutter, this share of the cells in a window lie at a jump of this share of the depth.
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
 
@@ -129,20 +125,8 @@ def likely_pixels(
 ) -> Array:
     cells = seen.cells
     widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
-    in_view = (
-        supported((~cells.empty).view(np.uint8), widest, LIKELY_WIDTH * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
-    )
-    likely = estimate.within(LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
+    in_view = supported((~cells.empty).view(np.uint8), widest, 2 * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
+    likely = probable_fills(estimate, cells, LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
     likely &= dense_m < range_limit_m(cells)
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)
-
-
-def range_limit_m(cells: Cells) -> float:
-    """Where the farthest measurements line a wide hole, the camera's range ends. A fill there would be a false wall."""
-    nearest_m, empty = cells.nearest_m[::2, ::2], cells.empty[::2, ::2].copy()
-    if empty.all():
-        return math.inf
-    limit_m = quantile(nearest_m[~empty], 1 - FARTHEST_SHARE)
-    lining = grown(opened(empty, WIDE_HOLE), WIDE_HOLE)[~empty & (nearest_m >= limit_m)]
-    return SHORT_OF_THE_LIMIT * limit_m if lining.mean() > 0.5 else math.inf

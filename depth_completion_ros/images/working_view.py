@@ -77,6 +77,12 @@ class WorkingView:
             image = cv2.resize(image, self._shrunk_shape[::-1], interpolation=how)
         return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
 
+    def shrink_mask(self, mask: Array, shape: tuple[int, ...]) -> Array:
+        """Of an upright window, as an image of the working view at this resolution."""
+        return cv2.resize(self._padded(mask.view(np.uint8)), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(
+            bool
+        )
+
     def enlarge(self, output: Array, smooth: bool) -> Array:
         """An image of the working view, at any resolution, as one of the window."""
         (height, width), padded = self.shape, self._padded_shape[::-1]

@@ -9,7 +9,7 @@ from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, wit
 from depth_completion_ros.simulation import silhouettes
 from depth_completion_ros.simulation.camera_faults import add_false_blobs, in_dots
 from depth_completion_ros.simulation.exposure import Exposure
-from depth_completion_ros.simulation.standing import add_standing_object
+from depth_completion_ros.simulation.standing import add_panel, add_standing_object
 
 
 def darken(frame: Exposure, mask: Array) -> None:
@@ -86,11 +86,13 @@ def reach_in(frame: Exposure) -> None:
         frame.measured[mask > 0] = frame.truth[mask > 0] = 0
 
 
-def add_lost_surfaces(frame: Exposure, regions: Array) -> None:
+def add_lost_surfaces(frame: Exposure, regions: Array, panels_chance: float) -> None:
     """`regions` is [H, W, N]: the colour's surfaces, and in a rendered view also the solids and the objects."""
     rng = frame.rng
     standing = [add_standing_object(frame) for _ in range(rng.integers(1, 4) * frame.chance(0.45))]
     in_sight = ~np.any([np.zeros(frame.shape, bool), *(whole for whole, _ in standing)], 0)
+    for _ in range(rng.integers(1, 3) if panels_chance and frame.chance(panels_chance) else 0):
+        lose_surfaces(frame, add_panel(frame) & in_sight)
     for whole, part in standing:
         lose_objects(frame, part if part.any() and frame.chance(0.5) else whole)
     for _ in range(frame.chance(0.5) if standing else 1 + frame.chance(0.3)):

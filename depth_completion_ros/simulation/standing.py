@@ -52,6 +52,26 @@ def outline(frame: Exposure, column: int, row: int) -> tuple[Array, Array]:
     return whole | body, body
 
 
+def paint_plain(frame: Exposure, mask: Array) -> None:
+    rng = frame.rng
+    colour = rng.uniform(15, 235) * (1 + rng.uniform(-0.5, 0.5, 3) * rng.random()).astype(np.float32)
+    shading = 1 + frame.log_uniform(0.003, 0.15) * frame.noise(frame.log_uniform(10, 100))
+    frame.paint(colour * shading[..., None] + 2 * frame.grain(3), frame.softened(mask))
+
+
+def add_panel(frame: Exposure) -> Array:
+    """It lies flat on the background, as a door does, and only seems to stand on the nearer object that hides its foot."""
+    truth = frame.truth
+    tops = np.flatnonzero((truth[:-3] > 1.15 * truth[3:]) & (truth[3:] > 0))
+    if not len(tops):
+        return np.zeros(frame.shape, bool)
+    row, column = divmod(int(frame.rng.choice(tops)), frame.shape[1])
+    mask = (outline(frame, column, row + 15)[0] > 0) & (truth > 1.12 * truth[row + 3, column])
+    if frame.chance(0.6):
+        paint_plain(frame, mask)
+    return np.asarray(mask)
+
+
 def add_standing_object(frame: Exposure) -> tuple[Array, Array]:
     """It is measured. Gives its mask, and that of a part which may be lost alone: a leg, or a screen in its frame."""
     rng, (height, width) = frame.rng, frame.shape
@@ -67,9 +87,7 @@ def add_standing_object(frame: Exposure) -> tuple[Array, Array]:
     mask = (whole > 0) & ((depth_m < 1.03 * frame.truth) | (frame.truth == 0))
     part = mask & (cv2.erode(body, square(2 * int(rng.integers(2, 9)) + 1)) > 0 if frame.chance(0.65) else body == 0)
     for painted in (mask, part)[: 1 + frame.chance(0.5)]:
-        colour = rng.uniform(15, 235) * (1 + rng.uniform(-0.5, 0.5, 3) * rng.random()).astype(np.float32)
-        shading = 1 + frame.log_uniform(0.003, 0.15) * frame.noise(frame.log_uniform(10, 100))
-        frame.paint(colour * shading[..., None] + 2 * frame.grain(3), frame.softened(painted))
+        paint_plain(frame, painted)
     frame.truth[mask] = frame.measured[mask] = depth_m[mask]
     if frame.contour.any():
         frame.contour[mask] = 0

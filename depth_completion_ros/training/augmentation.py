@@ -134,7 +134,7 @@ def make_sample(
     frame = Exposure(measured, truth, contour, np.zeros((*crop, 3), np.float32) if rgb is None else rgb, rng)
     if settings.lost_surfaces_chance and frame.chance(settings.lost_surfaces_chance):
         regions = surface_labels(example.truth, example.rgb)[..., None] if example.regions is None else example.regions
-        add_lost_surfaces(frame, cut(regions))
+        add_lost_surfaces(frame, cut(regions), settings.panels_chance)
     if settings.camera_faults_chance and frame.chance(settings.camera_faults_chance):
         add_faults(frame)
     rgb = None if rgb is None else frame.rgb.clip(0, 255)

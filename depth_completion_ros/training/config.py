@@ -67,6 +67,9 @@ class Augmentation(Strict):
     lost_surfaces_chance: Share = Field(
         0.0, description="Share of samples in which a depth camera loses whole surfaces and objects."
     )
+    panels_chance: Share = Field(
+        0.0, description="Share of those in which it also loses a strip of the background, behind a nearer object."
+    )
     no_colour_chance: Share = Field(0.0, description="Share of samples with flat grey for colour.")
     flip: bool = Field(True, description="Mirror half of the samples.")
 

@@ -42,6 +42,9 @@ REQUIREMENTS = (
         lambda recipe: recipe.network.sensor == "depth camera",
     ),
     for_networks("augmentation", "spacing_px holes_chance camera_faults_chance lost_surfaces_chance", *ON_IMAGES),
+    Requirement(
+        "augmentation", "panels_chance", "lost surfaces", lambda recipe: bool(recipe.augmentation.lost_surfaces_chance)
+    ),
     for_networks("augmentation", "dropout_chance depth_noise uniform_noise_m intensity_drop_off", *ON_IMAGES, "scan"),
     Requirement(
         "augmentation",

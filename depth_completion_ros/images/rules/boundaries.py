@@ -10,6 +10,8 @@ from depth_completion_ros.images.cells import NOTHING_M, Cells, square
 SEAM_MISFIT, SEAM_PX, SEAM_FALL_PX = 0.025, 8, 0.9
 # The share by which a surface may recede from one pixel to the next.
 SLOPE = 0.01
+# A fill that is this many times as far as its neighbours is the background in an object's shadow.
+SHADOW_JUMP = 1.6
 # The share by which an object may bulge out of its hole, or lean over its foot.
 BULGE = 0.05
 
@@ -22,9 +24,10 @@ def joined(fill_m: Array, measured_m: Array) -> Array:
     # The added weight lets the bend fade out.
     weight = cv2.sepFilter2D(same, -1, taps, taps, delta=float(taps[0] / 10))
     bent_m = fill_m + cv2.sepFilter2D(misfit * same, -1, taps, taps) * fill_m / weight
-    # The network's edges are some pixels coarse. No fill lies behind all the measurements that it touches.
+    # The network's edges are some pixels coarse, so no fill lies just behind all the measurements that it touches.
     farthest_m = cv2.dilate(measured_m, square(3))
-    return cv2.copyTo(np.minimum(bent_m, farthest_m * np.float32(1 + SLOPE)), (farthest_m > 0).view(np.uint8), bent_m)
+    is_near = (bent_m < SHADOW_JUMP * farthest_m).view(np.uint8)
+    return cv2.copyTo(np.minimum(bent_m, farthest_m * np.float32(1 + SLOPE)), is_near, bent_m)
 
 
 def least_depth_m(cells: Cells) -> Array:
