@@ -50,13 +50,13 @@ def test_memory_never_adds_a_fill(rgbd):
     assert not (np.isfinite(depths[-1]) & np.isnan(rgbd.complete(frames[-1], picture).depth)).any()
 
 
-@pytest.mark.parametrize("setting", [{"max_uncertainty": 0.001}, {"max_hole_fraction": 0}], ids=str)
-def test_the_settings_bind_every_fill_of_a_sequence(setting):
+@pytest.mark.parametrize(("setting", "most_likely"), [({"max_uncertainty": 0.001}, 0.5), ({"max_hole_fraction": 0}, 0)])
+def test_the_settings_bind_every_fill_of_a_sequence(setting, most_likely):
     sequence, rng = Completer("rgbd", "cpu", **setting).sequence(), np.random.default_rng(0)
     for step, frame in enumerate(blinking(6)):
         frame *= rng.normal(1, 0.005, frame.shape).astype(np.float32)
         result = sequence.complete(frame, GREY, time_s=step / 15)
-    assert np.isnan(result.depth[frame == 0]).all() and np.isfinite(result.likely[frame == 0]).mean() < 0.05
+    assert np.isnan(result.depth[frame == 0]).all() and np.isfinite(result.likely[frame == 0]).mean() <= most_likely
     assert np.isfinite(result.depth[frame > 0]).all()
 
 

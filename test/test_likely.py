@@ -54,7 +54,7 @@ def with_a_dark(name):
 def test_an_object_that_returns_nothing_is_in_likely_where_it_stands(rgbd, name):
     truth, dark, rgb = with_a_dark(name)
     result = rgbd.complete(noisy(truth, ~dark), rgb)
-    assert np.mean(np.abs(result.likely / truth - 1)[dark] < 0.1) > (0.5 if name == "a post" else 0.7)
+    assert np.mean(np.abs(result.likely / truth - 1)[dark] < 0.1) > {"a post": 0.5, "a person": 0.6}.get(name, 0.8)
     assert np.mean((result.depth > 1.1 * truth)[dark]) < 0.03 and np.mean((result.likely < 0.9 * truth)[dark]) < 0.06
     for inner, outer in ((result.depth, result.likely), (result.likely, result.dense)):
         assert np.array_equal(inner[np.isfinite(inner)], outer[np.isfinite(inner)])

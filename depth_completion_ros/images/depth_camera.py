@@ -126,7 +126,8 @@ def likely_pixels(
     cells = seen.cells
     widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
     in_view = supported((~cells.empty).view(np.uint8), widest, 2 * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
-    likely = probable_fills(estimate, cells, LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
+    objects = cells.as_pixels(cells.empty & (seen.holes.object_probability > 0.5))
+    likely = probable_fills(estimate, objects, LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
     likely &= dense_m < range_limit_m(cells)
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)

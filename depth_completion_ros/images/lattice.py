@@ -51,7 +51,7 @@ class Lattice(NamedTuple):
         window = slice(top, top + given.raw_m.shape[0]), slice(left, left + given.raw_m.shape[1])
         details = Cropped(upsampled(coarse, samples.rgb, rgb, self.padded_shape, threads), window)
         depth_m = details.whole.depth[window].copy()
-        # A dot that the result bears out stays exactly as it was measured. Beside a hole, only its own cell has a value.
+        # A dot that the result bears out stays as it was measured. Beside a hole, only its own cell has a value.
         cells_m = cv2.resize(coarse.depth, self.padded_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[window]
         dots = np.flatnonzero(given.is_measured)
         found_m = np.where(np.isnan(depth_m.take(dots)), cells_m.take(dots), depth_m.take(dots))

@@ -60,7 +60,7 @@ def paint_plain(frame: Exposure, mask: Array) -> None:
 
 
 def add_panel(frame: Exposure) -> Array:
-    """It lies flat on the background, as a door does, and only seems to stand on the nearer object that hides its foot."""
+    """It lies flat on the background, as a door does, and only seems to stand on the object that hides its foot."""
     truth = frame.truth
     tops = np.flatnonzero((truth[:-3] > 1.15 * truth[3:]) & (truth[3:] > 0))
     if not len(tops):
