@@ -114,4 +114,4 @@ def test_a_walker_past_a_depth_camera_leaves_no_trail(rgbd):
         points = published(assembler, rgbd, TOPICS[1], ("color_camera_info", info()), *pairs)
         clouds.append(points @ pose[:3, :3].T + pose[:3, 3])
     # A few fills on the outline lie in the walker's own shadow.
-    check_no_trail(clouds, 3, reach_m=1)
+    check_no_trail(clouds, 3, reach_m=1.2)

@@ -80,6 +80,8 @@ class OnnxBackend:
             from depth_completion_ros.runtime.migration import scan_convolutions  # onnx is slow to import
 
             session = open_session(path, device, threads, migrated := scan_convolutions(path))
+        if self.architecture.sensor == "depth camera" and not self.is_gpu and threads > 1:
+            session = open_session(path, device, threads - 1)  # the camera's other network runs beside it
         self.parallel_runs = threads if self.architecture.takes == "scan" and not self.is_gpu else 1
         # A session for each run, because in a shared one the cores pass buffers back and forth between their caches.
         self._shared = session
