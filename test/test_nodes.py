@@ -355,8 +355,10 @@ def test_soak(robot):
     )
 
 
-def test_bench_times_a_live_node(cli, tmp_path, monkeypatch):
+@pytest.mark.parametrize("is_lidar", [True, False])
+def test_bench_times_a_live_node(cli, tmp_path, monkeypatch, is_lidar):
     monkeypatch.setenv("ROS_DOMAIN_ID", os.environ["ROS_DOMAIN_ID"])  # so that bench's own choice is undone
     records = [(topic.replace("/camera_info", "/left/camera_info"), *rest) for topic, *rest in lidar_recording()]
-    said = cli("bench", write_bag(tmp_path / "in", records), "--repeats", 1, "--live-seconds", 1)
+    source = [write_bag(tmp_path / "in", records)] if is_lidar else ["--model", "rgbd", "--size", 160, 120]
+    said = cli("bench", *source, "--repeats", 1, "--live-seconds", 1)
     assert "live, publish to receive  " in said and "node's peak memory" in said

@@ -27,7 +27,7 @@ from depth_completion_ros.evaluation.benchmark.workload import Workload
 from depth_completion_ros.nodes.ros_types import message_class
 from depth_completion_ros.pipeline.messages.encoding import COMPRESSED_IMAGE
 from depth_completion_ros.pipeline.messages.headers import Message, link_of
-from depth_completion_ros.pipeline.outputs import OUTPUT_TYPES
+from depth_completion_ros.pipeline.outputs import LIKELY_TYPES, OUTPUT_TYPES
 from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES
 from depth_completion_ros.recordings.bags.types import bag_encoder, ros2_types
 
@@ -97,7 +97,7 @@ def time_live(workload: Workload, rate_hz: float, seconds: float, outputs: Seque
 
         for output in heard:
             node.create_subscription(
-                message_class((OUTPUT_TYPES | SCAN_TYPES)[output]),
+                message_class((OUTPUT_TYPES | LIKELY_TYPES | SCAN_TYPES)[output]),
                 f"/{name}/{output}",
                 partial(hear, output),
                 5,
