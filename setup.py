@@ -70,6 +70,6 @@ setup(
     extras_require={
         "torch": ["torch>=2.5", "safetensors>=0.4", "tensorboard>=2.14"],
         "gpu-rendering": ["numba-cuda[cu12]"],
-        "test": ["pytest", "hypothesis", "psutil", "ruff", "mypy", "import-linter"],
+        "test": ["pytest", "pytest-xdist>=3.8", "hypothesis", "psutil", "ruff", "mypy", "import-linter"],
     },
 )
