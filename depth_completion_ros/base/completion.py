@@ -1,6 +1,5 @@
 """One completed image."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Protocol
 
@@ -15,6 +14,8 @@ UNKNOWN = 1.0
 class Details(Protocol):
     """What a `Completion` works out its other images from."""
 
+    def likely(self, depth: Array) -> Array: ...
+
     def dense(self) -> Array: ...
 
     def contour(self, depth: Array) -> Array: ...
@@ -25,15 +26,15 @@ class Details(Protocol):
 class Completion:
     """float32 images of one size. All but `depth` are worked out when they are first read."""
 
-    def __init__(self, depth: Array, details: Details | None, likely_fills: Callable[[], Array] | None = None) -> None:
+    def __init__(self, depth: Array, details: Details | None) -> None:
         self.depth = depth
         """Metres, NaN where the data do not support a value. -Inf and +Inf pass through."""
-        self._details, self._likely_fills = details, likely_fills
+        self._details = details
 
     @cached_property
     def likely(self) -> Array:
         """`depth`, and each unmeasured surface or object where it probably is. For a LiDAR it is `depth`."""
-        return np.where(np.isnan(self.depth), self._likely_fills(), self.depth) if self._likely_fills else self.depth
+        return self._details.likely(self.depth) if self._details else self.depth
 
     @cached_property
     def dense(self) -> Array:

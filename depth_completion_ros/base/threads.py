@@ -61,7 +61,8 @@ def in_parallel(work: Callable[[Job], Result], jobs: Sequence[Job], threads: int
     return [results[number] for number in range(len(jobs))]
 
 
-def side_by_side(main: Callable[[], Result], beside: Callable[[], Other], threads: int) -> tuple[Result, Other]:
-    jobs: list[Callable[[], Any]] = [main, beside]
-    first, second = in_parallel(lambda job: job(), jobs, threads)
-    return first, second
+def side_by_side(first: Callable[[], Result], second: Callable[[], Other], threads: int) -> tuple[Result, Other]:
+    """`threads` is the setting, in which 0 leaves the count open."""
+    jobs: list[Callable[[], Any]] = [first, second]
+    one, other = in_parallel(lambda job: job(), jobs, thread_count(threads))
+    return one, other

@@ -1,7 +1,8 @@
 """A depth camera's image, from its measurements to its three layers."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -9,21 +10,21 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.history import Past
-from depth_completion_ros.base.threads import side_by_side, thread_count
+from depth_completion_ros.base.threads import in_parallel, side_by_side, thread_count
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, square
-from depth_completion_ros.images.estimate import Estimate, predict_beside
+from depth_completion_ros.images.estimate import Estimate, estimate_of
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.memory import Recollection, Vetoes, recall, vetoes_of
 from depth_completion_ros.images.predictors.holes import HolePrediction, HolePredictor
 from depth_completion_ros.images.predictors.image import ImagePredictor
-from depth_completion_ros.images.rules.boundaries import joined, least_depth_m
+from depth_completion_ros.images.rules.boundaries import joined, least_depth_m, pulled_to_the_boundary
 from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
 from depth_completion_ros.images.rules.likely import probable_fills, range_limit_m
 from depth_completion_ros.images.rules.outliers import false_measurements, island_pixels
 from depth_completion_ros.images.rules.support import supported
-from depth_completion_ros.images.working_view import WorkingView
+from depth_completion_ros.images.working_view import WorkingView, choose_view
 from depth_completion_ros.settings import CompletionSettings
 
 # A hole stays NaN in `depth` from this chance of an object in it.
@@ -59,48 +60,55 @@ def complete_depth(
     if not given.is_measured.any():
         return nothing_measured(given)
     given = without_blended_rims(given)
-    estimate, seen = predict_beside(
-        given, networks.depth, partial(inspect, networks.holes, given, past, camera), settings
+    depth_m, view = given.depth_m, choose_view(given.depth_m, given.mask, networks.depth.architecture)
+    cells = cells_of(depth_m, given.is_measured, view.gap_px)
+    # The longest first, so that the threads finish together.
+    jobs: list[Callable[[], Any]] = [
+        partial(fill, given, networks.depth, view, cells),
+        partial(networks.holes.classify, cells, given.rgb),
+        partial(island_pixels, depth_m),
+        partial(recall, past, camera, depth_m, cells),
+        partial(flying_pixels, depth_m),
+    ]
+    estimate, holes, islands, recollection, flying = in_parallel(
+        lambda job: job(), jobs, thread_count(settings.threads)
     )
-    merged, vetoes = side_by_side(
+    seen = Inspection(cells, holes, recollection, islands, *flying)
+    (dense_m, inliers, is_cluttered), vetoes = side_by_side(
         lambda: merge(given, estimate, seen, settings.smoothing),
-        lambda: vetoes_of(seen.recollection, estimate.depth_m, seen.cells),
-        thread_count(settings.threads),
+        lambda: vetoes_of(recollection, estimate.depth_m, cells),
+        settings.threads,
     )
-    dense_m, inliers = merged
     withheld = may_hide_an_object(seen, vetoes, settings)
-    trusted = estimate.within(settings.max_uncertainty) & ~given.is_measured & ~cluttered(dense_m, seen.cells)
     findings = Findings(
         dense_m,
         inliers,
-        supported=given.is_measured | seen.cells.as_pixels(~withheld),
-        trusted=trusted,
-        least_error=seen.holes.object_probability * withheld,
+        supported=given.is_measured | cells.as_pixels(~withheld),
+        trusted=estimate.within(settings.max_uncertainty) & ~given.is_measured & ~is_cluttered,
+        least_error=holes.object_probability * withheld,
         likely=partial(likely_pixels, dense_m, estimate, seen, vetoes, settings),
     )
     return layers_of(given, estimate, findings, settings)
 
 
-def inspect(
-    holes: HolePredictor, given: Measurements, past: Past, camera: Camera | None, view: WorkingView
-) -> Inspection:
-    depth_m = given.depth_m
-    cells = cells_of(depth_m, given.is_measured, view.gap_px)
-    classes, recollection = holes.classify(cells, given.rgb), recall(past, camera, depth_m, cells)
-    return Inspection(cells, classes, recollection, island_pixels(depth_m), *flying_pixels(depth_m))
+def fill(given: Measurements, predictor: ImagePredictor, view: WorkingView, cells: Cells) -> Estimate:
+    """The depth network's, held to the holes' boundaries."""
+    prediction = predictor.predict(given, view)
+    least_m = view.resample(least_depth_m(cells), cells.size_px, prediction.depth_m.shape)
+    mean_m = view.shrink(given.depth_m) / (view.shrink(given.is_measured.astype(np.float32)) + np.float32(1e-9))
+    return estimate_of(view, prediction, joined(np.maximum(prediction.depth_m, least_m), mean_m))
 
 
-def merge(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: float) -> tuple[Array, Array]:
-    """The fill with the measurements put back, and which of those are inliers."""
-    inliers = given.is_measured.copy()
-    inliers.ravel()[false_measurements(given.depth_m, seen.islands, estimate, seen.cells, seen.holes)] = False
-    inliers_m = cv2.copyTo(given.depth_m, inliers.view(np.uint8))
-    fill_m = joined(np.maximum(estimate.depth_m, least_depth_m(seen.cells)), inliers_m)
-    dense_m = cv2.copyTo(inliers_m, inliers.view(np.uint8), fill_m)
+def merge(given: Measurements, estimate: Estimate, seen: Inspection, smoothing: float) -> tuple[Array, Array, Array]:
+    """The fill with the measurements put back, which of those are inliers, and where it is cluttered."""
+    inliers, inliers_m = given.is_measured.copy(), given.depth_m.copy()
+    false = false_measurements(given.depth_m, seen.islands, estimate, seen.cells, seen.holes)
+    inliers.ravel()[false] = inliers_m.ravel()[false] = 0
+    dense_m = cv2.copyTo(inliers_m, inliers.view(np.uint8), pulled_to_the_boundary(estimate.depth_m, inliers_m))
     dense_m.ravel()[seen.flying], inliers.ravel()[seen.flying] = seen.flying_surface_m, False
     if smoothing:  # steps of several times the noise stay as they are
         dense_m = np.exp(cv2.bilateralFilter(np.log(dense_m), 7, smoothing, 3))
-    return dense_m, inliers
+    return dense_m, inliers, cluttered(dense_m, seen.cells)
 
 
 def may_hide_an_object(seen: Inspection, vetoes: Vetoes, settings: CompletionSettings) -> Array:
@@ -126,8 +134,8 @@ def likely_pixels(
     cells = seen.cells
     widest = LIKELY_WIDTH * settings.max_hole_fraction * max(cells.empty.shape)
     in_view = supported((~cells.empty).view(np.uint8), widest, 2 * MARGIN, 2) & ~vetoes.obstacle & bool(widest)
-    objects = cells.as_pixels(cells.empty & (seen.holes.object_probability > 0.5))
-    likely = probable_fills(estimate, objects, LIKELY_ERROR * settings.max_uncertainty) & cells.as_pixels(in_view)
-    likely &= dense_m < range_limit_m(cells)
+    objects = cells.empty & (seen.holes.object_probability > 0.5)
+    likely = probable_fills(estimate, objects, cells.size_px, LIKELY_ERROR * settings.max_uncertainty)
+    likely &= cells.as_pixels(in_view) & (dense_m < range_limit_m(cells))
     likely.ravel()[seen.flying] = False
     return np.asarray(likely)

@@ -1,19 +1,13 @@
 """An image network's answer at the image's own size."""
 
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.base.threads import side_by_side, thread_count
-from depth_completion_ros.images.measurements import Measurements
-from depth_completion_ros.images.predictors.image import ImagePrediction, ImagePredictor
+from depth_completion_ros.images.predictors.image import ImagePrediction
 from depth_completion_ros.images.rules.surfaces import between_surfaces
-from depth_completion_ros.images.working_view import WorkingView, choose_view
-from depth_completion_ros.settings import CompletionSettings
-
-Inspected = TypeVar("Inspected")
+from depth_completion_ros.images.working_view import WorkingView
 
 # A ramp steeper than this from one half-size pixel to the next is a blend of two surfaces.
 STEEPEST_SURFACE = 0.1
@@ -38,18 +32,7 @@ class Estimate(NamedTuple):
         return (rows / cell_px).astype(np.intp), (columns / cell_px).astype(np.intp)
 
 
-def predict_beside(
-    given: Measurements,
-    predictor: ImagePredictor,
-    inspect: Callable[[WorkingView], Inspected],
-    settings: CompletionSettings,
-) -> tuple[Estimate, Inspected]:
-    """What needs no prediction runs beside the network."""
-    view = choose_view(given.depth_m, given.mask, predictor.architecture)
-
-    def estimate() -> Estimate:
-        prediction = predictor.predict(given, view)
-        mixed = between_surfaces(prediction.depth_m, prediction.cell_px, STEEPEST_SURFACE)
-        return Estimate(view, prediction, np.ascontiguousarray(view.enlarge_depth(prediction.depth_m)), ~mixed)
-
-    return side_by_side(estimate, lambda: inspect(view), thread_count(settings.threads))
+def estimate_of(view: WorkingView, prediction: ImagePrediction, depth_m: Array) -> Estimate:
+    """`depth_m` is the prediction's, or what rules have made of it."""
+    mixed = between_surfaces(prediction.depth_m, prediction.cell_px, STEEPEST_SURFACE)
+    return Estimate(view, prediction, np.ascontiguousarray(view.enlarge_depth(depth_m)), ~mixed)

@@ -57,7 +57,7 @@ class Lattice(NamedTuple):
         found_m = np.where(np.isnan(depth_m.take(dots)), cells_m.take(dots), depth_m.take(dots))
         dots = dots[np.abs(found_m / given.depth_m.take(dots) - 1) < SAME_SURFACE]
         depth_m.ravel()[dots] = given.depth_m.take(dots)
-        return Completion(depth_m, details, lambda: details.whole.likely[window])
+        return Completion(depth_m, details)
 
     def _padded(self, image: Array) -> Array:
         return cv2.copyMakeBorder(image, *self.margins, cv2.BORDER_REPLICATE)
@@ -85,6 +85,9 @@ class Lattice(NamedTuple):
 class Cropped(NamedTuple):
     whole: Completion
     window: tuple[slice, slice]
+
+    def likely(self, depth: Array) -> Array:
+        return np.where(np.isnan(depth), self.whole.likely[self.window], depth)
 
     def dense(self) -> Array:
         return self.whole.dense[self.window].copy()

@@ -8,6 +8,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.completion import UNKNOWN, Completion
+from depth_completion_ros.images.cells import square
 from depth_completion_ros.images.estimate import Estimate
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.rules.surfaces import before_a_jump, off_a_plane
@@ -37,18 +38,12 @@ class Findings(NamedTuple):
 
 def layers_of(given: Measurements, estimate: Estimate, findings: Findings, settings: CompletionSettings) -> Completion:
     """The one place that withholds. `depth` has the inliers, and the fills that are supported and trusted."""
-    dense_m, raw_m, likely = findings.dense_m, given.raw_m, findings.likely
+    dense_m, raw_m = findings.dense_m, given.raw_m
     in_range = (dense_m >= settings.min_range_m) & (dense_m <= settings.max_range_m)
-
-    def layer(published: Array) -> Array:
-        image = np.full_like(raw_m, NAN)
-        cv2.copyTo(dense_m, (published & in_range).view(np.uint8), image[estimate.view.window])
-        return image
-
-    depth = layer(findings.inliers | (findings.supported & findings.trusted))
+    published, depth = findings.inliers | (findings.supported & findings.trusted), np.full_like(raw_m, NAN)
+    cv2.copyTo(dense_m, (published & in_range).view(np.uint8), depth[estimate.view.window])
     cv2.copyTo(raw_m, np.isinf(raw_m).view(np.uint8), depth)
-    details = ImageDetails(depth.shape, estimate, findings, findings.supported & in_range, settings.contour_threshold)
-    return Completion(depth, details, likely and (lambda: layer(likely())))
+    return Completion(depth, ImageDetails(depth.shape, estimate, findings, in_range, settings.contour_threshold))
 
 
 def nothing_measured(given: Measurements) -> Completion:
@@ -56,13 +51,17 @@ def nothing_measured(given: Measurements) -> Completion:
 
 
 class ImageDetails(NamedTuple):
-    """`drawn` marks the window's pixels that may be a contour."""
-
     shape: tuple[int, ...]
     estimate: Estimate
     findings: Findings
-    drawn: Array
+    in_range: Array
     contour_threshold: float
+
+    def likely(self, depth: Array) -> Array:
+        if self.findings.likely is None:
+            return depth
+        added = self.findings.likely() & self.in_range & np.isnan(depth)
+        return cv2.copyTo(self.findings.dense_m, added.view(np.uint8), depth.copy())
 
     def dense(self) -> Array:
         (rows, columns), (height, width) = self.estimate.view.window, self.shape
@@ -86,9 +85,9 @@ class ImageDetails(NamedTuple):
             likelihood *= off_a_plane(cells_m, BEND_REACH, LEAST_BEND_A_METRE * cells_m.clip(*BEND_GROWS_M))
         # Where the network is unsure just where an edge runs, no pixel may reach the threshold.
         likelihood[before_a_jump(cells_m, CONTOUR_JUMP)] = 255
-        on_contour = (view.enlarge(likelihood, smooth=True) > 127) & self.drawn
+        on_contour = (view.enlarge(likelihood, smooth=True) > 127) & self.findings.supported & self.in_range
         rows, columns = np.divmod(np.flatnonzero(on_contour), view.shape[1])
-        around = np.ones((4 * round(view.factor) + 1,) * 2, np.uint8)
-        nearer, known = cv2.erode(self.findings.dense_m, around)[rows, columns], depth[view.window][rows, columns]
+        step, known = round(view.factor), depth[view.window][rows, columns]
+        nearer = cv2.erode(self.findings.dense_m[::step, ::step], square(5))[rows // step, columns // step]
         image[view.window][rows, columns] = np.where(np.isnan(known), nearer, np.where(np.isinf(known), NAN, known))
         return image

@@ -6,13 +6,14 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.images.estimate import Estimate, predict_beside
+from depth_completion_ros.base.threads import side_by_side
+from depth_completion_ros.images.estimate import Estimate, estimate_of
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.predictors.image import ImagePredictor
 from depth_completion_ros.images.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.images.rules.support import supported
-from depth_completion_ros.images.working_view import WorkingView
+from depth_completion_ros.images.working_view import WorkingView, choose_view
 from depth_completion_ros.settings import CompletionSettings
 
 # A return may be seen through a surface when the network puts its pixel this much nearer.
@@ -27,7 +28,11 @@ def complete_returns(given: Measurements, predictor: ImagePredictor, settings: C
         )
     if not given.is_measured.any():
         return nothing_measured(given)
-    estimate, in_scan = predict_beside(given, predictor, lambda view: within_the_scan(given, view, settings), settings)
+    view = choose_view(given.depth_m, given.mask, predictor.architecture)
+    prediction, in_scan = side_by_side(
+        lambda: predictor.predict(given, view), lambda: within_the_scan(given, view, settings), settings.threads
+    )
+    estimate = estimate_of(view, prediction, prediction.depth_m)
     trusted = estimate.within(settings.max_uncertainty)
     return layers_of(given, estimate, merged(given, estimate, in_scan, trusted), settings)
 

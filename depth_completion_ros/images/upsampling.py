@@ -39,7 +39,7 @@ def upsampled(
 ) -> Completion:
     """`sample_rgb` has the colour of each of the coarse pixels, and `rgb` is of this `shape`. Both cover one view."""
     details = Upsampling(coarse, sample_rgb, rgb, shape, threads)
-    return Completion(details.layer(coarse.depth), details, lambda: details.layer(coarse.likely))
+    return Completion(details.layer(coarse.depth), details)
 
 
 class Upsampling:
@@ -57,6 +57,9 @@ class Upsampling:
         if (flags := np.isinf(coarse_m)).any():
             cv2.copyTo(self._blocks(coarse_m), self._blocks(flags.view(np.uint8)), depth_m)
         return depth_m
+
+    def likely(self, depth: Array) -> Array:
+        return np.where(np.isnan(depth), self.layer(self._coarse.likely), depth)
 
     def dense(self) -> Array:
         return self._dense_m

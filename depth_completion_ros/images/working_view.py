@@ -17,7 +17,12 @@ NARROWEST_GAP_PX = 3
 MOST_PIXELS = 2_400_000
 MARGIN_PX = 4
 # The guided network fills holes as well at this size as at a larger one.
-GUIDED_PIXELS = 110_000
+GUIDED_PIXELS = 77_000
+
+
+def mirrored_to(image: Array, shape: tuple[int, int]) -> Array:
+    """Because an empty strip would look like a dark object. A mirror bends planes, though."""
+    return cv2.copyMakeBorder(image, 0, shape[0] - image.shape[0], 0, shape[1] - image.shape[1], cv2.BORDER_REFLECT)
 
 
 @dataclass(frozen=True)
@@ -50,38 +55,33 @@ class WorkingView:
         height, width = (round(side * self.factor) for side in self._shrunk_shape)
         return height, width
 
-    def _padded(self, image: Array) -> Array:
-        """Mirrored, because an empty strip would look like a dark object. A mirror bends planes, though."""
-        below, right = (padded - side for padded, side in zip(self._padded_shape, self.shape, strict=True))
-        return cv2.copyMakeBorder(image[self.window], 0, below, 0, right, cv2.BORDER_REFLECT)
-
     def shrink_depth(self, depth_m: Array) -> Array:
         """The nearest measurement in each block stands for it."""
-        image, step = self._padded(depth_m), int(self.factor)
+        image, step = mirrored_to(depth_m[self.window], self._padded_shape), int(self.factor)
         if self.knows_camera_faults:  # it knows empty margins
             image[self.shape[0] :] = image[:, self.shape[1] :] = 0
         if step > 1:
             image[image == 0] = np.inf
             image = cv2.erode(image, np.ones((step, step), np.uint8))
-            image = np.where(image < 1e30, image, np.float32(0))
         if step == self.factor:
             image = image[step // 2 :: step, step // 2 :: step]
         else:
             image = cv2.resize(image, self._shrunk_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
-        return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
+        return np.ascontiguousarray(np.rot90(np.where(image < 1e30, image, np.float32(0)), self.quarter_turns))
 
-    def shrink_colour(self, rgb: Array) -> Array:
-        image = self._padded(rgb)
-        if self.factor > 1:
-            how = cv2.INTER_LINEAR if self.factor % 1 else cv2.INTER_AREA  # which is quick for whole factors alone
-            image = cv2.resize(image, self._shrunk_shape[::-1], interpolation=how)
-        return np.ascontiguousarray(np.rot90(image, self.quarter_turns))
+    def shrink(self, image: Array) -> Array:
+        """By averaging."""
+        how = cv2.INTER_LINEAR if self.factor % 1 else cv2.INTER_AREA  # which is quick for whole factors alone
+        small = cv2.resize(image[self.window], None, fx=1 / self.factor, fy=1 / self.factor, interpolation=how)
+        return np.ascontiguousarray(np.rot90(mirrored_to(small, self._shrunk_shape), self.quarter_turns))
 
-    def shrink_mask(self, mask: Array, shape: tuple[int, ...]) -> Array:
-        """Of an upright window, as an image of the working view at this resolution."""
-        return cv2.resize(self._padded(mask.view(np.uint8)), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(
-            bool
+    def resample(self, cells: Array, cell_px: int, shape: tuple[int, ...]) -> Array:
+        """An image of cells over an upright window, as one of the working view at this resolution."""
+        rows, columns = (
+            ((np.arange(count) + 0.5) * (side / count / cell_px)).astype(np.intp)
+            for count, side in zip(shape, self._padded_shape, strict=True)
         )
+        return cells.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
 
     def enlarge(self, output: Array, smooth: bool) -> Array:
         """An image of the working view, at any resolution, as one of the window."""

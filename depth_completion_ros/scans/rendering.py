@@ -73,6 +73,9 @@ class Rendering:
         publish(self.inverse_depth.ravel(), self._label.ravel(), published.ravel())
         return self._with_returns(published)
 
+    def likely(self, depth: Array) -> Array:
+        return depth
+
     def dense(self) -> Array:
         found = extrapolate(self._caster.layout)
         inverse_depth = self._with_extrapolation(*found) if found else self.inverse_depth

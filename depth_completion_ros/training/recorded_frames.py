@@ -76,7 +76,7 @@ def as_the_network_sees_it(path: Path, architecture: Architecture) -> Example:
     if architecture.sensor == "depth camera" and not truth[measured > 0].any():
         truth = truth + measured  # the loss takes a measurement without truth for a false one
     view = choose_view(measured, (measured > 0).view(np.uint8), architecture)
-    rgb = None if example.rgb is None else view.shrink_colour(example.rgb)
+    rgb = None if example.rgb is None else view.shrink(example.rgb)
     contour: Array | None = None if example.contour is None else view.shrink_depth(example.contour.astype(np.float32))
     return Example(example.name, view.shrink_depth(truth), view.shrink_depth(measured), rgb, contour)
 

@@ -43,7 +43,7 @@ class ImagePredictor(Predictor):
         small, colour = view.shrink_depth(given.depth_m), None
         if self.architecture.sensor == "depth camera":
             rgb = given.rgb
-            colour = np.full((*small.shape, 3), NO_COLOUR, np.uint8) if rgb is None else view.shrink_colour(rgb)
+            colour = np.full((*small.shape, 3), NO_COLOUR, np.uint8) if rgb is None else view.shrink(rgb)
         return ImagePrediction(*self.infer(small, colour))
 
     def infer(self, measured_m: Array, rgb: Array | None) -> list[Array]:

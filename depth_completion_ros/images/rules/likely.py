@@ -17,11 +17,11 @@ FARTHEST_SHARE, WIDE_HOLE = 0.02, 7
 SHORT_OF_THE_LIMIT = 0.85
 
 
-def probable_fills(estimate: Estimate, objects: Array, most_error: float) -> Array:
-    """`objects` masks the holes that may be one. The network is surest at a foot, which vouches for the top."""
+def probable_fills(estimate: Estimate, objects: Array, cell_px: int, most_error: float) -> Array:
+    """`objects` masks the cells that may be one. The network is surest at a foot, which vouches for the top."""
     (depth_m, _, error), step = estimate.prediction, estimate.prediction.cell_px
     depth_m, is_sure = depth_m[::step, ::step], (error <= most_error) & estimate.on_a_surface
-    in_hole = estimate.view.shrink_mask(objects, error.shape)
+    in_hole = estimate.view.resample(objects, cell_px, error.shape)
     is_possible = in_hole & estimate.on_a_surface & (error < UPRIGHT_ERROR * most_error)
     count, parts, stats, _ = cv2.connectedComponentsWithStats(is_possible.view(np.uint8))
     (_, _, widths, heights, areas), sure = stats.T, np.flatnonzero(is_sure & is_possible)

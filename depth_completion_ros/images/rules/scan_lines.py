@@ -40,4 +40,4 @@ def between_scan_lines(mask: Array) -> Array | None:
 def among_scattered_points(mask: Array, gap_px: float) -> Array:
     """Of a uint8 mask, on cells like those that a scan without rings is laid on."""
     cell = max(1, round(gap_px * CELL_IN_GAPS))
-    return cells_as_pixels(among_scatter(occupied_cells(mask, cell, cell)).view(np.uint8), cell, mask.shape)
+    return cells_as_pixels(among_scatter(occupied_cells(mask, cell, cell)), cell, mask.shape)

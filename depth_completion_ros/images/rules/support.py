@@ -9,13 +9,10 @@ from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.images.spacing import occupied_cells
 
 
-def cells_as_pixels(cells: Array, cell_px: int, shape: tuple[int, ...]) -> Array:
-    """An image of cells as one of this shape. One of bytes is a mask, and becomes bool."""
-    is_mask = cells.itemsize == 1
-    image = cv2.resize(
-        cells.view(np.uint8) if is_mask else cells, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST
-    )
-    return (image.view(bool) if is_mask else image)[: shape[0], : shape[1]]
+def cells_as_pixels(mask: Array, cell_px: int, shape: tuple[int, ...]) -> Array:
+    """A mask of cells as a bool image of this shape."""
+    wide = cv2.resize(mask.view(np.uint8), None, fx=cell_px, fy=1, interpolation=cv2.INTER_NEAREST)
+    return wide.view(bool)[:, : shape[1]].repeat(cell_px, 0)[: shape[0]]
 
 
 def supported(mask: Array, widest_hole_px: float, widest_margin_px: float, cell_px: int) -> Array:
