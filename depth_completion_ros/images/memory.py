@@ -20,7 +20,7 @@ NOISE, NOISE_A_METRE, OTHER_SURFACE = 0.03, 0.004, 0.1
 # A frame agrees with the present one when this share of the points that both saw do, out of about so many.
 AGREEING_SHARE, PROBES, FEWEST_PROBES = 0.7, 400, 12
 # These bound the time. With many holes, only some of the frames are asked.
-MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 40_000, 4, 3
+MOST_LOOKUPS, FEWEST_FRAMES, MOVED_FRAMES = 24_000, 4, 3
 # In cells. An opening of this size is no mere drop-out.
 WIDE_OPENING = 3
 # Where so many open at once, they are the camera's habit, and one stands out only by this many times their area.
@@ -116,8 +116,9 @@ def steadily_seen(ratios: Array, own_m: Array) -> Array:
 
 
 def openings(was_steady: Array, cells: Cells) -> Array:
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(opened(was_steady, WIDE_OPENING).view(np.uint8))
-    areas = np.append(0, stats[1:, cv2.CC_STAT_AREA])
+    wide = opened(was_steady, WIDE_OPENING)
+    count, labels = cv2.connectedComponents(wide.view(np.uint8))
+    areas = np.bincount(labels[wide], minlength=count)
     usual = np.sort(areas)[-MANY_OPENINGS:][0]
     return spread((areas > STANDS_OUT * usual).take(labels), cells.empty, WIDE_OPENING)
 
