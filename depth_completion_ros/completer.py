@@ -13,26 +13,20 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.history import History, Past
 from depth_completion_ros.base.names import Sensor
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
-from depth_completion_ros.images.depth_camera import CameraNetworks
+from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_returns
+from depth_completion_ros.images.depth_camera import CameraNetworks, complete_image
 from depth_completion_ros.images.lidar import complete_returns
 from depth_completion_ros.images.measurements import Measurements, checked_image
-from depth_completion_ros.images.predictors.holes import HolePredictor
-from depth_completion_ros.images.predictors.image import ImagePredictor
-from depth_completion_ros.images.predictors.papers import PaperPredictor
-from depth_completion_ros.images.predictors.points import PointPredictor
-from depth_completion_ros.images.resolutions import complete_image
+from depth_completion_ros.images.predictors import HolePredictor, ImagePredictor, PaperPredictor, PointPredictor
 from depth_completion_ros.images.spacing import are_few_and_scattered
 from depth_completion_ros.runtime.backend import open_backend
-from depth_completion_ros.runtime.catalogue import CAMERA_NETWORKS, FAMILIES
-from depth_completion_ros.runtime.description import Architecture, Input
+from depth_completion_ros.runtime.catalogue import Intake, default_model, default_networks
+from depth_completion_ros.runtime.description import Architecture
 from depth_completion_ros.runtime.predictor import Predictor
 from depth_completion_ros.settings import CAMERA_HOLE_FRACTION, CompletionSettings, ModelSettings, make_settings
 
 if TYPE_CHECKING:
     from depth_completion_ros.scans.scan import Scan
-
-DEFAULT_MODELS = {"LiDAR": "lidar", "depth camera": "rgbd"}
 
 
 def predictor_class(architecture: Architecture) -> type[Predictor]:
@@ -53,15 +47,16 @@ class Completer:
 
     def __init__(self, model: str | Path = "lidar", device: str = "auto", **settings: Any) -> None:
         self.settings = make_settings(CompletionSettings, {"model": str(model), "device": device, **settings})
-        name, family = self.settings.model, FAMILIES.get(self.settings.model, {})
-        # Of a family, only the first network is loaded before it is needed.
-        first = self._open(model=next(iter(family.values()), name))
-        self.models: dict[Input, str] = family or {first.architecture.takes: name}
-        self._predictors: dict[Input, Any] = {first.architecture.takes: first}
+        name = self.settings.model
+        # `lidar` stands for three networks, of which only the one for clouds is loaded before it is needed.
+        family = default_networks("LiDAR") if name == default_model("LiDAR") else {}
+        first = self._open(model=family.get("scan", name))
+        self.models: dict[Intake, str] = family or {first.architecture.traits.takes: name}
+        self._predictors: dict[Intake, Any] = {first.architecture.traits.takes: first}
         self.backend = first.backend
         self.sensor: Sensor = first.architecture.sensor
-        if self.sensor == "depth camera":
-            self.models = CAMERA_NETWORKS | self.models
+        if self.sensor == "depth camera":  # it needs both networks, and `model` takes the place of one
+            self.models = default_networks(self.sensor) | self.models
             if "max_hole_fraction" not in settings:
                 self.settings = self.settings.model_copy(update={"max_hole_fraction": CAMERA_HOLE_FRACTION})
         if self.sensor == "LiDAR" and self.settings.smoothing:
@@ -75,10 +70,10 @@ class Completer:
         # What the user left out takes the default of the model's sensor.
         given = settings.model_dump(include=set(CompletionSettings.model_fields), exclude_unset=True)
         completer = cls(**given | {"model": settings.model})
-        if sensor not in (None, completer.sensor):
+        if sensor and sensor != completer.sensor:
             raise BadInputError(
                 f"The model '{settings.model}' is for a {completer.sensor}, and the data are a {sensor}'s. "
-                f"Leave model out, or set it to {DEFAULT_MODELS[str(sensor)]}."
+                f"Leave model out, or set it to {default_model(sensor)}."
             )
         return completer
 
@@ -89,13 +84,10 @@ class Completer:
 
     def complete(self, depth_m: Array, rgb: Array | None = None) -> Completion:
         """`depth_m` is float [H, W] with 0 or NaN where there is none; `rgb` is uint8 [H, W, 3]."""
-        return self.complete_after(Past(), depth_m, rgb, None)
+        return self.complete_after(Past(), checked_image(depth_m, rgb), None)
 
-    def complete_after(self, past: Past, depth_m: Array, rgb: Array | None, camera: Camera | None) -> Completion:
-        """As `complete`, for the pipeline and `Sequence`. `camera` is that of `depth_m` and of the earlier images."""
-        return self._complete_checked(past, checked_image(depth_m, rgb), camera)
-
-    def _complete_checked(self, past: Past, given: Measurements, camera: Camera | None) -> Completion:
+    def complete_after(self, past: Past, given: Measurements, camera: Camera | None) -> Completion:
+        """As `complete`, for the pipeline and `Sequence`. `camera` is that of this image and of the earlier ones."""
         predictor = self._predictor(self._input_of(given.is_measured))
         if self.sensor == "LiDAR":
             return complete_returns(given, predictor, self.settings)
@@ -103,9 +95,10 @@ class Completer:
 
     def complete_scan(self, points: Array, ring: Array | None = None) -> "Scan":
         """`points` are float [N, 3], in metres in the LiDAR's frame. Without each point's `ring`, rings are found."""
-        return self.complete_scan_after(Past(), points, ring)
+        return self.complete_scan_after(Past(), *checked_returns(points, ring, self.settings.range_m))
 
-    def complete_scan_after(self, past: Past, points: Array, ring: Array | None) -> "Scan":
+    def complete_scan_after(self, past: Past, returns: Array, ring: Array | None) -> "Scan":
+        """As `complete_scan`, for the pipeline and `Sequence`. `returns` are float32 [3, N], and all in range."""
         if not self.takes_scans:
             raise BadInputError(
                 f"The model '{self.settings.model}' completes images, not a LiDAR's points. "
@@ -113,7 +106,7 @@ class Completer:
             )
         from depth_completion_ros.scans.scan import Scan
 
-        return Scan(points, ring, self._predictor("scan"), self.settings, past)
+        return Scan(returns, ring, self._predictor("scan"), self.settings, past)
 
     def sequence(self) -> "Sequence":
         """For one sensor's frames, in their order. It remembers their measurements for `memory_s`."""
@@ -138,7 +131,7 @@ class Completer:
         """The model that completes an image with these measured pixels."""
         return self.models[self._input_of(is_measured)]
 
-    def _input_of(self, is_measured: Array) -> Input:
+    def _input_of(self, is_measured: Array) -> Intake:
         if self.models.keys() == {"scan"}:
             raise BadInputError(
                 f"The model '{self.settings.model}' completes a LiDAR's points, and this is an image. "
@@ -148,14 +141,11 @@ class Completer:
             return "points"
         return "points" if "points" in self.models and are_few_and_scattered(is_measured.view(np.uint8)) else "image"
 
-    def _predictor(self, takes: Input) -> Any:
+    def _predictor(self, takes: Intake) -> Any:
         if takes not in self._predictors:
-            changes: dict[str, Any] = {"model": self.models[takes]}
-            if takes == "points":  # the CPU finds their neighbours anyway, and a GPU would plan anew for each count
-                changes["device"] = "cpu"
-            if takes == "cells" and self.settings.engine != "torch":  # it runs beside another; torch has one pool
-                changes["threads"] = 1
-            self._predictors[takes] = self._open(**changes)
+            # The CPU finds the points' neighbours anyway, and a GPU would plan anew for each count.
+            device = "cpu" if takes == "points" else self.settings.device
+            self._predictors[takes] = self._open(model=self.models[takes], device=device)
         return self._predictors[takes]
 
     def _open(self, **changes: Any) -> Any:
@@ -177,8 +167,8 @@ class Sequence:
     def complete_scan(
         self, points: Array, ring: Array | None = None, *, time_s: float, pose: Array | None = None
     ) -> "Scan":
-        past = self._step(checked_vectors(points, "The points").copy(), time_s, pose, None)
-        return self._completer.complete_scan_after(past, points, ring)
+        returns, ring = checked_returns(points, ring, self._completer.settings.range_m)
+        return self._completer.complete_scan_after(self._step(returns.copy(), time_s, pose, None), returns, ring)
 
     def complete(
         self,
@@ -196,7 +186,7 @@ class Sequence:
             raise BadInputError("A pose is of no use without the camera's matrix. Give K too.")
         camera = None if K is None else checked_pinhole(K, measured.shape)
         past = self._step(measured, time_s, pose, (camera, measured.shape))
-        return self._completer._complete_checked(past, given, camera)
+        return self._completer.complete_after(past, given, camera)
 
     def _step(self, measured: Array, time_s: float, pose: Array | None, calibration: Hashable) -> Past:
         pose = None if pose is None else checked_pose(pose, "pose")

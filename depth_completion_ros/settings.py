@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, ValidationError, field_validator, model_
 from pydantic.fields import FieldInfo
 
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.base.limits import MAX_SCAN_DENSITY
+from depth_completion_ros.base.limits import MAX_SCAN_DENSITY, NEAREST_RETURN_M
 from depth_completion_ros.base.names import NONE, Sensor, listed
 from depth_completion_ros.base.validation import Strict, explain
 
@@ -77,6 +77,11 @@ class ModelSettings(Strict):
     memory_s: float = Field(
         1.0, ge=0, le=10, description="How long earlier frames' measurements are kept. 0 turns memory off."
     )
+
+    @property
+    def range_m(self) -> tuple[float, float]:
+        """Of a LiDAR's returns. A point at the sensor is none, and would overflow the arithmetic."""
+        return max(self.min_range_m, NEAREST_RETURN_M), self.max_range_m
 
     @model_validator(mode="after")
     def _range_is_not_empty(self) -> "ModelSettings":
@@ -230,7 +235,8 @@ class RgbdSettings(PipelineSettings, CompletionSettings):
 
 
 NODES: dict[str, type[LidarSettings] | type[RgbdSettings]] = {"siunet": LidarSettings, "den": RgbdSettings}
-Settings = TypeVar("Settings", bound=ModelSettings)
+AnySettings = TypeVar("AnySettings", bound=ModelSettings)
+SensorSettings = TypeVar("SensorSettings", bound=PipelineSettings)
 
 
 def of_the_other_sensor(kind: type[PipelineSettings], names: Iterable[str]) -> list[str]:
@@ -238,7 +244,7 @@ def of_the_other_sensor(kind: type[PipelineSettings], names: Iterable[str]) -> l
     return [name for name in names if name in known and name not in kind.model_fields]
 
 
-def make_settings(kind: type[Settings], values: Mapping[str, Any]) -> Settings:
+def make_settings(kind: type[AnySettings], values: Mapping[str, Any]) -> AnySettings:
     if issubclass(kind, PipelineSettings) and (misplaced := of_the_other_sensor(kind, values)):
         raise BadInputError(f"Bad setting: {', '.join(misplaced)} is for the other kind of sensor. Leave it out.")
     try:

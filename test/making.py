@@ -114,17 +114,22 @@ def newest(assembler, now_s):
     return next(assembler.newest(now_s), None)
 
 
-def bundle_of(assembler, *pairs, now_s=0.0):
+def publication_of(assembler, *pairs, now_s=0.0):
     """What these (role, message) pairs give once waiting is over, or None."""
     for role, message in pairs:
         assembler.receive(role, message, now_s)
     return newest(assembler, now_s + 0.5)
 
 
+def frames_and_notes(assembler, *pairs):
+    publication = publication_of(assembler, *pairs)
+    return publication.frames, publication.notes
+
+
 def assemble(assembler, *pairs, now_s=0.0):
-    """The bundle's first frame, or None."""
-    bundle = bundle_of(assembler, *pairs, now_s=now_s)
-    return next(iter(bundle.frames), None) if bundle else None
+    """The publication's first frame, or None."""
+    publication = publication_of(assembler, *pairs, now_s=now_s)
+    return next(iter(publication.frames), None) if publication else None
 
 
 def write_bag(path, messages, storage="mcap"):

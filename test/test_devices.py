@@ -33,7 +33,7 @@ def on_torch(name):
 @pytest.mark.parametrize("name", SHIPPED)
 def test_another_engine_with_the_same_weights_passes_the_check(name):
     other = on_torch(name)
-    other.half_features = other.architecture.kind == "anchored"
+    other.half_features = other.architecture.traits.gains_from_float16
     assert backend.verified(lambda: other, on_onnx(name), probe_inputs) is other
 
 

@@ -38,7 +38,7 @@ from depth_completion_ros.evaluation.methods import Answer, classical_answers
 from depth_completion_ros.evaluation.obstacles import ObstacleMap
 from depth_completion_ros.evaluation.tables import summary
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import ImageFrame
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.recordings.bags.types import bag_encoder
 from depth_completion_ros.runtime.catalogue import MODELS_FOLDER

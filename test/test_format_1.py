@@ -11,8 +11,8 @@ from making import CAMERA, T0, floats, image, info, lidar_recording, read_bag, w
 from depth_completion_ros import Completer
 from depth_completion_ros.completer import predictor_class
 from depth_completion_ros.evaluation.hiding import CAMERA_HOLES
-from depth_completion_ros.images.estimate import predict_beside
 from depth_completion_ros.images.measurements import checked_image
+from depth_completion_ros.images.working_view import choose_view
 from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
 from depth_completion_ros.training import config
 
@@ -45,9 +45,10 @@ def test_a_depth_cameras_weights_give_what_they_gave(name):
     """The stored fills are the network's own. Today's rules move fills, so they are compared before those."""
     given, completer = checked_image(ANSWERS["holes_input"].astype(np.float32), ANSWERS["rgb"]), opened(name)
     predictor = predictor_class(completer.backend.architecture)(completer.backend)
-    estimate, _ = predict_beside(given, predictor, lambda _: None, completer.settings)
+    view = choose_view(given.depth_m, given.mask, predictor.architecture)
+    fill_m = view.enlarge_depth(predictor.predict(given, view).depth_m)
     holes = ~given.is_measured[3::4, 3::4]
-    assert estimate.depth_m[3::4, 3::4][holes] == pytest.approx(ANSWERS[Path(name).stem][holes], rel=0.001)
+    assert fill_m[3::4, 3::4][holes] == pytest.approx(ANSWERS[Path(name).stem][holes], rel=0.001)
     assert np.isfinite(completer.complete(given.depth_m, given.rgb).dense).all()
 
 

@@ -64,7 +64,7 @@ def test_the_full_circle_goes_ahead_once_and_in_order_and_the_cameras_follow():
     assembler.receive(*MOUNT, 0.2)
     (later,) = assembler.newest(0.2)
     # The very sweep that went ahead, so it is de-skewed and completed once.
-    assert later.scan is None and later.frames[0].scan is ahead.scan
+    assert later.scan is None and later.frames[0].scan is ahead.scan.frame
 
 
 def test_the_newest_frame_wins_and_the_queue_is_bounded():

@@ -11,19 +11,18 @@ from making import (
     GROUND,
     SECOND,
     T0,
-    bundle_of,
     cloud,
     floats,
     image,
     info,
     lidar_assembler,
     optical_at,
+    publication_of,
     rgbd_assembler,
     scan,
 )
 from ruamel.yaml import YAML
 
-from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.scenes import person
 from depth_completion_ros.simulation.demo.shapes import Shape
@@ -76,7 +75,8 @@ def remembering_costmap(clouds, measured_clouds):
 
 
 def published(assembler, completer, topic, *pairs):
-    publication = Publication(bundle_of(assembler, *pairs), completer, assembler.settings)
+    assembler.completer = completer
+    publication = publication_of(assembler, *pairs)
     points = floats(dict(publication.messages(ENCODER, [topic]))[topic])
     return points.reshape(-1, points.shape[-1])[:, :3]
 

@@ -10,7 +10,7 @@ from making import BOX, GROUND, WALL, scan
 from safetensors.torch import load_file, save_file
 
 from depth_completion_ros import Completer, DepthCompletionError
-from depth_completion_ros.images.predictors.image import image_inputs
+from depth_completion_ros.images.predictors import image_inputs
 from depth_completion_ros.networks.blocks import doubled_along_slopes
 from depth_completion_ros.networks.papers.depth_coefficients import DepthBins
 from depth_completion_ros.networks.papers.siunet import SIUNet

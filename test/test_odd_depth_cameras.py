@@ -10,7 +10,7 @@ from making import (
     T0,
     WALL,
     assemble,
-    bundle_of,
+    frames_and_notes,
     image,
     info,
     optical_at,
@@ -78,7 +78,7 @@ def test_truth_in_float_millimetres_is_refused(cli, tmp_path):
 )
 def test_with_registered_depth_one_usable_calibration_is_enough(bad, fields):
     infos = [(f"{role}_camera_info", info(**fields if role == bad else {})) for role in ("color", "depth")]
-    _, (frame,), notes, *_ = bundle_of(rgbd_assembler(), *infos, colour(), depth())
+    (frame,), notes = frames_and_notes(rgbd_assembler(), *infos, colour(), depth())
     assert (frame.camera, notes) == (CAMERA, ()) and frame.rgb is not None
 
 

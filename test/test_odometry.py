@@ -27,7 +27,7 @@ def timed(ms):
 
 
 def play(assembler, odometry, frame=timed, frames=12, busy_ms=0):
-    """As a node's worker does. Gives each bundle, with the ms from its message's arrival to its turn."""
+    """As a node's worker does. Gives each publication, with the ms from its message's arrival to its turn."""
     period, delay = ODOMETRY_MS[odometry]
     events = [
         (ms + delay, "tf", transform("odom", "lidar", driving(ms), T0 + ms * MS)) for ms in range(-1000, 9000, period)
@@ -39,8 +39,8 @@ def play(assembler, odometry, frame=timed, frames=12, busy_ms=0):
             at, role, message = events.pop(0)
             assembler.receive(role, message, at / 1000)
         began = now
-        for bundle in assembler.newest(now / 1000):
-            given.append((bundle, now - 100 - (bundle.stamp - T0) // MS))
+        for publication in assembler.newest(now / 1000):
+            given.append((publication, now - 100 - (publication.stamp - T0) // MS))
             now += busy_ms
         now += 10 * (now == began)
     return given
@@ -52,8 +52,10 @@ def test_by_default_every_cloud_goes_out_at_once_and_unmoved(odometry):
     for role, message in (MOUNT, ("camera_info", info(stamp=T0 + 30 * MS))):
         assembler.receive(role, message, 0)
     given = play(assembler, odometry)
-    assert [(bundle.frames[0].stamp, delay) for bundle, delay in given] == [(T0 + n * TICK, 0) for n in range(12)]
-    assert all(np.array_equal(bundle.scan.cloud.points, SCAN.astype("f4")) for bundle, _ in given)
+    assert [(publication.frames[0].stamp, delay) for publication, delay in given] == [
+        (T0 + n * TICK, 0) for n in range(12)
+    ]
+    assert all(np.array_equal(publication.scan.frame.cloud.points, SCAN.astype("f4")) for publication, _ in given)
 
 
 @pytest.mark.parametrize("settings", [{}, {"fixed_frame": "odom"}])
@@ -67,7 +69,7 @@ def test_a_depth_image_never_waits_for_odometry(settings):
 
 @pytest.mark.parametrize("odometry", ["2 Hz", "5 Hz", "late", "once a sweep"])
 def test_memory_gets_poses_from_odometry_that_lags(odometry):
-    earlier = play(lidar_assembler(), odometry)[-2][0].scan.past.frames
+    earlier = play(lidar_assembler(), odometry)[-2][0].scan.frame.past.frames
     truth = [driving(-100 * age) for age in range(1, 11)]
     assert np.array([frame.now_from_then for frame in earlier]) == pytest.approx(np.array(truth), abs=0.04)
 
@@ -77,8 +79,8 @@ def test_with_a_named_frame_every_cloud_goes_out_and_is_read_once(odometry, monk
     read, reads = SweepReader.read, []
     monkeypatch.setattr(SweepReader, "read", lambda *arguments: reads.append(1) or read(*arguments))
     given = play(lidar_assembler(fixed_frame="odom"), odometry, busy_ms=60)
-    assert [bundle.stamp for bundle, _ in given] == [T0 + n * TICK for n in range(12)] and len(reads) == 12
-    moved = sum(not np.allclose(bundle.scan.cloud.points, SCAN, atol=0.01) for bundle, _ in given)
+    assert [publication.stamp for publication, _ in given] == [T0 + n * TICK for n in range(12)] and len(reads) == 12
+    moved = sum(not np.allclose(publication.scan.frame.cloud.points, SCAN, atol=0.01) for publication, _ in given)
     assert moved >= 7 if odometry == "2 Hz" else moved == 12 * (odometry != "stops")
 
 

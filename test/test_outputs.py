@@ -8,7 +8,7 @@ import pytest
 from making import CAMERA, ENCODER, T0, floats, unpacked
 
 from depth_completion_ros.base.completion import Completion
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import ImageFrame
 from depth_completion_ros.pipeline.outputs import Outputs
 from depth_completion_ros.pipeline.publishing import output_types
 

@@ -8,12 +8,13 @@ from making import (
     T0,
     WALL,
     assemble,
-    bundle_of,
     floats,
+    frames_and_notes,
     image,
     info,
     newest,
     optical_at,
+    publication_of,
     rgbd_assembler,
     transform,
 )
@@ -63,7 +64,7 @@ def test_slow_streams_are_paired_when_depth_comes_first():
 
 
 def test_exact_pairing_takes_no_other_stamp_and_names_the_offset():
-    _, (frame,), notes, *_ = bundle_of(
+    (frame,), notes = frames_and_notes(
         rgbd_assembler(sync_tolerance_s=0), COLOUR_INFO, colour(stamp=T0 + 3 * MILLISECOND), depth()
     )
     assert frame.rgb is None and "+0.003 s" in notes[0]
@@ -71,7 +72,7 @@ def test_exact_pairing_takes_no_other_stamp_and_names_the_offset():
 
 def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assembler = rgbd_assembler()
-    assert bundle_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    assert publication_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
     assert assemble(assembler, depth(T0 + SECOND), now_s=1.0).rgb is None
     assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
     _, (frame,), notes, *_ = newest(assembler, 2.0)
@@ -80,8 +81,8 @@ def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
 
 def test_a_run_of_late_colour_is_waited_for_and_not_blamed_on_the_driver():
     assembler, stamps = rgbd_assembler(), range(T0, T0 + SECOND, SECOND // 5)
-    assert bundle_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
-    (note,) = bundle_of(assembler, depth(stamps[1]), now_s=0.2).notes
+    assert publication_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
+    (note,) = publication_of(assembler, depth(stamps[1]), now_s=0.2).notes
     assert "raise max_wait_s" in note and "synchronise" not in note
     assembler.receive(*depth(stamps[4]), 0.8)
     assert newest(assembler, 0.8) is None
@@ -201,7 +202,7 @@ def test_the_cloud_has_colour_and_no_flying_pixels(rgbd):
 
 
 def test_without_calibration_there_are_images_but_no_cloud(rgbd):
-    _, (frame,), notes, *_ = bundle_of(rgbd_assembler(use_color=False), depth())
+    (frame,), notes = frames_and_notes(rgbd_assembler(use_color=False), depth())
     messages = dict(Outputs(frame, rgbd, "16UC1").messages(ENCODER, OUTPUT_TYPES))
     assert "points" not in messages and not messages["depth/camera_info"].k.any()
     assert (messages["depth/image"].data.view(np.uint16) == 2000).all() and "No calibration" in notes[0]

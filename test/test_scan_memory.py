@@ -10,6 +10,7 @@ from test_scan_hazards import AT, RINGS, ROOM, box, in_the_air, measure, share_e
 
 from depth_completion_ros import Completer, DepthCompletionError
 from depth_completion_ros.base.history import IN_USE, MOST_BYTES, History
+from depth_completion_ros.geometry.checks import checked_returns
 from depth_completion_ros.geometry.spherical import cartesian
 from depth_completion_ros.simulation.demo import shapes
 from depth_completion_ros.simulation.demo.recording import placed
@@ -136,13 +137,13 @@ def test_a_slow_turn_that_the_poses_miss_smears_no_edge(lidar, pose):
 
 def test_a_result_does_not_depend_on_which_earlier_frames_were_completed(lidar):
     sweeps = [measure(CLUTTER + ROOM, scatter(step), AT + np.array([[step == 2], [0], [0]])) for step in range(3)]
-    clouds = []
+    sweeps, clouds = [checked_returns(points, None, lidar.settings.range_m)[0] for points in sweeps], []
     for listened in (range(3), ()):
         history = History()
-        pasts = [history.step(points.T, step / 10, None, 1) for step, points in enumerate(sweeps)]
+        pasts = [history.step(points, step / 10, None, 1) for step, points in enumerate(sweeps)]
         for step in listened:
             lidar.complete_scan_after(pasts[step], sweeps[step], None)
-        past = history.step(sweeps[2].T, 0.3, None, 1)
+        past = history.step(sweeps[2], 0.3, None, 1)
         clouds.append((len(past.frames), lidar.complete_scan_after(past, sweeps[2], None).cloud().tobytes()))
     assert clouds[0] == clouds[1] and clouds[0][0] == 3
 

@@ -3,6 +3,7 @@
 from depth_completion_ros.base.errors import BadInputError
 
 MAX_POINTS = 10_000_000
+NEAREST_RETURN_M = 1e-4
 # A denser scan is completed on a coarser grid.
 MAX_SCAN_CELLS = 500_000
 MAX_SCAN_DENSITY = 16

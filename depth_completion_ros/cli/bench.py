@@ -13,13 +13,13 @@ import numpy as np
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import refuse_existing, write_text
 from depth_completion_ros.base.threads import thread_count
-from depth_completion_ros.cli.options import FIELDS, add_bag_options, given, natural, open_replay, positive, user_path
+from depth_completion_ros.cli.options import FIELDS, given, natural, positive, user_path
+from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_recording_options, open_replay, refuse
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation.benchmark.memory import time_memory
-from depth_completion_ros.evaluation.benchmark.stages import NEAREST, WHOLE, time_full_circle, time_stages
+from depth_completion_ros.evaluation.benchmark.stages import NEAREST, WHOLE, time_dense_cloud, time_stages
 from depth_completion_ros.evaluation.benchmark.workload import Workload, from_bag, from_demo
 from depth_completion_ros.evaluation.tables import Table, as_text
-from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 BENCH_FORMAT_VERSION = 1
@@ -28,7 +28,7 @@ LIVE = "live, publish to receive"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("bag", nargs="?", type=user_path, help="Use this bag's first frames, not the built-in scenes.")
+    parser.add_argument("bag", nargs="?", type=user_path, help="Time its first frames, or those of files.")
     parser.add_argument("--repeats", type=positive, default=100, metavar="N", help="Frames timed (default: 100).")
     parser.add_argument(
         "--live-seconds", type=natural, default=10, metavar="S", help="Of the node over DDS (default: 10)."
@@ -50,18 +50,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Of the built-in input: a LiDAR's rings and columns, or a depth camera's width and height.",
     )
     parser.add_argument("--json", type=user_path, metavar="FILE", help="Write the figures.")
-    add_bag_options(parser)
+    add_recording_options(parser)
 
 
 def workloads(options: argparse.Namespace) -> list[tuple[Workload, Completer]]:
     if options.size and (options.bag or not options.model):
         raise BadInputError("--size is for a built-in scene. Give it with --model lidar or --model rgbd, and no bag.")
     if options.bag:
-        with Bag(options.bag) as bag:
-            workload = from_bag(open_replay(bag, options, options.model))
-            if any(topic.from_ros1 for topic in bag.topics.values()):
+        with open_replay(options.bag, options) as replay:
+            workload, sensor = from_bag(replay), replay.sensor
+            if any(topic.from_ros1 for topic in replay.bag.topics.values()):
                 options.live_seconds = 0  # its messages are not those that a ROS 2 node takes
-        return [(workload, Completer.from_settings(workload.settings, workload.settings.sensor))]
+        return [(workload, Completer.from_settings(workload.settings, sensor))]
+    refuse(options, FILE_OPTIONS, "loose files")
     made = []
     for model in [options.model] if options.model else ["lidar", "rgbd"]:
         completer = Completer(**given(options, CompletionSettings.model_fields) | {"model": model})
@@ -92,7 +93,7 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
         )
     for rings, columns in SCANNERS if options.scanners and completer.takes_scans else ():
         scanner = from_demo(LidarSettings(use_camera_info=True), (rings, columns))
-        seconds[f"the full circle of {rings}x{columns}"] = time_full_circle(scanner, completer, options.repeats)
+        seconds[f"the full circle of {rings}x{columns}"] = time_dense_cloud(scanner, completer, options.repeats)
     if options.memory:
         seconds |= time_memory(completer, options.repeats)
     if options.live_seconds and find_spec("rclpy") and find_spec("tf2_msgs"):
@@ -101,7 +102,7 @@ def measure(workload: Workload, completer: Completer, options: argparse.Namespac
         rate_hz, outputs = options.rate or workload.rate_hz, [f"{layer}/image" for layer in workload.layers]
         outputs = ["scan/points"] if options.live_circle and completer.takes_scans else outputs
         live = time_live(workload, rate_hz, options.live_seconds, outputs)
-        seconds |= {LIVE: live.delays_s} if live.delays_s else {}
+        seconds |= {LIVE: np.array(live.delays_s)} if live.delays_s else {}
         figures[f"live frames at {rate_hz} Hz, received / sent"] = f"{len(live.delays_s)} / {live.sent}"
         figures["node's start to first output, s"] = round(live.first_output_s, 2)
         figures["node's peak memory, MB"] = round(live.peak_megabytes)

@@ -16,8 +16,7 @@ from depth_completion_ros.cli.options import add_settings, given, user_path
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.projection import project, transformed
-from depth_completion_ros.pipeline.frame import LidarFrame
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import ImageFrame, LidarFrame
 from depth_completion_ros.pipeline.outputs import Outputs
 from depth_completion_ros.recordings.bags.discovery import discover
 from depth_completion_ros.recordings.bags.reading import Bag

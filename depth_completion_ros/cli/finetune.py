@@ -7,9 +7,9 @@ from depth_completion_ros.base.files import refuse_existing
 from depth_completion_ros.base.interrupts import uninterrupted
 from depth_completion_ros.cli.options import positive, user_path
 from depth_completion_ros.cli.sources import add_source_arguments, open_source
-from depth_completion_ros.completer import DEFAULT_MODELS, Completer
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.runtime.backend import require_torch
-from depth_completion_ros.runtime.catalogue import trainable_weights
+from depth_completion_ros.runtime.catalogue import default_model, trainable_weights
 
 MOST_TUNING_FRAMES = 400
 
@@ -49,13 +49,13 @@ def execute(options: argparse.Namespace) -> None:
     refuse_existing(options.output)
     run = UnfinishedRun(options.output)
     # The model only tells which sensor to read, and the file of a stored run's may be gone.
-    model = DEFAULT_MODELS[run.recipe.network.sensor] if run.recipe else options.model
+    model = default_model(run.recipe.network.sensor) if run.recipe else options.model
     with open_source(options, model, "train", run.default_holes) as source:
         settings, device = source.settings, training_device(source.settings.device)
         original = model_to_beat(settings, source.sensor, run.recipe)
         asked = {name: getattr(options, name) for name in ("steps", "learning_rate", "seed")}
         recipe = run.resumed_recipe([settings.model, *original.models.values()], asked)
-        as_scans = recipe.network.takes == "scan" if recipe else original.takes_scans
+        as_scans = recipe.network.traits.takes == "scan" if recipe else original.takes_scans
         with (
             stored_frames(source.trials, source.length, MOST_TUNING_FRAMES, as_scans) as frames,
             run.working_on(frames),

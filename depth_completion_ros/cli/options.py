@@ -17,7 +17,7 @@ from depth_completion_ros.recordings.bags.advice import poses_outside_tf
 from depth_completion_ros.recordings.bags.discovery import ROLE_TYPES, discover, main_input, option
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.replay import Replay
-from depth_completion_ros.runtime.catalogue import SHIPPED
+from depth_completion_ros.runtime.catalogue import sensor_of_shipped
 from depth_completion_ros.settings import NODE_ONLY, CompletionSettings, LidarSettings, RgbdSettings, make_settings
 
 FIELDS = {
@@ -26,7 +26,8 @@ FIELDS = {
     for name, field in kind.model_fields.items()
     if name not in NODE_ONLY
 }
-MODEL_INPUTS = dict.fromkeys(SHIPPED, "points") | dict.fromkeys(("rgbd", "rgbd_holes", "den"), "depth")
+# What the pipeline says in a node's words, where a command has an option of another name.
+OTHER_OPTIONS = {"use_color": "--color none", "no calibration file": "--calibration"}
 REPEATED = {
     CAMERA_ROLE: "Repeat it for a LiDAR's several cameras.",
     COLOR_ROLE: "A colour image for each camera, in the same order. With files, a colour image or a folder of them.",
@@ -87,7 +88,8 @@ def add_bag_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()
 def with_options(text: str) -> str:
     """The pipeline names settings, as a node has them."""
     names = dict.fromkeys(word for word in re.findall(r"(?<![\w/-])[a-z]+_\w+", text) if word in FIELDS)
-    options = [option(name) for name in names if option(name) not in text]
+    options = [*map(option, names), *(other for words, other in OTHER_OPTIONS.items() if words in text)]
+    options = [one for one in options if one not in text]
     return f"{text} (Option{'s' * (len(options) > 1)}: {', '.join(options)})" if options else text
 
 
@@ -131,9 +133,12 @@ def completion_settings(options: argparse.Namespace, default_model: str) -> Comp
     return make_settings(CompletionSettings, {"model": default_model, **kept, **given(options, names)})
 
 
-def open_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Replay:
+def bag_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Replay:
     """`model` breaks the tie in a bag that has both a cloud and a depth image."""
-    asked, prefer = given(options, ROLE_TYPES), MODEL_INPUTS.get(model or "", "")
+    asked, prefer = (
+        given(options, ROLE_TYPES),
+        {"LiDAR": "points", "depth camera": "depth", None: ""}[sensor_of_shipped(model)],
+    )
     if CAMERA_ROLE in asked:
         asked[CAMERA_ROLE] = ",".join(dict.fromkeys(asked[CAMERA_ROLE]))
     if COLOR_ROLE in asked:

@@ -1,8 +1,8 @@
-"""BAG_FILE_OR_FOLDER, as a replay."""
+"""A bag or loose files as a replay, for every command that reads one."""
 
 import argparse
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -10,11 +10,11 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE, NONE, Sensor
 from depth_completion_ros.cli.options import (
     FIELDS,
-    MODEL_INPUTS,
+    add_bag_options,
+    bag_replay,
     from_file,
     given,
     naming_options,
-    open_replay,
     user_path,
 )
 from depth_completion_ros.completer import Completer
@@ -23,6 +23,7 @@ from depth_completion_ros.recordings.bags.reading import Bag, is_bag
 from depth_completion_ros.recordings.bags.replay import Replay
 from depth_completion_ros.recordings.loose_files.file_bag import FileBag, FileOptions
 from depth_completion_ros.recordings.loose_files.posed_file_bag import PosedFileBag
+from depth_completion_ros.runtime.catalogue import sensor_of_shipped
 from depth_completion_ros.settings import CompletionSettings, LidarSettings, ModelSettings, RgbdSettings, make_settings
 
 FILE_OPTIONS = (
@@ -47,7 +48,7 @@ def bin_fields(text: str) -> tuple[str, ...]:
     return names
 
 
-def add_file_options(parser: argparse.ArgumentParser) -> None:
+def add_recording_options(parser: argparse.ArgumentParser, without: Iterable[str] = ()) -> None:
     group = parser.add_argument_group("files", "For clouds and depth images in loose files. Also see --color.")
     group.add_argument(
         "--calibration",
@@ -69,6 +70,7 @@ def add_file_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--color-in-order", action="store_true", default=None, help="Pair colour images by order, whatever their names."
     )
+    add_bag_options(parser, without)
 
 
 def refuse(options: argparse.Namespace, names: list[str] | tuple[str, ...], what_for: str) -> None:
@@ -95,7 +97,7 @@ def loose_files(path: Path, options: argparse.Namespace, model: str | None) -> F
     file_options = FileOptions(
         colour_images=user_path(colors[0]) if colors else None,
         own_color=not options.color,
-        as_lidar=MODEL_INPUTS.get(model or "") == "points",
+        as_lidar=sensor_of_shipped(model) == "LiDAR",
         **given(options, set(FILE_OPTIONS) - {"poses"}),
     )
     files = PosedFileBag(path, file_options, options.poses) if options.poses else FileBag(path, file_options)
@@ -148,7 +150,7 @@ def file_settings(files: FileBag, options: argparse.Namespace, sensor: Sensor) -
 
 def replay_of(recording: Bag, options: argparse.Namespace, model: str | None) -> Replay:
     if not isinstance(recording, FileBag):
-        return open_replay(recording, options, model)
+        return bag_replay(recording, options, model)
     settings = file_settings(recording, options, sensor := sensor_of(recording, options, model))
     # A frame whose colour image is missing must not get its neighbour's.
     if COLOR_ROLE in recording.roles and options.sync_tolerance_s is None:
@@ -159,3 +161,9 @@ def replay_of(recording: Bag, options: argparse.Namespace, model: str | None) ->
     if isinstance(recording, PosedFileBag):
         recording.offer_poses(settings, options.start, options.duration)
     return Replay(recording, recording.roles, settings, options.start, options.duration, sensor=sensor)
+
+
+@contextmanager
+def open_replay(path: Path, options: argparse.Namespace) -> Iterator[Replay]:
+    with open_recording(path, options, options.model) as recording:
+        yield replay_of(recording, options, options.model)

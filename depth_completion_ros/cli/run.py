@@ -12,8 +12,8 @@ import numpy as np
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import atomic_output, refuse_existing
 from depth_completion_ros.base.names import COLOR_ROLE, listed
-from depth_completion_ros.cli.options import add_bag_options, user_path
-from depth_completion_ros.cli.recordings import add_file_options, open_recording, refuse, replay_of
+from depth_completion_ros.cli.options import user_path
+from depth_completion_ros.cli.recordings import add_recording_options, open_replay, refuse
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.recordings.bags.completing import complete_bag
@@ -82,8 +82,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="FILE.mp4",
         help="Also, or instead, write a video: .mp4, which needs ffmpeg, or .webm.",
     )
-    add_file_options(parser)
-    add_bag_options(parser)
+    add_recording_options(parser)
 
 
 def frame_rate_hz(replay: Replay) -> float:
@@ -149,9 +148,9 @@ def written(
             raise BadInputError("--with-color finds no colour image to carry along. Name it with --color.")
         writer = outputs.enter_context(new_bag(options.output, options.storage or "mcap"))
         return complete_bag(replay, completer, writer, bool(options.with_color))
+    # Guesses are made only for a camera's pixels, so the 360-degree cloud has no such layer.
     with_scans = completer.takes_scans and kind in CLOUD_FORMATS and options.layers != ("dense",)
-    bundles = replay.bundles("Completing", with_scans=with_scans)
-    publications = (Publication(bundle, completer, replay.settings) for bundle in bundles)
+    publications = replay.publications("Completing", completer, with_scans)
     if not kind:
         return publications
     return exported(publications, replay, kind, options, outputs.enter_context(atomic_output(options.output)))
@@ -160,8 +159,7 @@ def written(
 def execute(options: argparse.Namespace) -> None:
     kind, frames, scans = output_format(options), 0, 0
     refuse_existing(options.output, options.video)
-    with open_recording(options.path, options, options.model) as recording, ExitStack() as outputs:
-        replay = replay_of(recording, options, options.model)
+    with open_replay(options.path, options) as replay, ExitStack() as outputs:
         completer = Completer.from_settings(replay.settings, replay.sensor)
         show = outputs.enter_context(new_video(options.video, frame_rate_hz(replay))) if options.video else None
         for publication in written(replay, completer, kind, options, outputs):

@@ -1,11 +1,9 @@
 """BAG_OR_DATASET, as the trials that `evaluate`, `finetune` and `train` work on."""
 
 import argparse
-import heapq
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +12,16 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import Sensor, camera_of_role
-from depth_completion_ros.cli.options import add_bag_options, completion_settings, natural, user_path
-from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_file_options, open_recording, refuse, replay_of
-from depth_completion_ros.completer import DEFAULT_MODELS, Completer
+from depth_completion_ros.cli.options import completion_settings, natural, user_path
+from depth_completion_ros.cli.recordings import FILE_OPTIONS, add_recording_options, open_recording, refuse, replay_of
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.evaluation import bag_trials
+from depth_completion_ros.evaluation.bag_trials import (
+    camera_of_truth,
+    cameras_beside,
+    recorded_frames,
+    refuse_float_millimetres,
+)
 from depth_completion_ros.evaluation.dataset_trials import dataset_trials
 from depth_completion_ros.evaluation.hiding import CAMERA_HOLES, DEFAULT_HOLES
 from depth_completion_ros.evaluation.png_exports import INDEX_NAME, ExportedFrames
@@ -25,12 +29,9 @@ from depth_completion_ros.evaluation.rgbd_pairs import rgbd_pairs, with_borrowed
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.messages.encoding import POINT_CLOUD
-from depth_completion_ros.pipeline.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
-from depth_completion_ros.pipeline.units import UnitCheck
 from depth_completion_ros.recordings.bags.discovery import (
     IMAGES,
     checked,
-    frame_on,
     image_topics,
     recorded_cameras,
     sensor_topics,
@@ -42,6 +43,7 @@ from depth_completion_ros.recordings.datasets.example import Examples
 from depth_completion_ros.recordings.exports.png_files import UNITS_M
 from depth_completion_ros.recordings.loose_files.listing import FRAME_SUFFIXES, files_at, frame_files
 from depth_completion_ros.runtime.backend import require_torch
+from depth_completion_ros.runtime.catalogue import default_model
 from depth_completion_ros.settings import ModelSettings
 
 # Sensor, image size and share of streets.
@@ -72,10 +74,10 @@ def add_source_arguments(parser: argparse.ArgumentParser, without: tuple[str, ..
     )
     parser.add_argument("--split", choices=["train", "val", "test"], help="Of a dataset.")
     parser.add_argument("--seed", type=natural, default=0, help="Seeds what is hidden (default: 0).")
-    add_recording_options(parser, without)
+    add_trial_options(parser, without)
 
 
-def add_recording_options(parser: argparse.ArgumentParser, without: Iterable[str]) -> None:
+def add_trial_options(parser: argparse.ArgumentParser, without: Iterable[str]) -> None:
     parser.add_argument("--truth", metavar="TOPIC", help="A bag's ground truth: a depth image in the output's camera.")
     parser.add_argument(
         "--holes",
@@ -85,8 +87,7 @@ def add_recording_options(parser: argparse.ArgumentParser, without: Iterable[str
     parser.add_argument(
         "--swap-color", action="store_true", help="With borrowed holes, take the other frame's colour too."
     )
-    add_file_options(parser)
-    add_bag_options(parser, ("depth_encoding", *without))
+    add_recording_options(parser, ("depth_encoding", *without))
 
 
 def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
@@ -106,7 +107,7 @@ def dataset_source(options: argparse.Namespace, split: str | None) -> Source:
         kind, splits = find_dataset(options.path)
         examples = choose_split(splits, options.split or (split if split in splits else None))
     sensor: Sensor = "depth camera" if kind in ("scannet", "procedural-rgbd") else "LiDAR"
-    settings = completion_settings(options, DEFAULT_MODELS[sensor])
+    settings = completion_settings(options, default_model(sensor))
     # NYU's input is points that are drawn from a depth camera's image.
     return Source(
         dataset_trials(kind, examples, options.seed), len(examples), settings, {}, None if kind == "nyu" else sensor
@@ -139,47 +140,7 @@ def export_source(options: argparse.Namespace, model: str | None, holes: str) ->
         raise BadInputError("An export takes no --swap-color, and only a depth camera's --holes surfaces or patches.")
     sensor: Sensor = "LiDAR" if from_lidar else "depth camera"
     trials = frames.trials(None if from_lidar else holes, options.seed)
-    return Source(trials, len(frames), completion_settings(options, DEFAULT_MODELS[sensor]), {}, sensor)
-
-
-def refuse_float_millimetres(bag: Bag, truth: str) -> None:
-    if (message := bag.first(truth)) is not None and encoding_of(message) in FLOAT_DEPTH:
-        UnitCheck(f"--truth {truth}", "Record it in metres, or as 16UC1.").check_depth(decode_depth(message))
-
-
-def camera_of_truth(bag: Bag, cameras: list[str], truth: str) -> str:
-    """Of those that a node recorded, the one that looks from the truth's frame."""
-    if len(cameras) == 1:
-        return cameras[0]
-    frames = {
-        camera: frame_on(bag, topic)
-        for camera in cameras
-        for leaf in ("depth", "sparse")
-        if (topic := f"{camera}/{leaf}/image") in bag.topics
-    }
-    fitting = [camera for camera, frame in frames.items() if frame == frame_on(bag, truth)]
-    if not fitting:
-        raise BadInputError(
-            f"--truth {truth} is in the frame '{frame_on(bag, truth)}', and the recorded cameras are in "
-            f"{', '.join(map(str, frames.values()))}. Record it in the frame of the one that it belongs to."
-        )
-    return fitting[0]
-
-
-def cameras_beside(first: str, cameras: list[str]) -> list[str]:
-    """Those of the same node. Another node may have another sensor."""
-    node = first.rpartition("/")[0]
-    if not node or first.endswith(("/siunet", "/den")):
-        return [first]
-    return [camera for camera in cameras if camera.rpartition("/")[0] == node]
-
-
-def recorded_frames(bag: Bag, cameras: list[str]) -> Iterator[Frame]:
-    def of(camera: str) -> Iterator[Frame]:
-        name = camera.rpartition("/")[2] if len(cameras) > 1 else ""
-        return (replace(frame, name=name) for frame in bag_trials.recorded_inputs(bag, camera))
-
-    return heapq.merge(*map(of, cameras), key=attrgetter("stamp"))
+    return Source(trials, len(frames), completion_settings(options, default_model(sensor)), {}, sensor)
 
 
 def bag_source(bag: Bag, options: argparse.Namespace, model: str | None, holes: str) -> Source:

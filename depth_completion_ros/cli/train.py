@@ -12,10 +12,10 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.interrupts import uninterrupted
 from depth_completion_ros.cli.options import user_path
 from depth_completion_ros.cli.recordings import refuse
-from depth_completion_ros.cli.sources import add_recording_options, is_dataset, open_source
-from depth_completion_ros.completer import DEFAULT_MODELS
+from depth_completion_ros.cli.sources import add_trial_options, is_dataset, open_source
 from depth_completion_ros.recordings.datasets.discovery import find_dataset
 from depth_completion_ros.runtime.backend import require_torch
+from depth_completion_ros.runtime.catalogue import default_model
 from depth_completion_ros.settings import CompletionSettings
 from depth_completion_ros.training.config import Recipe, read_request, shipped_recipes
 
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--model", help="Weights to go on from, in place of the recipe's start.")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N (default: auto).")
-    add_recording_options(parser, FOR_COMPLETING)
+    add_trial_options(parser, FOR_COMPLETING)
 
 
 def refuse_repeats(overrides: list[str]) -> None:
@@ -64,7 +64,7 @@ def recorded_frames(options: argparse.Namespace, recipe: Recipe) -> Iterator["Re
     from depth_completion_ros.training.recorded_frames import stored_frames
     from depth_completion_ros.training.sources import data_path
 
-    add_recording_options(parser := argparse.ArgumentParser(), FOR_COMPLETING)
+    add_trial_options(parser := argparse.ArgumentParser(), FOR_COMPLETING)
     defaults = vars(parser.parse_args([]))
     if recipe.data.kind != "recording":
         refuse(options, [name for name in defaults if getattr(options, name) != defaults[name]], "a recording")
@@ -74,13 +74,13 @@ def recorded_frames(options: argparse.Namespace, recipe: Recipe) -> Iterator["Re
     reading = {name: getattr(options, name) for name in defaults}
     path, sensor = data_path(recipe), recipe.network.sensor
     of_source = argparse.Namespace(**reading, path=path, seed=recipe.seed, split=None)
-    with open_source(of_source, DEFAULT_MODELS[sensor], "train") as source:
-        if source.sensor not in (None, sensor):
+    with open_source(of_source, default_model(sensor), "train") as source:
+        if source.sensor and source.sensor != sensor:
             raise BadInputError(
                 f"The recipe {options.config} is for a {sensor}, and {path} is a {source.sensor}'s. "
-                f"Use a recipe such as {DEFAULT_MODELS[str(source.sensor)]}."
+                f"Use a recipe such as {default_model(source.sensor)}."
             )
-        with stored_frames(source.trials, source.length, MOST_FRAMES, recipe.network.takes == "scan") as frames:
+        with stored_frames(source.trials, source.length, MOST_FRAMES, recipe.network.traits.takes == "scan") as frames:
             yield frames
 
 

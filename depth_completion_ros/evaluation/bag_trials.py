@@ -1,20 +1,30 @@
 """Trials from a bag, one frame at a time."""
 
+import heapq
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
+from operator import attrgetter
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.evaluation.hiding import BORROWED_HOLES, hide_holes_of, hold_out, whole_frame
+from depth_completion_ros.evaluation.hiding import (
+    BORROWED_HOLES,
+    hide_holes_of,
+    hold_out,
+    whole_frame,
+)
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.pipeline.frame import Frame
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import Frame, ImageFrame
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
-from depth_completion_ros.pipeline.messages.images import decode_depth
+from depth_completion_ros.pipeline.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
+from depth_completion_ros.pipeline.units import UnitCheck
+from depth_completion_ros.recordings.bags.discovery import (
+    frame_on,
+)
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.replay import Replay
 
@@ -93,3 +103,43 @@ def recorded_inputs(bag: Bag, node: str) -> Iterator[Frame]:
     for record in bag.records([f"{node}/sparse/image"]):
         message = bag.decode(record)
         yield ImageFrame(stamp_ns(message), message.header.frame_id, None, decode_depth(message), ())
+
+
+def refuse_float_millimetres(bag: Bag, truth: str) -> None:
+    if (message := bag.first(truth)) is not None and encoding_of(message) in FLOAT_DEPTH:
+        UnitCheck(f"--truth {truth}", "Record it in metres, or as 16UC1.").check_depth(decode_depth(message))
+
+
+def camera_of_truth(bag: Bag, cameras: list[str], truth: str) -> str:
+    """Of those that a node recorded, the one that looks from the truth's frame."""
+    if len(cameras) == 1:
+        return cameras[0]
+    frames = {
+        camera: frame_on(bag, topic)
+        for camera in cameras
+        for leaf in ("depth", "sparse")
+        if (topic := f"{camera}/{leaf}/image") in bag.topics
+    }
+    fitting = [camera for camera, frame in frames.items() if frame == frame_on(bag, truth)]
+    if not fitting:
+        raise BadInputError(
+            f"--truth {truth} is in the frame '{frame_on(bag, truth)}', and the recorded cameras are in "
+            f"{', '.join(map(str, frames.values()))}. Record it in the frame of the one that it belongs to."
+        )
+    return fitting[0]
+
+
+def cameras_beside(first: str, cameras: list[str]) -> list[str]:
+    """Those of the same node. Another node may have another sensor."""
+    node = first.rpartition("/")[0]
+    if not node or first.endswith(("/siunet", "/den")):
+        return [first]
+    return [camera for camera in cameras if camera.rpartition("/")[0] == node]
+
+
+def recorded_frames(bag: Bag, cameras: list[str]) -> Iterator[Frame]:
+    def of(camera: str) -> Iterator[Frame]:
+        name = camera.rpartition("/")[2] if len(cameras) > 1 else ""
+        return (replace(frame, name=name) for frame in recorded_inputs(bag, camera))
+
+    return heapq.merge(*map(of, cameras), key=attrgetter("stamp"))

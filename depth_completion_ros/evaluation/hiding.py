@@ -9,8 +9,7 @@ from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.evaluation.trial import CloudInput, Trial
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.images.measurements import checked_image
-from depth_completion_ros.pipeline.frame import Frame, LidarFrame
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import Frame, ImageFrame, LidarFrame
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, surface_labels, with_their_edges

@@ -16,7 +16,7 @@ from depth_completion_ros.evaluation.baselines import (
     nearest_from_around,
 )
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.images.predictors.papers import EVEN_JUMP, log_spread
+from depth_completion_ros.images.predictors import EVEN_JUMP, log_spread
 
 RECORDED, REALSENSE = "as recorded", "librealsense"
 

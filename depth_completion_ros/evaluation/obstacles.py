@@ -39,7 +39,7 @@ class ObstacleMap:
 
     def counts(self, depth_m: Array, given: CloudInput) -> dict[str, int]:
         """A voxel is false if no return lies in it or beside it."""
-        missing = np.setdiff1d(self._true, voxels_of(within_reach(given.returns()[0].T)), assume_unique=True)
+        missing = np.setdiff1d(self._true, voxels_of(within_reach(given.returns()[0])), assume_unique=True)
         filled = self._points(depth_m)
         marked = self._obstacles(filled)
         distance, _ = self._real.query(np.floor(marked.T / VOXEL_M), p=np.inf, distance_upper_bound=1.5)

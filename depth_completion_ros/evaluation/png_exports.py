@@ -12,7 +12,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.evaluation.dataset_trials import trial_of
 from depth_completion_ros.evaluation.hiding import hold_out
 from depth_completion_ros.evaluation.trial import Trial
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import ImageFrame
 from depth_completion_ros.recordings.datasets.example import Example, read_colour, read_depth
 from depth_completion_ros.recordings.exports.folder import EXPORT_FORMAT_VERSION
 from depth_completion_ros.recordings.loose_files.listing import reading

@@ -10,7 +10,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.evaluation.hiding import CAMERA_HOLES, hide_holes_of
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.geometry.camera import same_aspect
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import ImageFrame
 from depth_completion_ros.recordings.datasets.example import read_colour, read_depth, visible
 
 # Fewer holes say little, and more leave too little to fill them from.

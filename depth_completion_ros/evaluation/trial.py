@@ -13,8 +13,7 @@ from depth_completion_ros.base.history import Past
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.spherical import spherical
-from depth_completion_ros.pipeline.frame import LidarFrame
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.pipeline.frame import ImageFrame, LidarFrame
 
 
 def by_sector_and_elevation(points: Array) -> Array:
@@ -44,8 +43,10 @@ class CloudInput(NamedTuple):
         return self.frame.network_input(self.kept)
 
     def returns(self) -> tuple[Array, Array | None]:
-        """As `complete_scan` takes them."""
-        return self.frame.scan.cloud.points[:, self.kept].T, None if self.ring is None else self.ring[self.kept]
+        """[3, N], and their rings."""
+        return self.frame.scan.cloud.points.compress(self.kept, axis=1), None if self.ring is None else self.ring[
+            self.kept
+        ]
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,23 @@ def checked_vectors(vectors: Any, what: str) -> Array:
         return np.ascontiguousarray(vectors.T, np.float32)
 
 
+def checked_returns(points: Any, ring: Any, range_m: tuple[float, float]) -> tuple[Array, Array | None]:
+    """Those in range as [3, N], with their rings. NaN, infinite and zero points are rays that hit nothing."""
+    points = checked_vectors(points, "The points")
+    if ring is not None:
+        ring = np.asarray(ring)
+        if ring.shape != points.shape[1:] or ring.dtype.kind not in "iuf":
+            raise BadInputError(
+                f"The rings must be one number for each of the {points.shape[1]} points, and are "
+                f"{ring.dtype} {list(ring.shape)}. Leave them out to have them found."
+            )
+    with np.errstate(all="ignore"):
+        squared = np.einsum("in,in->n", points, points)
+    if (kept := (squared > range_m[0] ** 2) & (squared <= range_m[1] ** 2)).all():
+        return points, ring
+    return points.compress(kept, axis=1), None if ring is None else ring[kept]
+
+
 def checked_pinhole(intrinsics: Any, shape: tuple[int, ...]) -> Camera:
     intrinsics = np.asarray(intrinsics, float)
     if intrinsics.shape != (3, 3) or not np.isfinite(intrinsics).all() or min(np.diag(intrinsics)[:2]) <= 0:

@@ -1,6 +1,7 @@
 """A depth camera's image, from its measurements to its three layers."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,16 +15,17 @@ from depth_completion_ros.base.threads import in_parallel, side_by_side, thread_
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, square
 from depth_completion_ros.images.estimate import Estimate, estimate_of
+from depth_completion_ros.images.lattice import find_lattice
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.memory import Recollection, Vetoes, recall, vetoes_of
-from depth_completion_ros.images.predictors.holes import HolePrediction, HolePredictor
-from depth_completion_ros.images.predictors.image import ImagePredictor
+from depth_completion_ros.images.predictors import HolePrediction, HolePredictor, ImagePredictor
 from depth_completion_ros.images.rules.boundaries import joined, least_depth_m, pulled_to_the_boundary
 from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
 from depth_completion_ros.images.rules.likely import probable_fills, range_limit_m
 from depth_completion_ros.images.rules.outliers import false_measurements, island_pixels
 from depth_completion_ros.images.rules.support import supported
+from depth_completion_ros.images.upsampling import upsampled
 from depth_completion_ros.images.working_view import WorkingView, choose_view
 from depth_completion_ros.settings import CompletionSettings
 
@@ -35,11 +37,30 @@ LIKELY_ERROR, LIKELY_WIDTH = 1.5, 4
 MARGIN = 6
 # In clutter, this share of the cells in a window lie at a jump of this share of the depth.
 CLUTTER_SHARE, CLUTTER_WINDOW, CLUTTER_JUMP = 0.12, 41, 0.1
+# Each earlier image of dots has to be gathered anew.
+REMEMBERED_LATTICES = 2
 
 
 class CameraNetworks(NamedTuple):
     depth: ImagePredictor
     holes: HolePredictor
+
+
+def complete_image(
+    given: Measurements, networks: CameraNetworks, settings: CompletionSettings, past: Past, camera: Camera | None
+) -> Completion:
+    """At any size: as it is, coarser than its colour, or as a lattice of dots."""
+    threads = thread_count(settings.threads)
+    if given.picture is not None:
+        coarse = complete_depth(given, networks, settings, past, camera)
+        return upsampled(coarse, given.rgb, given.picture, given.picture.shape[:2], threads)
+    if lattice := find_lattice(given.is_measured):
+        frames = past.frames[:REMEMBERED_LATTICES]
+        past = replace(past, frames=tuple(one._replace(measured=lattice.depth(one.measured)) for one in frames))
+        samples = lattice.measurements(given)
+        coarse = complete_depth(samples, networks, settings, past, camera and lattice.camera(camera))
+        return lattice.upsampled(coarse, samples, given, threads)
+    return complete_depth(given, networks, settings, past, camera)
 
 
 class Inspection(NamedTuple):
@@ -74,12 +95,12 @@ def complete_depth(
         lambda job: job(), jobs, thread_count(settings.threads)
     )
     seen = Inspection(cells, holes, recollection, islands, *flying)
-    (dense_m, inliers, is_cluttered), vetoes = side_by_side(
+    merged, vetoes = side_by_side(
         lambda: merge(given, estimate, seen, settings.smoothing),
         lambda: vetoes_of(recollection, estimate.depth_m, cells),
         settings.threads,
     )
-    withheld = may_hide_an_object(seen, vetoes, settings)
+    (dense_m, inliers, is_cluttered), withheld = merged, may_hide_an_object(seen, vetoes, settings)
     findings = Findings(
         dense_m,
         inliers,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.predictors.image import ImagePrediction
+from depth_completion_ros.images.predictors import ImagePrediction
 from depth_completion_ros.images.rules.surfaces import between_surfaces
 from depth_completion_ros.images.working_view import WorkingView
 

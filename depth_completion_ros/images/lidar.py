@@ -10,7 +10,7 @@ from depth_completion_ros.base.threads import side_by_side
 from depth_completion_ros.images.estimate import Estimate, estimate_of
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
-from depth_completion_ros.images.predictors.image import ImagePredictor
+from depth_completion_ros.images.predictors import ImagePredictor
 from depth_completion_ros.images.rules.scan_lines import among_scattered_points, between_scan_lines
 from depth_completion_ros.images.rules.support import supported
 from depth_completion_ros.images.working_view import WorkingView, choose_view

@@ -131,11 +131,11 @@ def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingVi
         left, top, width, height = cv2.boundingRect(mask)
     else:  # colour says something of the whole image
         left, top, (height, width) = 0, 0, mask.shape
-    for_speed = math.ceil(math.sqrt(width * height / network.comfortable_pixels))
+    for_speed = math.ceil(math.sqrt(width * height / network.traits.comfortable_pixels))
     if from_lidar:
         for_speed = min(for_speed, int(gap_px / NARROWEST_GAP_PX))
     for_reach = min(math.ceil(gap_px / WIDEST_GAP_PX), max(width, height) // 128)
-    if network.takes == "points":  # its time and its reach do not depend on the image's size
+    if network.traits.takes == "points":  # its time and its reach do not depend on the image's size
         for_speed = for_reach = 1
     factor = max(1, for_speed, for_reach, math.ceil(math.sqrt(width * height / MOST_PIXELS)))
     turns = upright_turns(depth_m, mask) if from_lidar and lines_run_down(mask, gap_px) else 0
@@ -143,6 +143,6 @@ def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingVi
         span(top, height, mask.shape[0], factor, multiple),
         span(left, width, mask.shape[1], factor, multiple),
     )
-    if network.knows_camera_faults and for_reach <= 1:
+    if network.traits.knows_camera_faults and for_reach <= 1:
         return WorkingView(rows, columns, snug_factor(mask.shape, multiple), turns, multiple, gap_px, True)
-    return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.knows_camera_faults)
+    return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.traits.knows_camera_faults)

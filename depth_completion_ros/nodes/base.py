@@ -20,7 +20,6 @@ from depth_completion_ros.nodes.parameters import Parameters
 from depth_completion_ros.nodes.ros_types import ENCODER, message_class
 from depth_completion_ros.nodes.worker import Worker
 from depth_completion_ros.pipeline.assembler import Assembler
-from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.encoding import DIAGNOSTICS, TRANSFORMS
 from depth_completion_ros.pipeline.publishing import Publication, output_types
@@ -103,6 +102,7 @@ class CompletionNode(LifecycleNode):
         settings, inputs = self.parameters.settings, self.input_topics()
         names = {role: self.resolve_topic_name(topic) for role, (topic, _) in inputs.items()}
         assembler = self.assembler_class(settings, self.get_fully_qualified_name(), names, self.health)
+        assembler.completer = self._completer
         worker = Worker(assembler, self._publish)
         self._running, self._activated_s = (assembler, worker), time.monotonic()
         for role, durability in (("tf_static", DurabilityPolicy.TRANSIENT_LOCAL), ("tf", DurabilityPolicy.VOLATILE)):
@@ -145,25 +145,24 @@ class CompletionNode(LifecycleNode):
             if (echo := self._echoes.get(role)) and echo.get_subscription_count():
                 echo.publish(message)
 
-    def _publish(self, bundle: Bundle, began_s: float) -> None:
+    def _publish(self, publication: Publication, began_s: float) -> None:
         """On the worker's thread."""
         completer, settings = self._completer, self.parameters.settings
         assert completer
         completer.settings = CompletionSettings.model_construct(**dict(settings))
-        publication = Publication(bundle, completer, settings)
         # A latched topic keeps only its last message, so that must hold every camera's links.
         if (links := self._links | {link.child: link for link in publication.links}) != self._links:
             self._links = links
-            self._static_publisher.publish(ENCODER.transforms((bundle.stamp, link) for link in links.values()))
-        for note in bundle.notes:
+            self._static_publisher.publish(ENCODER.transforms((publication.stamp, link) for link in links.values()))
+        for note in publication.notes:
             self.health.note(note)
         wanted = [topic for topic, publisher in self._outputs.items() if publisher.get_subscription_count()]
         sent = 0
         for topic, message in publication.messages(ENCODER, wanted):
             self._outputs[topic].publish(message)
             sent += 1
-        if sent and not (bundle.follows_scan and SCAN_TYPES.keys() & wanted):
-            delay_s = (self.get_clock().now().nanoseconds - bundle.stamp) / 1e9
+        if sent and not (publication.follows_scan and SCAN_TYPES.keys() & wanted):
+            delay_s = (self.get_clock().now().nanoseconds - publication.stamp) / 1e9
             self.health.complete(delay_s, time.monotonic() - began_s, publication.coverage)
         completer.prepare()
 

@@ -3,7 +3,7 @@
 import difflib
 import json
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, Generic, get_args
 
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor, SetParametersResult
 from rclpy.node import Node
@@ -13,13 +13,11 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.launching.arguments import SETTINGS_PARAMETER
 from depth_completion_ros.settings import (
     FIXED_ONCE_CONFIGURED,
-    PipelineSettings,
+    SensorSettings,
     bounds,
     make_settings,
     of_the_other_sensor,
 )
-
-Settings = TypeVar("Settings", bound=PipelineSettings)
 
 
 def describe(name: str, field: Any) -> ParameterDescriptor:
@@ -39,10 +37,10 @@ def describe(name: str, field: Any) -> ParameterDescriptor:
     return descriptor
 
 
-class Parameters(Generic[Settings]):
+class Parameters(Generic[SensorSettings]):
     """`settings` is replaced whole on every accepted change, so another thread may read it at any time."""
 
-    def __init__(self, node: Node, kind: type[Settings], is_configured: Callable[[], bool]) -> None:
+    def __init__(self, node: Node, kind: type[SensorSettings], is_configured: Callable[[], bool]) -> None:
         self._is_configured = is_configured
         given = {name: parameter.value for name, parameter in node._parameter_overrides.items()}
         given |= json.loads(given.pop(SETTINGS_PARAMETER, "{}"))

@@ -10,18 +10,18 @@ from typing import Any
 from depth_completion_ros.base.errors import DepthCompletionError
 from depth_completion_ros.base.limits import MAX_TF_HISTORY, MAX_WAITING_FRAMES
 from depth_completion_ros.pipeline.assembler import Assembler
-from depth_completion_ros.pipeline.frame import Bundle
 from depth_completion_ros.pipeline.messages.headers import Message
+from depth_completion_ros.pipeline.publishing import Publication
 
 # While a frame waits, its time limit is checked this often.
 POLL_S = 0.02
 
 
 class Worker:
-    """Only its thread touches the assembler's queues and TF. `on_bundle` gets each and when work on it began."""
+    """Only its thread touches the assembler's queues and TF. `publish` also gets the time at which work began."""
 
-    def __init__(self, assembler: Assembler[Any], on_bundle: Callable[[Bundle, float], None]) -> None:
-        self._assembler, self._on_bundle = assembler, on_bundle
+    def __init__(self, assembler: Assembler[Any], publish: Callable[[Publication, float], None]) -> None:
+        self._assembler, self._publish = assembler, publish
         lengths = {"tf_static": MAX_TF_HISTORY, "tf": MAX_TF_HISTORY}
         lengths |= {role: recent.length for role, recent in assembler.recent.items()}
         lengths[assembler.main_role] = MAX_WAITING_FRAMES // 2
@@ -65,6 +65,6 @@ class Worker:
         for role, queue in self._inbox.items():
             for _ in range(len(queue)):
                 self._assembler.receive(role, *queue.popleft())
-        for bundle in self._assembler.newest(time.monotonic()):
-            self._on_bundle(bundle, began_s)
+        for publication in self._assembler.newest(time.monotonic()):
+            self._publish(publication, began_s)
             began_s = time.monotonic()

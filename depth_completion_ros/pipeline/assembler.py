@@ -1,20 +1,23 @@
 """Holding the main input until its transforms, calibration and colour are there."""
 
 from collections import deque
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
 from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS, TransformBuffer
-from depth_completion_ros.pipeline.frame import Bundle
+from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message, link_of, stamp_ns
 from depth_completion_ros.pipeline.odometry import Placing, PosedHistory
-from depth_completion_ros.settings import PipelineSettings
+from depth_completion_ros.pipeline.outputs import Outputs
+from depth_completion_ros.pipeline.publishing import Publication
+from depth_completion_ros.settings import SensorSettings
 
 # An input that has been silent for this long is no longer waited for.
 SILENCE_S = 1.0
@@ -27,7 +30,7 @@ FIRST_MESSAGES_S = 3.0
 # A node that has had no pause for this long is too slow for its input.
 LONGEST_BUSY_S = 1.0
 
-Settings = TypeVar("Settings", bound=PipelineSettings)
+Result = TypeVar("Result")
 
 
 class Recent:
@@ -85,21 +88,26 @@ class Recent:
 class Waiting:
     message: Message
     arrived_s: float
-    decoded: Any = None
-    read: Any = None
-    prepared: Any = None
-    """What earlier tries have made of it, stage by stage."""
     role: str = ""
     went_ahead: bool = False
+    results: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, stage: Callable[..., Result], *arguments: Any) -> Result:
+        """However often the message is tried. A stage that raises is run again."""
+        if stage not in self.results:
+            self.results[stage] = stage(*arguments)
+        return self.results[stage]
 
 
-class Assembler(Generic[Settings]):
-    """Takes messages by role, and gives bundles of frames. `now_s` is any steady time: the wall's or the bag's."""
+class Assembler(Generic[SensorSettings]):
+    """Takes messages by role, and gives publications. `now_s` is any steady time: the wall's or the bag's."""
 
     main_role: str
 
-    def __init__(self, settings: Settings, node_name: str, topics: dict[str, str], health: Health) -> None:
+    def __init__(self, settings: SensorSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
         self.settings, self.node_name, self.topics, self.health = settings, node_name, topics, health
+        self.completer: Completer | None = None
+        """Without one, only a publication's frames can be read."""
         self.tf = TransformBuffer()
         self.recent: dict[str, Recent] = {}
         self.offered: set[str] = set()
@@ -119,15 +127,12 @@ class Assembler(Generic[Settings]):
     def decode(self, message: Message) -> Any:
         raise NotImplementedError
 
-    def decoded(self, waiting: Waiting) -> Any:
-        """Once, however often the frame is tried."""
-        if waiting.decoded is None:
-            waiting.decoded = self.decode(waiting.message)
-        return waiting.decoded
-
-    def build(self, waiting: Waiting, now_s: float, may_wait: bool) -> Bundle:
+    def stages(self, waiting: Waiting, now_s: float, may_wait: bool) -> Publication:
         """Raise `NotReadyError` for what is missing. Unless it `may_wait`, do without what is optional."""
         raise NotImplementedError
+
+    def outputs_of(self, frames: Iterable[Frame]) -> list[Outputs]:
+        return [Outputs(frame, self.completer, self.settings.depth_encoding) for frame in frames]
 
     def remember(self, waiting: Waiting, measured: Array, placing: Placing, calibration: Hashable) -> Past:
         """Once for each frame. Gives those before it, unless a later one has gone ahead."""
@@ -136,7 +141,7 @@ class Assembler(Generic[Settings]):
         self._remembered_s = waiting.arrived_s
         return self._memory.step(measured, placing, calibration, self.settings)
 
-    def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
+    def ahead(self, waiting: Waiting, now_s: float) -> Publication | None:
         """What a live node can publish of a frame that must still wait."""
         return None
 
@@ -165,7 +170,7 @@ class Assembler(Generic[Settings]):
         self.enqueue(self.main_role, message, now_s)
 
     def enqueue(self, role: str, message: Message, now_s: float) -> None:
-        """A message that is to give a bundle."""
+        """A message that is to give outputs."""
         if not self.gives_frames:
             return
         queue = self._waiting.setdefault(role, deque())
@@ -174,8 +179,8 @@ class Assembler(Generic[Settings]):
             self.health.refuse(self._blocker or "More frames arrived than can wait.")
         queue.append(Waiting(message, now_s, role=role))
 
-    def _attempt(self, waiting: Waiting, now_s: float) -> Bundle | None:
-        """The bundle, or None. It stays in the queue only while waiting may help."""
+    def _attempt(self, waiting: Waiting, now_s: float) -> Publication | None:
+        """A message stays in its queue only while waiting may help."""
         queue = self._waiting[waiting.role]
         crowded = len(queue) == MAX_WAITING_FRAMES and waiting is queue[0]
         may_wait = now_s - waiting.arrived_s < self.settings.max_wait_s and not crowded
@@ -183,7 +188,8 @@ class Assembler(Generic[Settings]):
         if not may_wait:
             self.tf.settle()
         try:
-            return self.build(waiting, now_s, may_wait)
+            publication = self.stages(waiting, now_s, may_wait)
+            return publication._replace(scan=None, follows_scan=True) if waiting.went_ahead else publication
         except NotReadyError as error:
             self._blocker, keep = str(error), may_wait
             if not keep:
@@ -195,39 +201,39 @@ class Assembler(Generic[Settings]):
                 queue.remove(waiting)
         return None
 
-    def newest(self, now_s: float) -> Iterator[Bundle]:
+    def newest(self, now_s: float) -> Iterator[Publication]:
         """For a live node: of each queue, the newest that is ready. Older ones are dropped.
 
         But one pose may release several frames at once, and those all go out while the node has time for them.
         """
         keeps_all, is_idle = self.waits_for_odometry and now_s - self._idle_s < LONGEST_BUSY_S, True
         for queue in self._waiting.values():
-            for bundle in self._oldest_first(queue, now_s) if keeps_all else self._newest_only(queue, now_s):
+            for publication in self._oldest_first(queue, now_s) if keeps_all else self._newest_only(queue, now_s):
                 is_idle = False
-                yield bundle
+                yield publication
             yield from self._parts_ahead(queue, now_s, keeps_all)
         if is_idle:
             self._idle_s = now_s
 
-    def _newest_only(self, queue: deque[Waiting], now_s: float) -> Iterator[Bundle]:
+    def _newest_only(self, queue: deque[Waiting], now_s: float) -> Iterator[Publication]:
         older = list(queue)
         while older:
-            if bundle := self._attempt(older.pop(), now_s):
+            if publication := self._attempt(older.pop(), now_s):
                 for overtaken in older:
                     queue.remove(overtaken)
                 self.health.skip(len(older))
-                yield bundle
+                yield publication
                 return
 
-    def _oldest_first(self, queue: deque[Waiting], now_s: float) -> Iterator[Bundle]:
+    def _oldest_first(self, queue: deque[Waiting], now_s: float) -> Iterator[Publication]:
         while queue:
             first = queue[0]
-            if bundle := self._attempt(first, now_s):
-                yield bundle
+            if publication := self._attempt(first, now_s):
+                yield publication
             elif queue and queue[0] is first:
                 return
 
-    def _parts_ahead(self, queue: deque[Waiting], now_s: float, keeps_all: bool) -> Iterator[Bundle]:
+    def _parts_ahead(self, queue: deque[Waiting], now_s: float, keeps_all: bool) -> Iterator[Publication]:
         held = list(queue)
         for index in range(len(held))[:: 1 if keeps_all else -1]:
             if not held[index].went_ahead and (part := self.ahead(held[index], now_s)):
@@ -235,7 +241,7 @@ class Assembler(Generic[Settings]):
                     waiting.went_ahead = True
                 yield part
 
-    def in_order(self, now_s: float) -> Iterator[Bundle]:
+    def in_order(self, now_s: float) -> Iterator[Publication]:
         """For a bag: of each queue every one, oldest first, up to one that must still wait."""
         for queue in self._waiting.values():
             yield from self._oldest_first(queue, now_s)

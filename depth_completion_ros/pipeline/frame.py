@@ -1,10 +1,11 @@
 """What a sensor's messages are assembled into: measurements, with their geometry."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
@@ -16,11 +17,39 @@ from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.occlusion import without_see_through
 from depth_completion_ros.geometry.projection import Returns, project, transformed
 from depth_completion_ros.geometry.transforms import Link, is_identity
-from depth_completion_ros.pipeline.image_frame import ImageFrame
+from depth_completion_ros.images.measurements import checked_image
 from depth_completion_ros.pipeline.scans.sweep import Sweep
 
 if TYPE_CHECKING:
     from depth_completion_ros.scans.scan import Scan
+
+
+@dataclass(frozen=True)
+class ImageFrame:
+    """A depth camera's image, or one of a LiDAR's returns. `measured` is float32 metres with 0 for none."""
+
+    stamp: int
+    frame_id: str
+    camera: Camera | None
+    measured: Array
+    links: tuple[Link, ...]
+    rgb: Array | None = None
+    name: str = ""
+    past: Past = field(default_factory=Past)
+    coarse: "ImageFrame | None" = None
+    """The frame at the depth's own, smaller size, if `measured` merely repeats its pixels. It has the `past`."""
+
+    def at_size_of(self, shape: tuple[int, ...], camera: Camera | None, rgb: Array | None) -> "ImageFrame":
+        """The same view in a larger picture."""
+        measured = cv2.resize(self.measured, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+        return replace(self, camera=camera, measured=measured, rgb=rgb, past=Past(), coarse=self)
+
+    def complete(self, completer: Completer) -> Completion:
+        if (coarse := self.coarse) is None:
+            return completer.complete_after(self.past, checked_image(self.measured, self.rgb), self.camera)
+        # A black picture counts as none, and still gives the size.
+        picture = np.zeros((*self.measured.shape, 3), np.uint8) if self.rgb is None else self.rgb
+        return completer.complete_after(coarse.past, checked_image(coarse.measured, picture), coarse.camera)
 
 
 class ScanFrame:
@@ -32,10 +61,8 @@ class ScanFrame:
 
     def complete(self, completer: Completer) -> "Scan":
         if self._completed is None or self._completed[0] is not completer:
-            self._completed = (
-                completer,
-                completer.complete_scan_after(self.past, self.cloud.points.T, self.cloud.beam_labels()),
-            )
+            scan = completer.complete_scan_after(self.past, self.cloud.points, self.cloud.beam_labels())
+            self._completed = completer, scan
         return self._completed[1]
 
 
@@ -77,19 +104,6 @@ class LidarFrame:
 
 
 Frame = ImageFrame | LidarFrame
-
-
-class Bundle(NamedTuple):
-    """All that one message gives: a frame for each camera, a new sweep, and notes on what had to be done without."""
-
-    stamp: int
-    frames: tuple[Frame, ...]
-    notes: tuple[str, ...] = ()
-    scan: ScanFrame | None = None
-    colour_frames: tuple[Frame, ...] = ()
-    """They colour a sweep that goes ahead of its cameras, and are not published."""
-    follows_scan: bool = False
-    """Its sweep went ahead."""
 
 
 def output_frames(node_name: str, parent: str, parent_from_camera: Array) -> tuple[str, tuple[Link, ...]]:

@@ -41,11 +41,12 @@ PREVIEW_SIDE_PX = 960
 class Outputs:
     """Runs the network only once something that needs it is asked for."""
 
-    def __init__(self, frame: Frame, completer: Completer, depth_encoding: str = "32FC1") -> None:
+    def __init__(self, frame: Frame, completer: Completer | None, depth_encoding: str = "32FC1") -> None:
         self.frame, self._completer, self._depth_encoding = frame, completer, depth_encoding
 
     @cached_property
     def completion(self) -> Completion:
+        assert self._completer
         return self.frame.complete(self._completer)
 
     @property
@@ -105,6 +106,6 @@ class Outputs:
 
     @cached_property
     def preview(self) -> Array:
-        layer = "depth" if self._completer.sensor == "LiDAR" else "likely"
+        layer = "depth" if self._completer and self._completer.sensor == "LiDAR" else "likely"
         completed, contour = getattr(self.completion, layer), self.completion.contour
         return before_and_after(self.frame.measured, completed, layer, contour, self.frame.rgb, PREVIEW_SIDE_PX)

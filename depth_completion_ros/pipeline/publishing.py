@@ -1,19 +1,18 @@
 """All that a node publishes, for the nodes and for `run` alike."""
 
-from collections.abc import Collection, Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.names import camera_of_role, under_camera
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.transforms import Link
-from depth_completion_ros.pipeline.frame import Bundle
+from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.messages.encoding import Encoder
 from depth_completion_ros.pipeline.messages.headers import Message
 from depth_completion_ros.pipeline.outputs import LIKELY_TYPES, OUTPUT_TYPES, Outputs
-from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES, scan_fields, scan_messages
+from depth_completion_ros.pipeline.scans.outputs import SCAN_TYPES, ScanOutputs
 
 
 def output_types(input_roles: Iterable[str], completer: Completer) -> dict[str, str]:
@@ -25,25 +24,30 @@ def output_types(input_roles: Iterable[str], completer: Completer) -> dict[str, 
     return types | SCAN_TYPES if completer.takes_scans else types
 
 
-class Publication:
-    """One bundle's outputs."""
+class Publication(NamedTuple):
+    """All that one input message gives. Nothing is completed until an output that needs it is wanted."""
 
-    def __init__(self, bundle: Bundle, completer: Completer, settings: Any) -> None:
-        self._completer, self._settings = completer, settings
-        self.cameras = [Outputs(frame, completer, settings.depth_encoding) for frame in bundle.frames]
-        self.links: list[Link] = [link for frame in bundle.frames for link in frame.links]
-        self._colouring = self.cameras or [Outputs(frame, completer) for frame in bundle.colour_frames]
-        self.scan = bundle.scan if completer.takes_scans else None
+    stamp: int
+    cameras: Sequence[Outputs]
+    notes: tuple[str, ...] = ()
+    """On what had to be done without."""
+    scan: ScanOutputs | None = None
+    follows_scan: bool = False
+    """Its 360-degree cloud went ahead of its cameras."""
 
     def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
         for outputs in self.cameras:
             yield from outputs.messages(encoder, wanted)
         if self.scan:
-            yield from scan_messages(self.scan, self._completer, self._settings, encoder, wanted, self._colouring)
+            yield from self.scan.messages(encoder, wanted)
 
-    def scan_fields(self) -> dict[str, Array]:
-        assert self.scan
-        return scan_fields(self.scan, self._completer, self._settings, self._colouring)
+    @property
+    def frames(self) -> list[Frame]:
+        return [outputs.frame for outputs in self.cameras]
+
+    @property
+    def links(self) -> list[Link]:
+        return [link for frame in self.frames for link in frame.links]
 
     @property
     def coverage(self) -> float:

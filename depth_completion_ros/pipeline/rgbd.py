@@ -1,12 +1,14 @@
 """A depth image, its colour and their calibrations, into a frame."""
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, is_measured
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
+from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
 from depth_completion_ros.geometry.camera import Camera, same_aspect
 from depth_completion_ros.geometry.projection import register, resampled
@@ -14,9 +16,8 @@ from depth_completion_ros.geometry.transforms import is_identity
 from depth_completion_ros.images.measurements import MOST_UPSAMPLING, check_upsampling
 from depth_completion_ros.pipeline.assembler import FIRST_MESSAGES_S, SAME_EXPOSURE_NS, Assembler, Recent, Waiting
 from depth_completion_ros.pipeline.cameras import LONGEST_BASELINE_M, CameraReader
-from depth_completion_ros.pipeline.frame import Bundle, output_frames
+from depth_completion_ros.pipeline.frame import ImageFrame, output_frames
 from depth_completion_ros.pipeline.health import Health
-from depth_completion_ros.pipeline.image_frame import ImageFrame
 from depth_completion_ros.pipeline.messages.calibration import Calibration, numbers
 from depth_completion_ros.pipeline.messages.headers import Message, frame_of, stamp_ns
 from depth_completion_ros.pipeline.messages.images import (
@@ -27,11 +28,12 @@ from depth_completion_ros.pipeline.messages.images import (
     without_zstd,
 )
 from depth_completion_ros.pipeline.odometry import Placing
+from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.pipeline.topics import names_rectified
 from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
 
-DEPTH_ALONE = "Use the driver's aligned depth, or work from depth alone (use_color false, or --color none)."
+DEPTH_ALONE = "Use the driver's aligned depth, or set use_color to false to work from depth alone."
 ONE_VIEW = "If the two show exactly one view, set output_size to color. "
 # Depth that registering would magnify less is put straight on the colour's pixels.
 LEAST_UPSAMPLING = 1.5
@@ -72,6 +74,18 @@ def far_clip_m(depth_m: Array) -> float | None:
     return float(farthest_m) if is_clip else None
 
 
+class Registered(NamedTuple):
+    """Depth in the outputs' view, which hangs from the TF `frame`. Their `shape` may be larger than the depth's."""
+
+    depth_m: Array
+    calibration: Calibration | None
+    frame: str
+    shape: tuple[int, ...]
+
+    def camera_at(self, shape: tuple[int, ...]) -> Camera | None:
+        return resampled(self.calibration.camera, shape) if self.calibration else None
+
+
 class RgbdAssembler(Assembler[RgbdSettings]):
     main_role = "depth"
 
@@ -105,42 +119,54 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             )
         return depth
 
-    def build(self, waiting: Waiting, now_s: float, may_wait: bool) -> Bundle:
-        message, stamp = waiting.message, stamp_ns(waiting.message)
-        self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
-        if may_wait:
-            self._await_side_inputs(stamp, now_s, starting=now_s - self._first_s < FIRST_MESSAGES_S)
-        depth, notes, self._unusable = self.decoded(waiting), list[str](), {}
-        rgb = self._colour(stamp, now_s, notes) if self.settings.use_color else None
-        calibration = self._calibration("depth", stamp, depth.shape, frame_of(message))
-        parent = (calibration and calibration.frame) or frame_of(message)
-        shape = depth.shape
+    def stages(self, waiting: Waiting, now_s: float, may_wait: bool) -> Publication:
+        """A depth image's stages, from message to message. The outputs complete it by those of `complete_depth`."""
+        stamp, notes = stamp_ns(waiting.message), list[str]()
+        self._await_side_inputs(waiting, stamp, now_s, may_wait)
+        depth_m = waiting.once(self.decode, waiting.message)
+        rgb = self._paired_colour(stamp, now_s, notes) if self.settings.use_color else None
+        view = self._calibrated(depth_m, frame_of(waiting.message), stamp, notes)
+        past = self._with_memory(waiting, view, stamp)
+        return Publication(stamp, self.outputs_of([self._frame(view, rgb, past, stamp)]), tuple(notes))
+
+    def _calibrated(self, depth_m: Array, image_frame: str, stamp: int, notes: list[str]) -> Registered:
+        self._unusable = {}
+        calibration = self._calibration("depth", stamp, depth_m.shape, image_frame)
+        view = Registered(depth_m, calibration, (calibration and calibration.frame) or image_frame, depth_m.shape)
         if self._colour_layout:
-            depth, calibration, parent, shape = self._registered(depth, calibration, parent, stamp)
-        if rgb is not None and rgb.shape[:2] != shape:
-            rgb = cv2.resize(rgb, shape[::-1], interpolation=cv2.INTER_AREA)
-        if calibration is None and self._unusable:
+            view = self._registered(view, stamp)
+        if view.calibration is None and self._unusable:
             raise next(iter(self._unusable.values()))
-        if calibration is None:
+        if view.calibration is None and (topic := self.topics["depth_camera_info"]):
             notes.append(
-                f"No calibration has come on {self.topics['depth_camera_info']}, so there is no cloud. "
+                f"No calibration has come on {topic}, so there is no cloud. "
                 "Publish a CameraInfo there, or name its topic with depth_camera_info."
             )
-        camera = resampled(calibration.camera, depth.shape) if calibration else None
-        placing = Placing(parent, stamp, calibration.frame_from_camera if calibration else None)
-        past = self.remember(waiting, depth, placing, (camera, parent, depth.shape))
+        elif view.calibration is None:
+            notes.append("There is no calibration file, so there is no cloud.")
+        return view
+
+    def _with_memory(self, waiting: Waiting, view: Registered, stamp: int) -> Past:
         for role, recent in self.recent.items():
             recent.note_frame(stamp, self._tolerance_ns(role))
-        frame_id, links = output_frames(
-            self.node_name, parent, calibration.frame_from_camera if calibration else np.eye(4)
-        )
-        small_rgb = rgb if rgb is None or shape == depth.shape else cv2.resize(rgb, depth.shape[::-1])
-        frame = ImageFrame(stamp, frame_id, camera, depth, links, small_rgb, past=past)
-        if shape != depth.shape:
-            frame = frame.at_size_of(shape, resampled(calibration.camera, shape) if calibration else None, rgb)
-        return Bundle(stamp, (frame,), tuple(notes))
+        placing = Placing(view.frame, stamp, view.calibration.frame_from_camera if view.calibration else None)
+        shape = view.depth_m.shape
+        return self.remember(waiting, view.depth_m, placing, (view.camera_at(shape), view.frame, shape))
 
-    def _await_side_inputs(self, stamp: int, now_s: float, starting: bool) -> None:
+    def _frame(self, view: Registered, rgb: Array | None, past: Past, stamp: int) -> ImageFrame:
+        if rgb is not None and rgb.shape[:2] != view.shape:
+            rgb = cv2.resize(rgb, view.shape[::-1], interpolation=cv2.INTER_AREA)
+        pose, shape = view.calibration.frame_from_camera if view.calibration else np.eye(4), view.depth_m.shape
+        frame_id, links = output_frames(self.node_name, view.frame, pose)
+        small_rgb = rgb if rgb is None or view.shape == shape else cv2.resize(rgb, shape[::-1])
+        frame = ImageFrame(stamp, frame_id, view.camera_at(shape), view.depth_m, links, small_rgb, past=past)
+        return frame if view.shape == shape else frame.at_size_of(view.shape, view.camera_at(view.shape), rgb)
+
+    def _await_side_inputs(self, waiting: Waiting, stamp: int, now_s: float, may_wait: bool) -> None:
+        self._first_s = waiting.arrived_s if self._first_s is None else self._first_s
+        if not may_wait:
+            return
+        starting = now_s - self._first_s < FIRST_MESSAGES_S
         same_exposure_ns = min(SAME_EXPOSURE_NS, self._tolerance_ns("color"))
         for role, recent in self.recent.items():
             first_is_awaited = starting and role in self.offered and not recent.messages
@@ -170,7 +196,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
         colour_is_due = self.recent["color_camera_info"].messages and not self._colour_layout
         return bool(colour_is_due) and not (numbers(depth_info, "k").any() or numbers(depth_info, "p").any())
 
-    def _colour(self, stamp: int, now_s: float, notes: list[str]) -> Array | None:
+    def _paired_colour(self, stamp: int, now_s: float, notes: list[str]) -> Array | None:
         message, topic = self._colours.nearest(stamp), self.topics["color"]
         offset_s = np.inf if message is None else (stamp_ns(message) - stamp) / 1e9
         paired = abs(offset_s) <= self.settings.sync_tolerance_s
@@ -199,11 +225,10 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             notes.append(f"Working from depth alone: no colour is coming on {topic}.")
         return None
 
-    def _registered(
-        self, depth: Array, own: Calibration | None, own_frame: str, stamp: int
-    ) -> tuple[Array, Calibration | None, str, tuple[int, ...]]:
-        """The depth as the colour camera sees it, that view's calibration and frame, and the outputs' size."""
+    def _registered(self, view: Registered, stamp: int) -> Registered:
+        """The depth as the colour camera sees it."""
         assert self._colour_layout
+        depth, own, own_frame, _ = view
         colour_frame, colour_shape = self._colour_layout
         colour = self._calibration("color", stamp, colour_shape, colour_frame)
         colour_frame = (colour and colour.frame) or colour_frame
@@ -229,7 +254,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
                     f"({colour_shape[1]}x{colour_shape[0]}, frame '{colour_frame}'). "
                     f"{ONE_VIEW * (is_larger and coincide)}{self._what_registering_needs(own, colour)} {DEPTH_ALONE}"
                 )
-            return depth, own or colour, own_frame, shape
+            return Registered(depth, own or colour, own_frame, shape)
 
         same_view = same_rays(own.camera, colour.camera)
         infos = (self.recent[f"{role}_camera_info"].messages[-1] for role in ("depth", "color"))
@@ -246,7 +271,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
             @ own.frame_from_camera
         )
         if same_view and is_identity(pose):
-            return depth, colour if enlarges else own, own_frame, shape
+            return Registered(depth, colour if enlarges else own, own_frame, shape)
         registered = register(depth, own.camera, as_fine_as(own.camera, colour.camera), pose)
         apart_m = float(np.linalg.norm(pose[:3, 3]))
         if apart_m > LONGEST_BASELINE_M and np.mean(registered > 0) < 0.05 * np.mean(depth > 0):
@@ -254,10 +279,10 @@ class RgbdAssembler(Assembler[RgbdSettings]):
                 f"TF puts '{colour_frame}' {apart_m:.0f} m from '{own_frame}', where it sees little of the depth. "
                 f"Is that transform in millimetres? {DEPTH_ALONE}"
             )
-        return registered, colour, colour_frame, colour_shape
+        return Registered(registered, colour, colour_frame, colour_shape)
 
     def _what_registering_needs(self, own: Calibration | None, colour: Calibration | None) -> str:
         topics = [self.topics[f"{role}_camera_info"] for role, has in (("depth", own), ("color", colour)) if not has]
-        if any(topic.startswith("--") for topic in topics):  # loose files have an option in place of topics
+        if not all(topics):  # as in loose files
             return "Registering it needs both cameras' calibrations and the transform between them, as a bag has."
         return f"Registering it needs a CameraInfo on {' and '.join(topics)}, and TF between the frames."

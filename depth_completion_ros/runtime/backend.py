@@ -9,7 +9,7 @@ from pathlib import Path
 
 from depth_completion_ros.base.errors import BadInputError, DepthCompletionError
 from depth_completion_ros.base.threads import thread_count
-from depth_completion_ros.runtime.catalogue import SUFFIXES, model_files
+from depth_completion_ros.runtime.catalogue import MODEL_SUFFIXES, model_files
 from depth_completion_ros.runtime.onnx_backend import OnnxBackend, has_provider
 from depth_completion_ros.runtime.predictor import Backend
 from depth_completion_ros.runtime.probes import Probe, extreme_inputs, relative_difference
@@ -81,7 +81,7 @@ def verified(open_gpu: Callable[[], Backend], on_cpu: Backend, probe: Probe) -> 
     """The GPU's backend, once it has given the CPU's answer on built-in inputs."""
     try:
         on_gpu = open_gpu()
-        inputs, name = probe(on_cpu.architecture, *CHECKED_SIZE), on_cpu.architecture.output_names[0]
+        inputs, name = probe(on_cpu.architecture, *CHECKED_SIZE), on_cpu.architecture.traits.output_names[0]
         expected, worst = on_cpu.run(inputs)[name], 0.0
         floor = 0.1 * float(abs(expected).mean()) + 1e-12  # features have no unit, and many are 0
         for _ in range(2):  # the second run is a replay of a CUDA graph
@@ -100,14 +100,14 @@ def verified(open_gpu: Callable[[], Backend], on_cpu: Backend, probe: Probe) -> 
 
 def open_backend(settings: ModelSettings, probe: Probe) -> Backend:
     """A device that was asked for by name fails aloud. `auto` says why it does without the GPU."""
-    suffixes = {"auto": SUFFIXES, "onnxruntime": (".onnx",), "torch": (".safetensors",)}[settings.engine]
+    suffixes = {"auto": MODEL_SUFFIXES, "onnxruntime": (".onnx",), "torch": (".safetensors",)}[settings.engine]
     files = {suffix: path for suffix, path in model_files(settings.model).items() if suffix in suffixes}
     if not files:
         needed = ".safetensors" if settings.engine == "torch" else ".onnx file from `depth-completion export`"
         raise BadInputError(f"The engine {settings.engine} cannot run '{settings.model}': it needs a {needed}.")
     on_cpu = open_on("cpu", files, settings, probe)
     if settings.device == "cpu" or (
-        settings.device == "auto" and not (on_cpu.architecture.gains_from_gpu and nvidia_gpu_count())
+        settings.device == "auto" and not (on_cpu.architecture.traits.gains_from_gpu and nvidia_gpu_count())
     ):
         return on_cpu
     if settings.device != "auto":

@@ -1,4 +1,4 @@
-"""What a model is: its network, its sensor and its input. Weights and recipes hold this, and it needs no torch."""
+"""A network's kind and sizes. Weights and recipes hold this, and it needs no torch."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +10,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import Sensor
 from depth_completion_ros.base.validation import Strict, explain
 from depth_completion_ros.networks.papers.bin_spacing import BinSpacing
+from depth_completion_ros.runtime.catalogue import KINDS, Traits
 
 # Version 2 differs only in the graph of a scan network's ONNX file, so other files are still written as 1.
 FORMAT_VERSIONS = ("1", "2")
@@ -21,25 +22,21 @@ Counts = tuple[Annotated[int, Field(ge=0, le=32)], ...]
 NeighbourSet = Annotated[int, Field(ge=0, le=3)]
 
 
-Input = Literal["image", "points", "scan", "cells"]
-
-
 class Description(Strict):
     """Only the fields are stored. The rest follows from them, so weights of any age have it."""
 
-    takes: ClassVar[Input] = "image"
-    output_names: ClassVar[tuple[str, ...]] = ("dense",)
-    comfortable_pixels: ClassVar[float] = 450_000
-    """Larger images are shrunk for the network."""
-    gains_from_gpu: ClassVar[bool] = True
-    knows_camera_faults: ClassVar[bool] = False
-    """Whether it has learned a depth camera's empty margins, shadows and ghosts, and leans on colour for them."""
     additions: ClassVar[set[str]] = {"standing", "false_matches"}
     """Training may start from weights that lack these parts."""
 
+    kind: str
+
+    @property
+    def traits(self) -> Traits:
+        return KINDS[self.kind]
+
     @property
     def sensor(self) -> Sensor:
-        return "LiDAR"
+        return self.traits.sensor
 
     @property
     def size_multiple(self) -> int:
@@ -48,8 +45,6 @@ class Description(Strict):
 
 
 class Anchored(Description):
-    output_names = ("dense", "contour_probability", "relative_error")
-
     kind: Literal["anchored"] = "anchored"
     widths: Widths = (16, 32, 48, 64, 64)
     encoder: Counts = (0, 1, 2, 2, 4)
@@ -72,17 +67,10 @@ class Anchored(Description):
 
 
 class Guided(Description):
-    output_names = Anchored.output_names
-    knows_camera_faults = True
-
     kind: Literal["guided"] = "guided"
     widths: tuple[Width, Width, Width, Width, Width] = (16, 16, 32, 64, 80)
     standing: bool = False
     """Whether it can carry the floor's depth up an object of any height."""
-
-    @property
-    def sensor(self) -> Sensor:
-        return "depth camera"
 
     @property
     def size_multiple(self) -> int:
@@ -90,17 +78,10 @@ class Guided(Description):
 
 
 class Holes(Description):
-    takes = "cells"
-    output_names = ("obstacle_probability",)
-
     kind: Literal["holes"] = "holes"
     widths: Widths = (16, 24, 40, 64)
     false_matches: bool = False
     """Whether its output has a second channel, with the chance that a measurement is false."""
-
-    @property
-    def sensor(self) -> Sensor:
-        return "depth camera"
 
     @property
     def size_multiple(self) -> int:
@@ -108,9 +89,6 @@ class Holes(Description):
 
 
 class Points(Description):
-    takes = "points"
-    output_names = ("relative_depth", "contour_probability", "relative_error")
-
     kind: Literal["points"] = "points"
     width: int = Field(96, ge=1, le=1024)
     link_width: int = Field(32, ge=4, le=256, multiple_of=4)
@@ -123,10 +101,6 @@ class Points(Description):
 
 
 class ScanCells(Description):
-    takes = "scan"
-    gains_from_gpu = False  # its cues and planes, which are most of its work, stay on the CPU
-    output_names = ("features",)
-
     kind: Literal["scan"] = "scan"
     widths: tuple[Width, Width, Width] = (16, 16, 32)
 
@@ -147,8 +121,6 @@ class Siunet(Description):
 
 
 class Den(Description):
-    comfortable_pixels = 110_000  # it sees across a large hole only in a small image
-
     kind: Literal["den"] = "den"
     widths: Widths = (16, 24, 40, 64, 96)
     shared: Widths = (4, 8, 16, 24, 32)
@@ -159,10 +131,6 @@ class Den(Description):
     relative: bool = False
     interpolating: bool = False
     regression: bool = False
-
-    @property
-    def sensor(self) -> Sensor:
-        return "depth camera"
 
     @property
     def size_multiple(self) -> int:

@@ -11,7 +11,7 @@ import onnxruntime
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.runtime.description import from_metadata
+from depth_completion_ros.runtime.description import Architecture, from_metadata
 
 PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
@@ -70,22 +70,29 @@ def open_session(path: Path, device: str, threads: int, migrated: bytes = b"") -
     return session
 
 
+def session_threads(architecture: Architecture, threads: int) -> int:
+    """A scan's sectors run side by side, on one thread each. So does the hole network, beside a camera's other."""
+    if architecture.traits.takes in ("scan", "cells"):
+        return 1
+    return max(threads - (architecture.sensor == "depth camera"), 1)
+
+
 class OnnxBackend:
     def __init__(self, path: Path, device: str, threads: int) -> None:
         self._path, self.description, self.is_gpu = path, f"{device} (ONNX Runtime)", device != "cpu"
-        session, migrated = open_session(path, device, threads), b""
+        session, migrated = open_session(path, device, threads if self.is_gpu else 1), b""
         metadata = session.get_modelmeta().custom_metadata_map
         self.architecture = from_metadata(metadata, path)
         if self.architecture.kind == "scan" and metadata["format_version"] == "1":
             from depth_completion_ros.runtime.migration import scan_convolutions  # onnx is slow to import
 
-            session = open_session(path, device, threads, migrated := scan_convolutions(path))
-        if self.architecture.sensor == "depth camera" and not self.is_gpu and threads > 1:
-            session = open_session(path, device, threads - 1)  # the camera's other network runs beside it
-        self.parallel_runs = threads if self.architecture.takes == "scan" and not self.is_gpu else 1
+            session = open_session(path, device, 1, migrated := scan_convolutions(path))
+        if not self.is_gpu and (share := session_threads(self.architecture, threads)) > 1:
+            session = open_session(path, device, share)
+        self.parallel_runs = threads if self.architecture.kind == "scan" and not self.is_gpu else 1
         # A session for each run, because in a shared one the cores pass buffers back and forth between their caches.
         self._shared = session
-        self._idle = [open_session(path, device, 1, migrated) for _ in range(threads * (self.parallel_runs > 1))]
+        self._idle = [open_session(path, device, 1, migrated) for _ in range(self.parallel_runs - 1)]
 
     def build_engine(self, extremes: Iterable[Mapping[str, Array]]) -> None:
         """The provider widens an engine's shape profile to each size that it meets, and builds it anew each time.
@@ -108,7 +115,7 @@ class OnnxBackend:
         outputs = session.run(None, inputs)
         if session is not self._shared:
             self._idle.append(session)
-        return dict(zip(self.architecture.output_names, outputs, strict=True))
+        return dict(zip(self.architecture.traits.output_names, outputs, strict=True))
 
     def prepare(self) -> None:
         """Nothing is put off here."""

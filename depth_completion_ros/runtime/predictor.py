@@ -44,4 +44,4 @@ class Predictor:
         """The outputs, in the order of the description's names."""
         with self.timed():
             outputs = self.backend.run(inputs)
-        return [outputs[name] for name in self.architecture.output_names]
+        return [outputs[name] for name in self.architecture.traits.output_names]

@@ -26,7 +26,7 @@ def probe_scene(down: int, across: int, multiple: int = 1) -> tuple[Array, Array
 
 def extreme_inputs(architecture: Architecture, probe: Probe) -> Iterator[dict[str, Array]]:
     """The smallest, the highest and the widest inputs that usual sensors give."""
-    highest, widest = ((32, 12), (5, 160)) if architecture.takes == "scan" else ((64, 4), (4, 64))
+    highest, widest = ((32, 12), (5, 160)) if architecture.traits.takes == "scan" else ((64, 4), (4, 64))
     return (probe(architecture, *size) for size in ((1, 1), highest, widest))
 
 

@@ -73,8 +73,7 @@ class TorchBackend:
         if device == "cpu":
             torch.set_num_threads(threads)
         else:
-            # The other networks are too small to gain, or carry depth itself in their features.
-            backend.half_features, backend.replays_graphs = architecture.kind == "anchored", True
+            backend.half_features, backend.replays_graphs = architecture.traits.gains_from_float16, True
         return backend
 
     @torch.no_grad()
@@ -107,4 +106,4 @@ class TorchBackend:
 
     def run(self, inputs: Mapping[str, Array]) -> dict[str, Array]:
         with without_tf32():
-            return dict(zip(self.architecture.output_names, self._outputs(inputs), strict=True))
+            return dict(zip(self.architecture.traits.output_names, self._outputs(inputs), strict=True))

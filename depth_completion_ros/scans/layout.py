@@ -3,13 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.geometry.checks import checked_vectors
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.spherical import Spherical, sampled, spherical
 from depth_completion_ros.scans.axis import scanner_from_cloud
@@ -18,8 +15,6 @@ from depth_completion_ros.scans.grid import COLUMN_MULTIPLE, Grid, fit_grid
 from depth_completion_ros.scans.no_returns import voids_along_rings, voids_among_scatter
 from depth_completion_ros.scans.rings import Rings, find_rings
 
-# A nearer point is no return of any LiDAR, and would overflow the arithmetic.
-NEAREST_RETURN_M = 1e-4
 # A cell's ray came back if its return is within this many steps of its centre.
 OWN_RETURN = 0.8
 # Rings whose returns stray by this share of the gap between them may be those of a tilted scanner.
@@ -87,24 +82,6 @@ class Layout:
         width, ring_steps = self.grid.column_width * step, np.maximum(self.grid.ring_steps / step, 1)
         grid = replace(self.grid, column_width=width, columns=count, ring_steps=ring_steps)
         return Layout(grid, cells, row_geometry(grid.elevations, width), self.turn, self.is_void.take(kept, 1)), kept
-
-
-def checked_returns(points: Any, ring: Any, nearest_m: float, farthest_m: float) -> tuple[Array, Array | None]:
-    """Those in range as [3, N], with their rings. NaN, infinite and zero points are rays that hit nothing."""
-    points = checked_vectors(points, "The points")
-    if ring is not None:
-        ring = np.asarray(ring)
-        if ring.shape != points.shape[1:] or ring.dtype.kind not in "iuf":
-            raise BadInputError(
-                f"The rings must be one number for each of the {points.shape[1]} points, and are "
-                f"{ring.dtype} {list(ring.shape)}. Leave them out to have them found."
-            )
-    with np.errstate(all="ignore"):
-        squared = np.einsum("in,in->n", points, points)
-    real = (squared > max(nearest_m, NEAREST_RETURN_M) ** 2) & (squared <= farthest_m**2)
-    if not real.all():
-        points, ring = points[:, real], None if ring is None else ring[real]
-    return points, ring if ring is not None and np.all(np.abs(ring) < 2**31) else None
 
 
 def upright_rings(points: Array, ring: Array | None) -> tuple[Spherical, Rings | None, Array | None]:

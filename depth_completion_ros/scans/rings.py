@@ -15,7 +15,7 @@ MOST_RINGS, FEWEST_RETURNS_A_RING = 256, 20
 # A ring's returns lie within this share of the scan's height from its elevation, or within this angle.
 WIDEST_RING, NARROW_RING = 0.03, math.radians(0.03)
 ELEVATION_BIN = math.radians(0.01)
-SMOOOBJECT_BINS = (2, 5, 12, 30)
+SMOOTHING_BINS = (2, 5, 12, 30)
 # Motion and the beams' offsets from the origin shift near returns, so a return counts by how far it is within this.
 STEADY_RANGE_M = (1.0, 20.0)
 LEAST_RANGE_M = STEADY_RANGE_M[0] - 1e-3
@@ -49,9 +49,9 @@ def sum_by_label(labels: Array, returns: Spherical, stride: int, heights: Array,
 
 def as_rings(labels: Array, returns: Spherical) -> Rings | None:
     """None unless each label keeps to one elevation."""
-    lowest, highest = int(labels.min()), int(labels.max())
-    if highest - lowest > 2**16:
+    if not abs(first := float(labels.min())) < 2**31 or not (last := float(labels.max())) - first <= 2**16:
         return None
+    lowest, highest = int(first), int(last)
     labels = np.require(labels, np.intp, ["C", "W"]) if lowest == 0 else np.ascontiguousarray(labels, np.intp) - lowest
     whole, some = np.zeros((2, 3, highest - lowest + 1))
     sum_by_label(labels, returns, 1, np.zeros(whole.shape[1]), whole)
@@ -87,7 +87,7 @@ def by_elevation(returns: Spherical) -> Iterator[Array]:
     lowest = float(returns.elevation.min()) - ELEVATION_BIN * 1.001
     counts = np.zeros((1, int((float(returns.elevation.max()) - lowest) / ELEVATION_BIN) + 2), np.int32)
     count_in_bins(returns.elevation, lowest, ELEVATION_BIN, np.empty(0, np.intp), counts)
-    for sigma in SMOOOBJECT_BINS:
+    for sigma in SMOOTHING_BINS:
         density = cv2.GaussianBlur(
             counts.astype(np.float32), (6 * sigma + 1, 1), sigma, borderType=cv2.BORDER_CONSTANT
         )[0]

@@ -1,7 +1,7 @@
 """A completed scan, which any ray, camera or cloud is read from."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from depth_completion_ros.geometry.projection import Returns, project, transform
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.scans.dense_cloud import Filled, filled_points
 from depth_completion_ros.scans.gate import PUBLISHED, UNCERTAIN
-from depth_completion_ros.scans.layout import Layout, checked_returns, lay_out
+from depth_completion_ros.scans.layout import Layout, lay_out
 from depth_completion_ros.scans.memory import recall
 from depth_completion_ros.scans.predictor import ScanPredictor
 from depth_completion_ros.scans.rays import RangeImage, RayCaster
@@ -41,10 +41,9 @@ class Scan:
     """The network runs when something is read, and only on the sectors that this needs."""
 
     def __init__(
-        self, points: Any, ring: Any, predictor: ScanPredictor, settings: CompletionSettings, past: Past
+        self, returns: Array, ring: Array | None, predictor: ScanPredictor, settings: CompletionSettings, past: Past
     ) -> None:
-        """A scan's stages, in their order. The last is lazy: network, planes, blend and gate, for the rays read."""
-        returns, ring = checked_returns(points, ring, settings.min_range_m, settings.max_range_m)
+        """The stages that complete a scan. The last is lazy: network, planes, blend and gate, for the rays read."""
         self._returns, self._predictor, self._settings = returns, predictor, settings
         self._caster, self.remembered, self.ages_s = None, returns[:, :0], returns[0, :0]
         """The earlier returns [3, N] that joined this sweep, and how old each is."""

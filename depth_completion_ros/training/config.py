@@ -125,9 +125,9 @@ class Recipe(Strict):
             raise ValueError("give either steps or epochs")
         if self.epochs and self.data.kind == "procedural":
             raise ValueError("procedural scenes never end: give steps in place of epochs")
-        if self.network.takes == "scan" and self.data.kind not in ("procedural", "recording"):
+        if self.network.traits.takes == "scan" and self.data.kind not in ("procedural", "recording"):
             raise ValueError("the scan network trains on procedural scans, or on a recording of clouds")
-        if self.network.takes == "cells" and self.data.kind != "procedural":
+        if self.network.traits.takes == "cells" and self.data.kind != "procedural":
             raise ValueError("the hole network trains on procedural scenes, because no dataset labels what holes hide")
         if any(side % self.network.size_multiple for side in self.crop):
             raise ValueError(f"this network needs a crop in multiples of {self.network.size_multiple}")

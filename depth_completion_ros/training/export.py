@@ -33,8 +33,8 @@ def disagreement(weights: Path, exported: Path) -> float:
 
 def free_axes(architecture: Architecture, inputs: list[str]) -> dict[str, dict[int, str]]:
     """Of the inputs and the outputs, the axes whose size follows the data."""
-    outputs = architecture.output_names
-    if architecture.takes == "points":
+    outputs = architecture.traits.output_names
+    if architecture.traits.takes == "points":
         return {name: {0: "point_count" if name in inputs[:2] else "query_count"} for name in (*inputs, *outputs)}
     sizes = {name: {2: f"{name}_height", 3: f"{name}_width"} for name in outputs}
     return sizes | {name: {2: "height", 3: "width"} for name in inputs}
@@ -54,7 +54,7 @@ def export_onnx(weights: Path, output: Path) -> float:
             tuple(map(torch.from_numpy, inputs.values())),
             traced,  # type: ignore[arg-type]
             input_names=list(inputs),
-            output_names=list(architecture.output_names),
+            output_names=list(architecture.traits.output_names),
             dynamic_axes=free_axes(architecture, list(inputs)),
             opset_version=17,
             dynamo=False,

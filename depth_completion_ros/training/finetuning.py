@@ -7,8 +7,8 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.names import Sensor
-from depth_completion_ros.completer import DEFAULT_MODELS, Completer
-from depth_completion_ros.runtime.catalogue import trainable_weights
+from depth_completion_ros.completer import Completer
+from depth_completion_ros.runtime.catalogue import default_model, trainable_weights
 from depth_completion_ros.runtime.description import Architecture, Siunet
 from depth_completion_ros.settings import ModelSettings
 from depth_completion_ros.training.config import Recipe, load_recipe
@@ -16,7 +16,6 @@ from depth_completion_ros.training.loop import WEIGHTS_NAME
 from depth_completion_ros.training.recorded_frames import is_scan, read_example
 from depth_completion_ros.training.scan_tuning import scan_error_m
 
-SHIPPED_RECIPES = {"anchored": "lidar", "guided": "rgbd", "points": "lidar_points", "scan": "lidar_scan"}
 # A gain is claimed from this many scored frames, if it is this share of the error and this many standard errors.
 FEWEST_SCORED_FRAMES, LEAST_GAIN, STANDARD_ERRORS = 5, 0.01, 2
 
@@ -24,7 +23,7 @@ FEWEST_SCORED_FRAMES, LEAST_GAIN, STANDARD_ERRORS = 5, 0.01, 2
 def model_to_beat(settings: ModelSettings, sensor: Sensor | None, stored: Recipe | None) -> Completer:
     """A stored run goes on without the file that it began from, and is then held against the shipped model."""
     if stored and Path(stored.start) == Path(settings.model).expanduser() and not Path(stored.start).exists():
-        settings = settings.model_copy(update={"model": DEFAULT_MODELS[stored.network.sensor]})
+        settings = settings.model_copy(update={"model": default_model(stored.network.sensor)})
     trainable_weights(settings.model)  # refuses an ONNX file before any frame is read
     return Completer.from_settings(settings, sensor)
 
@@ -39,7 +38,7 @@ def model_in_use(completer: Completer, paths: list[Path]) -> str:
 
 def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learning_rate: float, seed: int) -> Recipe:
     """A low rate and a short run: sparse targets draw scan lines if the network may forget its dense ones."""
-    shipped = load_recipe(SHIPPED_RECIPES.get(architecture.kind, architecture.kind)).loss
+    shipped = load_recipe(architecture.traits.shipped).loss
     return Recipe.model_validate(
         {
             "network": architecture,
@@ -47,7 +46,7 @@ def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learn
             "layers": "last_three" if isinstance(architecture, Siunet) else "all",
             "seed": seed,
             "steps": steps,
-            "crop": (32, 256) if architecture.takes == "scan" else (128, 256),
+            "crop": (32, 256) if architecture.traits.takes == "scan" else (128, 256),
             "optimiser": "adam",
             "learning_rate": learning_rate,
             "warm_up_steps": steps // 10,
@@ -55,7 +54,7 @@ def finetuning_recipe(start: Path, architecture: Architecture, steps: int, learn
             "data": {"kind": "recording"},
             # Or it would forget the faults and the dark objects, which a user's frames have no truth for.
             "augmentation": dict.fromkeys(
-                ("camera_faults_chance", "lost_surfaces_chance"), 0.5 if architecture.knows_camera_faults else 0
+                ("camera_faults_chance", "lost_surfaces_chance"), 0.5 if architecture.traits.knows_camera_faults else 0
             ),
             "loss": {"too_far_weight": shipped.too_far_weight, "contour_weight": 0, "side_share": 0.25},
         }
@@ -81,7 +80,6 @@ def is_clear_gain(before_m: Array, after_m: Array) -> bool:
 
 
 def advice(before_m: Array, after_m: Array, model: str, output: Path) -> str:
-
     if len(before_m) < FEWEST_SCORED_FRAMES:
         why = f"Fewer than {FEWEST_SCORED_FRAMES} frames cannot show a gain: record more, and until then"
     elif is_clear_gain(before_m, after_m):

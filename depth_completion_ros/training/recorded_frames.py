@@ -83,7 +83,7 @@ def as_the_network_sees_it(path: Path, architecture: Architecture) -> Example:
 
 def examples_for(paths: list[Path], architecture: Architecture) -> LazyExamples:
     read: Any = partial(as_the_network_sees_it, architecture=architecture)
-    if architecture.takes == "scan":
+    if architecture.traits.takes == "scan":
         if not is_scan(paths[0]):
             raise BadInputError("The scan network trains on a LiDAR's clouds, and these are images. Give its bag.")
         read = lru_cache(maxsize=CACHED_SCANS)(read_scan_example)

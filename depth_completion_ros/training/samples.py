@@ -8,7 +8,7 @@ import torch
 from torch.utils.data import Dataset
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.predictors.points import PointPredictor
+from depth_completion_ros.images.predictors import PointPredictor
 from depth_completion_ros.recordings.datasets.example import Example
 from depth_completion_ros.runtime.torch_backend import TorchBackend
 from depth_completion_ros.training.augmentation import Sample, make_sample
@@ -121,4 +121,4 @@ class HoleSamples(Samples):
 
 def samples_for(examples: Any, recipe: Recipe, endless: bool) -> Samples:
     kinds = {"image": Samples, "points": PointSamples, "scan": ScanSamples, "cells": HoleSamples}
-    return kinds[recipe.network.takes](examples, recipe, endless)
+    return kinds[recipe.network.traits.takes](examples, recipe, endless)

@@ -21,7 +21,7 @@ def scan_arrays(trial: Trial) -> dict[str, Array | None]:
     truth = frame.scan.cloud.points[:, ~trial.cloud.kept]
     if not truth.size:
         truth = transformed(np.linalg.inv(frame.pose), frame.camera.back_project(trial.truth)[:, trial.truth > 0])
-    return {"points": points, "ring": ring, "truth": truth[:, np.isfinite(truth).all(0)]}
+    return {"points": points.T.copy(), "ring": ring, "truth": truth[:, np.isfinite(truth).all(0)]}
 
 
 def read_scan_example(path: Path) -> ScanExample:

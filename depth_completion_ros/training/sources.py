@@ -17,9 +17,11 @@ from depth_completion_ros.training.samples import Samples, samples_for
 def procedural_examples(recipe: Recipe, seed: str, device: torch.device) -> Any:
     network, data = recipe.network, recipe.data
     scenery = {"seed": seed, **data.model_dump(include={"scenes", "outdoor_share", "off_road_share"})}
-    if network.takes == "scan":
+    if network.traits.takes == "scan":
         return ProceduralScans(recipe.crop, Scenery(**scenery))
-    sensor: Sensor = "points" if network.takes == "points" else "lidar" if network.sensor == "LiDAR" else "depth_camera"
+    sensor: Sensor = (
+        "points" if network.traits.takes == "points" else "lidar" if network.sensor == "LiDAR" else "depth_camera"
+    )
     return ProceduralExamples(sensor, recipe.crop, device=str(device) if data.render_on_gpu else "cpu", **scenery)
 
 

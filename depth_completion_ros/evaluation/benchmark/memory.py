@@ -1,20 +1,20 @@
 """What a second of memory costs, on built-in sensors, from a frame's measurements to its images."""
 
-import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.completer import Completer, Sequence
+from depth_completion_ros.evaluation.benchmark.stages import UNTIMED, lap_times
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import ROOM_CAMERA, STREET_CAMERA, in_room, placed
 from depth_completion_ros.simulation.demo.scenes import HARD_ROOM, ROOM, STREET
 
-FRAMES = 12
+# The second is how many frames it takes to fill the memory.
+FRAMES, FILLING = 12, 36
 WIDE_CAMERA = Camera(1280, 720, 640.0, 640.0, 639.5, 359.5)
 
 # Completes one frame, as this step of a sequence.
@@ -48,14 +48,16 @@ def runs_for(completer: Completer) -> dict[str, list[Step]]:
     }
 
 
-def time_memory(completer: Completer, repeats: int) -> dict[str, list[float]]:
+def time_memory(completer: Completer, repeats: int) -> dict[str, Array]:
     """Each run is played to and fro. Frames alone take turns with those in a sequence."""
-    seconds, filling = defaultdict(list), 3 * FRAMES
-    for run, frames in runs_for(completer).items():
-        sequence = completer.sequence()
-        for step in range(filling + repeats):
-            for name, own in (("alone", completer.sequence()), ("with memory", sequence)):
-                began = time.perf_counter()
-                frames[abs(step % (2 * FRAMES - 2) - FRAMES + 1)](own, step)
-                seconds[f"{run}, {name}"].append(time.perf_counter() - began)
-    return {name: values[filling:] for name, values in seconds.items()}
+
+    def laps() -> Iterator[str]:
+        for run, frames in runs_for(completer).items():
+            sequence = completer.sequence()
+            for step in range(FILLING + repeats):
+                for name, own in (("alone", completer.sequence()), ("with memory", sequence)):
+                    yield UNTIMED
+                    frames[abs(step % (2 * FRAMES - 2) - FRAMES + 1)](own, step)
+                    yield f"{run}, {name}"
+
+    return lap_times(laps(), FILLING)

@@ -1,13 +1,13 @@
 """The time that each stage of the pipeline takes, in one process."""
 
 import time
-import timeit
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.completer import Completer
@@ -17,31 +17,31 @@ from depth_completion_ros.pipeline.assembler import Assembler, Waiting
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message
-from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.pipeline.sensors import assembler_for
 from depth_completion_ros.recordings.bags.types import bag_encoder, ros2_types
 
 WARM_UP_FRAMES = 3
-NEAREST, WHOLE = "nearest fill", "all stages"
-ROWS = (
-    "decode",
-    "project or register",
-    "network",
-    "pre- and post-process",
-    "encode",
-    WHOLE,
-    "all but the network",
-    "complete, with contour",
-    "a further camera, same sector",
-    "the full circle, all stages",
-    NEAREST,
-    "morphological fill",
-)
+NEAREST, WHOLE, COMPLETE, UNTIMED = "nearest fill", "all stages", "complete, with contour", ""
 
 
-def assembler_of(workload: Workload) -> Assembler[Any]:
+def lap_times(laps: Iterator[str], warm_up: int = WARM_UP_FRAMES) -> dict[str, Array]:
+    """Seconds by name, without the first few of each. `laps` yields the name of each piece of work as that ends."""
+    seconds, began = defaultdict(list), time.perf_counter()
+    for name in laps:
+        seconds[name].append(time.perf_counter() - began)
+        began = time.perf_counter()
+    return {name: np.array(values[warm_up:]) for name, values in seconds.items() if name != UNTIMED}
+
+
+def arrivals(workload: Workload, completer: Completer, repeats: int) -> Iterator[tuple[Assembler[Any], Message]]:
+    """Each main message, once the assembler has had what goes with it."""
     topics = defaultdict(str, {role: f"/{role}" for role, _ in workload.bursts[0]})
-    return assembler_for(workload.settings, "/bench", topics, Health())
+    assembler = assembler_for(workload.settings, "/bench", topics, Health())
+    assembler.completer = completer
+    for *side_inputs, (_, message) in islice(workload.played(), WARM_UP_FRAMES + repeats):
+        for role, side_input in side_inputs:
+            assembler.receive(role, side_input, 0.0)
+        yield assembler, message
 
 
 def serialise(message: Message) -> None:
@@ -58,59 +58,63 @@ def completed(frame: Frame, completer: Completer, layers: tuple[str, ...]) -> li
     return [getattr(result, layer) for layer in layers]
 
 
-def full_circle(assembler: Assembler[Any], cloud: Message, completer: Completer) -> None:
-    bundle = assembler.build(Waiting(cloud, 0.0), 0.0, False)
-    for _, message in Publication(bundle, completer, assembler.settings).messages(bag_encoder(), ["scan/points"]):
+def dense_cloud(assembler: Assembler[Any], cloud: Message) -> None:
+    for _, message in assembler.stages(Waiting(cloud, 0.0), 0.0, False).messages(bag_encoder(), ["scan/points"]):
         serialise(message)
 
 
-def time_full_circle(workload: Workload, completer: Completer, repeats: int) -> list[float]:
-    """Seconds from a cloud's message to that of the dense one."""
-    assembler, (*side_inputs, (_, cloud)) = assembler_of(workload), workload.bursts[0]
-    for role, side_input in side_inputs:
-        assembler.receive(role, side_input, 0.0)
-    times = timeit.repeat(lambda: full_circle(assembler, cloud, completer), repeat=WARM_UP_FRAMES + repeats, number=1)
-    return times[WARM_UP_FRAMES:]
+def time_dense_cloud(workload: Workload, completer: Completer, repeats: int) -> Array:
+    """Seconds from a cloud's message to that of the 360-degree one."""
+
+    def laps() -> Iterator[str]:
+        for arrival in arrivals(workload, completer, repeats):
+            yield UNTIMED
+            dense_cloud(*arrival)
+            yield WHOLE
+
+    return lap_times(laps())[WHOLE]
 
 
 def time_stages(
     workload: Workload, completer: Completer, repeats: int, with_baselines: bool = True
-) -> dict[str, list[float]]:
+) -> dict[str, Array]:
     """Seconds, with the workload's layers out. The baselines take turns with the model, on the same frames."""
-    assembler = assembler_of(workload)
-    seconds: dict[str, list[float]] = defaultdict(list)
+    network_s = []
 
-    @contextmanager
-    def stage(name: str) -> Iterator[None]:
-        began = time.perf_counter()
-        yield
-        seconds[name].append(time.perf_counter() - began)
-
-    for *side_inputs, (_, message) in islice(workload.played(), WARM_UP_FRAMES + repeats):
-        for role, side_input in side_inputs:
-            assembler.receive(role, side_input, 0.0)
-        before_s = completer.network_s
-        with stage(WHOLE):
-            with stage("decode"):
-                waiting = Waiting(message, 0.0, assembler.decode(message))
-            with stage("project or register"):
-                frame = assembler.build(waiting, 0.0, False).frames[0]
-            with stage("complete, with contour"):
-                images = completed(frame, completer, workload.layers)
-            with stage("encode"):
-                encode(images)
-        network_s = completer.network_s - before_s
-        seconds["network"].append(network_s)
-        seconds["pre- and post-process"].append(seconds["complete, with contour"][-1] - network_s)
-        seconds["all but the network"].append(seconds[WHOLE][-1] - network_s)
-        if with_baselines:
+    def laps() -> Iterator[str]:
+        for assembler, message in arrivals(workload, completer, repeats):
+            waiting, before_s = Waiting(message, 0.0), completer.network_s
+            yield UNTIMED
+            waiting.once(assembler.decode, message)
+            yield "decode"
+            frame = assembler.stages(waiting, 0.0, False).frames[0]
+            yield "project or register"
+            images = completed(frame, completer, workload.layers)
+            yield COMPLETE
+            encode(images)
+            yield "encode"
+            network_s.append(completer.network_s - before_s)
+            if not with_baselines:
+                continue
             if isinstance(frame, LidarFrame) and completer.takes_scans:
-                with stage("a further camera, same sector"):
-                    encode(completed(replace(frame), completer, workload.layers))
-                with stage("the full circle, all stages"):
-                    full_circle(assembler, message, completer)
+                encode(completed(replace(frame), completer, workload.layers))
+                yield "a further camera, same sector"
+                dense_cloud(assembler, message)
+                yield "the full circle, all stages"
             measured = zero_holes(frame.measured)
-            for name, fill in ((NEAREST, nearest_fill), ("morphological fill", morphological_fill)):
-                with stage(name):
-                    fill(measured)
-    return {name: seconds[name][WARM_UP_FRAMES:] for name in ROWS if name in seconds}
+            yield UNTIMED
+            nearest_fill(measured)
+            yield NEAREST
+            morphological_fill(measured)
+            yield "morphological fill"
+
+    seconds = lap_times(laps())
+    stages = {name: seconds.pop(name) for name in ("decode", "project or register")}
+    network = np.array(network_s[WARM_UP_FRAMES:])
+    stages |= {
+        "network": network,
+        "pre- and post-process": seconds[COMPLETE] - network,
+        "encode": seconds.pop("encode"),
+    }
+    whole = np.sum(list(stages.values()), axis=0)
+    return stages | {WHOLE: whole, "all but the network": whole - network} | seconds

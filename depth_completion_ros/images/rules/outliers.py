@@ -11,7 +11,7 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.images.cells import NOTHING_M, Cells, square
 from depth_completion_ros.images.estimate import Estimate
-from depth_completion_ros.images.predictors.holes import HolePrediction
+from depth_completion_ros.images.predictors import HolePrediction
 
 LARGEST_ISLAND = 0.025
 # Neighbours within so many steps of each other, or about 5 %, are one surface.

@@ -2,19 +2,22 @@
 
 import math
 from collections import deque
+from contextlib import suppress
 
 from depth_completion_ros.base.errors import BadInputError, DepthCompletionError, NotReadyError
 from depth_completion_ros.base.names import camera_of_role, color_role
 from depth_completion_ros.geometry.transforms import CLOCK_JUMP_NS
 from depth_completion_ros.pipeline.assembler import Assembler, Waiting
-from depth_completion_ros.pipeline.frame import Bundle, LidarFrame, ScanFrame
+from depth_completion_ros.pipeline.frame import LidarFrame, ScanFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 from depth_completion_ros.pipeline.odometry import Placing, named_fixed_frame
+from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.pipeline.scans.deskewing import Deskewer
+from depth_completion_ros.pipeline.scans.outputs import ScanOutputs
 from depth_completion_ros.pipeline.scans.pictures import Pictures
-from depth_completion_ros.pipeline.scans.sweep import SweepReader
+from depth_completion_ros.pipeline.scans.sweep import Sweep, SweepReader
 from depth_completion_ros.pipeline.scans.viewpoints import RealViewpoint, VirtualViewpoint
 from depth_completion_ros.settings import LidarSettings
 
@@ -58,39 +61,50 @@ class LidarAssembler(Assembler[LidarSettings]):
         if role in self._cameras and self.settings.every_camera_frame and math.isfinite(now_s):
             self.enqueue(role, message, now_s)
 
-    def build(self, waiting: Waiting, now_s: float, may_wait: bool) -> Bundle:
+    def stages(self, waiting: Waiting, now_s: float, may_wait: bool, goes_ahead: bool = False) -> Publication:
+        """A scan's stages, from message to message. The outputs complete it as they are wanted, by those of `Scan`."""
         if waiting.role in self._cameras:
-            if may_wait:
-                self._wait_for_picture(waiting.role, stamp_ns(waiting.message), now_s)
-            return self._at_exposure(self._cameras[waiting.role], waiting.message)
-        scan = self._scan_of(waiting, may_wait)
-        sweep, settings = waiting.read, self.settings
-        frames: list[LidarFrame] = []
-        notes = [*sweep.notes]
-        if not settings.use_camera_info:
-            frames.append(self._virtual.look_at(scan, sweep, settings))
+            return self._at_exposure(waiting, now_s, may_wait)
+        cloud = waiting.once(self.decode, waiting.message)
+        as_measured = waiting.once(self._sweeps.read, cloud, self.settings, may_wait)
+        deskewed = waiting.once(self._deskewer.apply, as_measured, self.settings, may_wait)
+        scan = waiting.once(self._with_memory, waiting, deskewed)
+        if goes_ahead:  # with the colour images that are there
+            frames, notes = self._in_each_camera(scan, now_s, may_wait=False)[0] if self._pictures else [], list[str]()
+        else:
+            frames, notes = self._in_cameras(scan, as_measured, now_s, may_wait)
+        cameras = self.outputs_of(frames)
+        return Publication(
+            cloud.stamp, cameras, tuple(notes), ScanOutputs(scan, self.completer, self.settings, cameras)
+        )
+
+    def ahead(self, waiting: Waiting, now_s: float) -> Publication | None:
+        """The 360-degree cloud never waits for a camera."""
+        if waiting.role == self.main_role:
+            with suppress(DepthCompletionError):  # which its own turn reports
+                return self.stages(waiting, now_s, may_wait=True, goes_ahead=True)._replace(cameras=())
+        return None
+
+    def _with_memory(self, waiting: Waiting, sweep: Sweep) -> ScanFrame:
+        placing = Placing(sweep.frame, sweep.cloud.stamp, sweep.frame_from_sensor)
+        return ScanFrame(sweep, self.remember(waiting, sweep.cloud.points, placing, sweep.frame))
+
+    def _in_cameras(
+        self, scan: ScanFrame, as_measured: Sweep, now_s: float, may_wait: bool
+    ) -> tuple[list[LidarFrame], list[str]]:
+        """With the notes on them."""
+        frames, notes = list[LidarFrame](), [*as_measured.notes]
+        if not self.settings.use_camera_info:
+            frames.append(self._virtual.look_at(scan, as_measured, self.settings))
             notes += self._virtual.notes(frames[0])
-        elif settings.every_camera_frame:
+        elif self.settings.every_camera_frame:
             self._scans.append(scan)
         else:
             frames, errors = self._in_each_camera(scan, now_s, may_wait)
             notes += self._notes_on(frames, errors)
-        if self._said_idle != (idle := settings.idle()):
+        if self._said_idle != (idle := self.settings.idle()):
             self._said_idle, notes = idle, [*notes, *idle]
-        if waiting.went_ahead:
-            return Bundle(sweep.cloud.stamp, tuple(frames), tuple(notes), follows_scan=True)
-        return Bundle(sweep.cloud.stamp, tuple(frames), tuple(notes), scan)
-
-    def ahead(self, waiting: Waiting, now_s: float) -> Bundle | None:
-        """The 360-degree cloud never waits for a camera. It takes its colours from the pictures that are there."""
-        if waiting.role != self.main_role:
-            return None
-        try:
-            scan = self._scan_of(waiting, may_wait=True)
-        except DepthCompletionError:  # which its own turn reports
-            return None
-        frames = self._in_each_camera(scan, now_s, may_wait=False)[0] if self._pictures else []
-        return Bundle(scan.cloud.stamp, (), (), scan, tuple(frames))
+        return frames, notes
 
     def _in_each_camera(
         self, scan: ScanFrame, now_s: float, may_wait: bool
@@ -123,8 +137,10 @@ class LidarAssembler(Assembler[LidarSettings]):
         if pictures := self._pictures.get(camera_role):
             pictures.wait_for(stamp, now_s, color_role(camera_role) in self.offered)
 
-    def _at_exposure(self, camera: RealViewpoint, info: Message) -> Bundle:
-        stamp = stamp_ns(info)
+    def _at_exposure(self, waiting: Waiting, now_s: float, may_wait: bool) -> Publication:
+        camera, info, stamp = self._cameras[waiting.role], waiting.message, stamp_ns(waiting.message)
+        if may_wait:
+            self._wait_for_picture(waiting.role, stamp, now_s)
         scan = min(self._scans, key=lambda scan: abs(scan.cloud.stamp - stamp), default=None)
         if scan is None or abs(scan.cloud.stamp - stamp) > CLOCK_JUMP_NS:
             raise NotReadyError(
@@ -132,15 +148,4 @@ class LidarAssembler(Assembler[LidarSettings]):
                 "Check the LiDAR, and that both drivers are on one clock."
             )
         frame = camera.look_at(scan, info, stamp, self.settings)
-        return Bundle(stamp, (frame,), camera.notes(frame))
-
-    def _scan_of(self, waiting: Waiting, may_wait: bool) -> ScanFrame:
-        """Decoded, seen from its sensor, de-skewed and remembered: each once, however often the cloud is tried."""
-        if waiting.read is None:
-            waiting.read = self._sweeps.read(self.decoded(waiting), self.settings, may_wait)
-        if waiting.prepared is None:
-            sweep = self._deskewer.apply(waiting.read, self.settings, may_wait)
-            placing = Placing(sweep.frame, sweep.cloud.stamp, sweep.frame_from_sensor)
-            waiting.prepared = ScanFrame(sweep, self.remember(waiting, sweep.cloud.points, placing, sweep.frame))
-        scan: ScanFrame = waiting.prepared
-        return scan
+        return Publication(stamp, self.outputs_of([frame]), camera.notes(frame))

@@ -1,6 +1,7 @@
 """A completed scan into the messages of the 360-degree cloud and the range image."""
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,41 +35,40 @@ def colours_of(points: Array, cameras: Sequence[Outputs]) -> Array | None:
     return colours
 
 
-def scan_fields(
-    frame: ScanFrame, completer: Completer, settings: LidarSettings, cameras: Sequence[Outputs] = ()
-) -> dict[str, Array]:
-    """float32 [N] each: the returns, the remembered ones and then the filled points, in the LiDAR's frame."""
-    check_float32_holds(frame.sweep.frame_from_sensor[:3, 3])
-    returns, intensity, scan = frame.cloud.points, frame.cloud.field(*INTENSITY_FIELDS), frame.complete(completer)
-    filled, count = scan.filled(settings.scan_density, settings.scan_voxel_m), returns.shape[1]
-    points, first_filled = np.hstack([returns, scan.remembered, filled.points]), count + len(scan.ages_s)
-    colours = colours_of(points, cameras)
-    if not np.array_equal(frame.sweep.frame_from_sensor, np.eye(4)):
-        points = transformed(frame.sweep.frame_from_sensor, points)
-    others = dict(
-        zip(("intensity", "measured", "uncertainty", "age_s"), np.zeros((4, points.shape[1]), np.float32), strict=True)
-    )
-    others["intensity"][:count] = 0 if intensity is None else intensity
-    others["measured"][:count] = 1
-    others["age_s"][count:first_filled] = scan.ages_s
-    others["uncertainty"][first_filled:] = filled.uncertainty
-    if colours is not None:
-        others["rgb"] = packed_rgb(colours[None])[0] if len(colours) else np.zeros(0, np.float32)
-    return dict(zip("xyz", points, strict=True)) | others
+class ScanOutputs(NamedTuple):
+    """`cameras` colour the cloud."""
 
+    frame: ScanFrame
+    completer: Completer | None
+    settings: LidarSettings
+    cameras: Sequence[Outputs]
 
-def scan_messages(
-    frame: ScanFrame,
-    completer: Completer,
-    settings: LidarSettings,
-    encoder: Encoder,
-    wanted: Collection[str],
-    cameras: Sequence[Outputs] = (),
-) -> Iterator[tuple[str, Message]]:
-    header = encoder.header(frame.cloud.stamp, frame.sweep.frame)
-    # The image first: it needs every ray, and then the points need no further run of the network.
-    if "scan/image" in wanted:
-        yield "scan/image", encoder.image(header, frame.complete(completer).range_image(settings.scan_density))
-    if "scan/points" in wanted:
-        fields = {name: values[None] for name, values in scan_fields(frame, completer, settings, cameras).items()}
-        yield "scan/points", encoder.cloud(header, fields, is_dense=True)
+    def messages(self, encoder: Encoder, wanted: Collection[str]) -> Iterator[tuple[str, Message]]:
+        header = encoder.header(self.frame.cloud.stamp, self.frame.sweep.frame)
+        # The image first: it needs every ray, and then the points need no further run of the network.
+        if "scan/image" in wanted and self.completer:
+            image = self.frame.complete(self.completer).range_image(self.settings.scan_density)
+            yield "scan/image", encoder.image(header, image)
+        if "scan/points" in wanted:
+            fields = {name: values[None] for name, values in self.cloud_fields().items()}
+            yield "scan/points", encoder.cloud(header, fields, is_dense=True)
+
+    def cloud_fields(self) -> dict[str, Array]:
+        """float32 [N] each: the returns, the remembered ones and then the filled points, in the LiDAR's frame."""
+        assert self.completer
+        cloud, frame_from_sensor = self.frame.cloud, self.frame.sweep.frame_from_sensor
+        check_float32_holds(frame_from_sensor[:3, 3])
+        scan, count = self.frame.complete(self.completer), cloud.points.shape[1]
+        filled = scan.filled(self.settings.scan_density, self.settings.scan_voxel_m)
+        points, first_filled = np.hstack([cloud.points, scan.remembered, filled.points]), count + len(scan.ages_s)
+        colours, intensity = colours_of(points, self.cameras), cloud.field(*INTENSITY_FIELDS)
+        if not np.array_equal(frame_from_sensor, np.eye(4)):
+            points = transformed(frame_from_sensor, points)
+        others = {name: np.zeros_like(points[0]) for name in ("intensity", "measured", "uncertainty", "age_s")}
+        others["intensity"][:count] = 0 if intensity is None else intensity
+        others["measured"][:count] = 1
+        others["age_s"][count:first_filled] = scan.ages_s
+        others["uncertainty"][first_filled:] = filled.uncertainty
+        if colours is not None:
+            others["rgb"] = packed_rgb(colours[None])[0] if len(colours) else np.zeros(0, np.float32)
+        return dict(zip("xyz", points, strict=True)) | others

@@ -80,7 +80,8 @@ class SweepReader:
         if not settings.cloud_unit_m and not self._units.is_settled:
             some = sample_of(np.flatnonzero(hit))
             self._units.check(ranges[some], cloud.points[:, some])
-        returns = cloud.with_points(points, hit & (ranges > settings.min_range_m) & (ranges <= settings.max_range_m))
+        nearest_m, farthest_m = settings.range_m
+        returns = cloud.with_points(points, hit & (ranges > nearest_m) & (ranges <= farthest_m))
         if (upright := self._turn_to_z_up(frame, returns)) is not None:
             returns = returns.with_points(transformed(upright, returns.points))
             frame_from_sensor = frame_from_sensor @ upright.T

@@ -43,7 +43,7 @@ def left_out(publication: Publication, health: Health) -> set[str]:
     """A 360-degree cloud that cannot be written costs none of the other topics."""
     try:
         if publication.scan:
-            check_float32_holds(publication.scan.sweep.frame_from_sensor[:3, 3])
+            check_float32_holds(publication.scan.frame.sweep.frame_from_sensor[:3, 3])
     except BadInputError as error:
         health.note(str(error))
         return {"scan/points"}
@@ -55,11 +55,10 @@ def complete_bag(replay: Replay, completer: Completer, writer: BagWriter, with_c
     encoder, health, transforms = bag_encoder(), replay.health, TransformRecorder(writer)
     health.device, reported_ns = completer.backend.description, -(10**9)
     topics = output_types(replay.topics, completer)
-    for bundle in replay.bundles("Completing", transforms.copy, completer.takes_scans):
+    for publication in replay.publications("Completing", completer, completer.takes_scans, transforms.copy):
         began, time_ns = time.perf_counter(), replay.time_ns
-        publication = Publication(bundle, completer, replay.settings)
         messages = list(publication.messages(encoder, topics.keys() - left_out(publication, health)))
-        health.complete((time_ns - bundle.stamp) / 1e9, time.perf_counter() - began, publication.coverage)
+        health.complete((time_ns - publication.stamp) / 1e9, time.perf_counter() - began, publication.coverage)
         if with_color:
             messages += [pair for outputs in publication.cameras for pair in outputs.color_messages(encoder)]
         transforms.before_frame(time_ns, publication.links)

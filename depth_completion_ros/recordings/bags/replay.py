@@ -9,11 +9,14 @@ from tqdm import tqdm
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.names import Sensor
+from depth_completion_ros.completer import Completer
 from depth_completion_ros.pipeline.assembler import Assembler
-from depth_completion_ros.pipeline.frame import Bundle, Frame
+from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message
-from depth_completion_ros.pipeline.sensors import assembler_for
+from depth_completion_ros.pipeline.publishing import Publication
+from depth_completion_ros.pipeline.rgbd import RgbdAssembler
+from depth_completion_ros.pipeline.scans.assembler import LidarAssembler
 from depth_completion_ros.recordings.bags import realsense
 from depth_completion_ros.recordings.bags.advice import missing_first_part
 from depth_completion_ros.recordings.bags.discovery import frames_from_images
@@ -24,6 +27,14 @@ from depth_completion_ros.settings import LidarSettings, RgbdSettings
 OnTransforms = Callable[[str, int, Message], None]
 
 log = logging.getLogger(__name__)
+
+
+def assembler_for(
+    settings: LidarSettings | RgbdSettings, node_name: str, topics: dict[str, str], health: Health
+) -> Assembler[Any]:
+    if isinstance(settings, LidarSettings):
+        return LidarAssembler(settings, node_name, topics, health)
+    return RgbdAssembler(settings, node_name, topics, health)
 
 
 class Replay:
@@ -61,11 +72,6 @@ class Replay:
     @property
     def length(self) -> int:
         return self.bag.topics[self.main_topic].count
-
-    def _assembler(self) -> Assembler[Any]:
-        assembler = assembler_for(self.settings, self.node_name, self.topics, self.health)
-        assembler.offered = {role for roles in self._roles.values() for role in roles}
-        return assembler
 
     def messages(self, topics: list[str] | None = None) -> Iterator[tuple[str, int, Message]]:
         """The role, the bag's time and the message, of these topics or of all inputs."""
@@ -109,24 +115,27 @@ class Replay:
 
     def frames(self, activity: str | None) -> Iterator[Frame]:
         """Those of all cameras."""
-        return (frame for bundle in self.bundles(activity) for frame in bundle.frames)
+        return (frame for publication in self.publications(activity) for frame in publication.frames)
 
-    def bundles(
-        self, activity: str | None, on_transforms: OnTransforms | None = None, with_scans: bool = False
-    ) -> Iterator[Bundle]:
-        """Raises if none has anything to give. `activity` labels the progress bar; None shows none.
-
-        `with_scans` says that the 360-degree cloud is of use without any camera.
-        """
+    def publications(
+        self,
+        activity: str | None,
+        completer: Completer | None = None,
+        with_scans: bool = False,
+        on_transforms: OnTransforms | None = None,
+    ) -> Iterator[Publication]:
+        """Raises if none has anything to give. `activity` labels the progress bar; None shows none."""
+        assembler = assembler_for(self.settings, self.node_name, self.topics, self.health)
+        assembler.completer, assembler.offered = completer, {role for roles in self._roles.values() for role in roles}
         used, has_returns, notes = 0, False, ""
-        for bundle in self._assembled(activity, on_transforms):
-            scan = bundle.scan if with_scans else None
-            used, notes = used + bool(bundle.frames or scan), " ".join(bundle.notes)
-            has_returns = has_returns or bool(scan and scan.cloud.points.size)
-            has_returns = has_returns or any(frame.measured.any() for frame in bundle.frames)
-            for note in bundle.notes:
+        for publication in self._assembled(assembler, activity, on_transforms):
+            scan = publication.scan if with_scans else None
+            used, notes = used + bool(publication.frames or scan), " ".join(publication.notes)
+            has_returns = has_returns or bool(scan and scan.frame.cloud.points.size)
+            has_returns = has_returns or any(frame.measured.any() for frame in publication.frames)
+            for note in publication.notes:
                 self.health.note(note)
-            yield bundle
+            yield publication._replace(scan=scan)
         if not used:
             reason = self.health.last_error or "None lies between --start and the end of --duration."
             raise BadInputError(f"No frame of {self.main_topic} could be used. {reason}{missing_first_part(self.bag)}")
@@ -142,8 +151,10 @@ class Replay:
                 missing_first_part(self.bag),
             )
 
-    def _assembled(self, activity: str | None, on_transforms: OnTransforms | None) -> Iterator[Bundle]:
-        assembler, first_ns = self._assembler(), None
+    def _assembled(
+        self, assembler: Assembler[Any], activity: str | None, on_transforms: OnTransforms | None
+    ) -> Iterator[Publication]:
+        first_ns = None
         self._prime(assembler, on_transforms)
         with tqdm(total=self.length, desc=activity, unit="frame", disable=None if activity else True) as progress:
             for role, time_ns, message in self.messages():

@@ -51,9 +51,8 @@ class CloudExport(FolderExport):
 
     def add(self, publication: Publication) -> None:
         super().add(publication)
-        # Guesses are made only for a camera's pixels, so the 360-degree cloud has no such layer.
-        if (scan := publication.scan) is not None and self._layer != "dense":
-            self._write(self.new_shot("scan", scan.cloud.stamp, scan.sweep.frame), publication.scan_fields())
+        if scan := publication.scan:
+            self._write(self.new_shot("scan", publication.stamp, scan.frame.sweep.frame), scan.cloud_fields())
             if self._is_virtual:
                 return
         for outputs in publication.cameras:

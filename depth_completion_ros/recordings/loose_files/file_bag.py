@@ -130,7 +130,7 @@ class FileBag(Bag):
             self.roles = {"points": main} | ({CAMERA_ROLE: info} if info else {})
         else:
             info = info or (f"the camera of {main}" if self.cloud_camera else "")
-            self.roles = {"depth": main, "depth_camera_info": info or "--calibration"}
+            self.roles = {"depth": main, "depth_camera_info": info}
         if info:
             self._offer(info, CAMERA_INFO, self._info)
         if self._calibrations and not (camera := self._calibration(first)).size:
