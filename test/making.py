@@ -17,6 +17,7 @@ from depth_completion_ros.settings import LidarSettings, RgbdSettings
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import placed
 from depth_completion_ros.simulation.demo.shapes import Shape
+from depth_completion_ros.simulation.scan_patterns import even_rings
 
 ENCODER, TYPES = bag_encoder(), ros2_types().types
 T0, SECOND = 1_700_000_000 * 10**9, 10**9
@@ -94,9 +95,7 @@ def optical_at(x, y, z):
 
 
 def scan(shapes, height_m=1.5, beams=32, columns=720, top_deg=15, bottom_deg=-15):
-    return sensors.scan(
-        shapes, np.array([[0], [0], [height_m]]), sensors.lidar_rays(beams, columns, top_deg, bottom_deg)
-    )
+    return sensors.scan(shapes, np.array([[0], [0], [height_m]]), even_rings(beams, columns, top_deg, bottom_deg))
 
 
 def lidar_assembler(**settings):

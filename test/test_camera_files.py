@@ -12,7 +12,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.loose_files.calibration import calibration_files, read_calibration
 from depth_completion_ros.recordings.loose_files.clouds import read_cloud
 from depth_completion_ros.recordings.loose_files.organised import camera_of
-from depth_completion_ros.recordings.loose_files.pairing import by_stamp, colour_images_by_stamp
+from depth_completion_ros.recordings.loose_files.pairing import by_stamp, colours_by_stamp
 
 D = [-0.1, 0.02, 0.001, 0.002, 0.0]
 DEPTH_M = np.where(np.arange(320) < 160, 2.0, 3.0) * np.ones((240, 1))
@@ -79,15 +79,15 @@ def test_a_lidar_s_organised_cloud_shows_none(tmp_path, columns):
     assert camera_of(read_cloud(saved(tmp_path / "a.npy", ORGANISED.reshape(32, 720, 3)[:, columns]))) is None
 
 
-def paired(frames, colour_images, in_order=False):
+def paired(frames, colours, in_order=False):
     """Each frame's colour image."""
     stamped = by_stamp([Path(f"{name}.png") for name in frames])
-    found = colour_images_by_stamp([Path(f"{name}.jpg") for name in colour_images], stamped, in_order)
+    found = colours_by_stamp([Path(f"{name}.jpg") for name in colours], stamped, in_order)
     return [found[stamp].stem if stamp in found else None for stamp in stamped]
 
 
 @pytest.mark.parametrize(
-    ("frames", "colour_images", "expected"),
+    ("frames", "colours", "expected"),
     [
         ("0 1 3", "1 2 3", [None, "1", "3"]),
         ("d_1 d_2 d_10", "rgb001 rgb003 rgb010", ["rgb001", None, "rgb010"]),
@@ -97,15 +97,15 @@ def paired(frames, colour_images, in_order=False):
         ("1700000000_9 1700000000_10", "1700000002_9 1700000002_10", ["1700000002_9", "1700000002_10"]),
     ],
 )
-def test_a_frame_gets_its_own_colour_image_or_none(frames, colour_images, expected):
-    assert paired(frames.split(), colour_images.split()) == expected
+def test_a_frame_gets_its_own_colour_image_or_none(frames, colours, expected):
+    assert paired(frames.split(), colours.split()) == expected
 
 
-@pytest.mark.parametrize("colour_images", ["1 2 3", "c_1 c_2 c_3", "200 201 202"])
-def test_counters_that_start_apart_are_paired_only_on_the_user_s_word(colour_images):
+@pytest.mark.parametrize("colours", ["1 2 3", "c_1 c_2 c_3", "200 201 202"])
+def test_counters_that_start_apart_are_paired_only_on_the_user_s_word(colours):
     with pytest.raises(BadInputError, match="--color-in-order"):
-        paired(["0", "1", "2"], colour_images.split())
-    assert paired(["0", "1", "2"], colour_images.split(), in_order=True) == colour_images.split()
+        paired(["0", "1", "2"], colours.split())
+    assert paired(["0", "1", "2"], colours.split(), in_order=True) == colours.split()
 
 
 @pytest.mark.parametrize("sensor", ["LiDAR", "depth camera"])

@@ -16,9 +16,9 @@ def aside(x_m):
     return np.array([[1, 0, 0, x_m], [0, 1, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1.0]])
 
 
-def run(completer, frames, poses=None, pictures=None):
+def run(completer, frames, poses=None, colours=None):
     sequence, poses = completer.sequence(), poses or [None] * len(frames)
-    steps = enumerate(zip(frames, pictures or [GREY] * len(frames), poses, strict=True))
+    steps = enumerate(zip(frames, colours or [GREY] * len(frames), poses, strict=True))
     depths = [sequence.complete(one, rgb, time_s=step / 15, K=K, pose=pose).depth for step, (one, rgb, pose) in steps]
     return depths, sequence
 
@@ -37,17 +37,17 @@ def blinking(count, patch=PATCH):
     return frames
 
 
-def painted(where, colour, picture=GREY):
-    image = picture.copy()
+def painted(where, colour, photo=GREY):
+    image = photo.copy()
     image[where] = colour
     return image
 
 
 def test_memory_never_adds_a_fill(rgbd):
-    frames, picture = blinking(12), painted(PATCH, 25)
-    depths, sequence = run(rgbd, frames, pictures=[picture] * 12)
+    frames, photo = blinking(12), painted(PATCH, 25)
+    depths, sequence = run(rgbd, frames, colours=[photo] * 12)
     assert sequence.status == "in use"
-    assert not (np.isfinite(depths[-1]) & np.isnan(rgbd.complete(frames[-1], picture).depth)).any()
+    assert not (np.isfinite(depths[-1]) & np.isnan(rgbd.complete(frames[-1], photo).depth)).any()
 
 
 @pytest.mark.parametrize(("setting", "most_likely"), [({"max_uncertainty": 0.001}, 0.5), ({"max_hole_fraction": 0}, 0)])
@@ -74,8 +74,11 @@ PATHS = {"still": 0 * STEPS, "passing": 3 * STEPS, "waving": 20 * np.sin(1.3 * S
 @pytest.mark.parametrize("path", PATHS)
 def test_a_hand_before_a_measured_wall_never_turns_into_it(rgbd, path):
     rng, distances = np.random.default_rng(0), [np.hypot(ROWS - 100, COLUMNS - 120 - x) for x in PATHS[path]]
-    hands, rims = ([distance < radius for distance in distances] for radius in (22, 25))
-    frames = [holed(hand | (rim & (rng.random(rim.shape) < 0.6))) for hand, rim in zip(hands, rims, strict=True)]
+    hands, boundaries = ([distance < radius for distance in distances] for radius in (22, 25))
+    frames = [
+        holed(hand | (boundary & (rng.random(boundary.shape) < 0.6)))
+        for hand, boundary in zip(hands, boundaries, strict=True)
+    ]
     depths, _ = run(rgbd, [WALL] * 4 + frames)
     assert max(np.isfinite(depth[hand]).mean() for depth, hand in zip(depths[4:], hands, strict=True)) < 0.03
 
@@ -87,10 +90,10 @@ def test_nor_does_an_arm_that_has_waved_for_as_long_as_the_memory(rgbd, width, s
     assert max(np.isfinite(depth[arm]).mean() for depth, arm in zip(depths, arms, strict=True)) < 0.03
 
 
-def test_a_small_thing_that_has_just_come_is_no_drop_out(rgbd):
-    thing = np.s_[100:104, 100:104]
-    assert np.isfinite(rgbd.complete(holed(thing), GREY).depth[thing]).all()
-    assert np.isnan(run(rgbd, [WALL, WALL, holed(thing)])[0][-1][thing]).all()
+def test_a_small_object_that_has_just_come_is_no_drop_out(rgbd):
+    obstacle = np.s_[100:104, 100:104]
+    assert np.isfinite(rgbd.complete(holed(obstacle), GREY).depth[obstacle]).all()
+    assert np.isnan(run(rgbd, [WALL, WALL, holed(obstacle)])[0][-1][obstacle]).all()
 
 
 @pytest.mark.parametrize("step_m", [0, 0.02])

@@ -7,15 +7,15 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from depth_completion_ros.networks.boundaries import boundaries, levels_of
 from depth_completion_ros.networks.guided import GuidedNet
 from depth_completion_ros.networks.holes import HoleNet
 from depth_completion_ros.networks.papers.den import DEN, Code
 from depth_completion_ros.networks.papers.interpolation import interpolate
 from depth_completion_ros.networks.planes import fitted, plane_moments
-from depth_completion_ros.networks.rims import levels_of, rims
 from depth_completion_ros.simulation.camera_faults import add_flying_pixels, shadows
 from depth_completion_ros.simulation.exposure import Exposure
-from depth_completion_ros.simulation.unseen import add_holes_and_things
+from depth_completion_ros.simulation.unseen import add_holes_and_objects
 from depth_completion_ros.training import den_loss as losses
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss, load_recipe
@@ -93,8 +93,8 @@ def test_dens_interpolation_follows_a_slope_through_a_hole():
     assert torch.allclose(interpolate(holed).depths[:, :1], slope, rtol=2e-3)
 
 
-def test_rims_are_the_first_measurements_on_each_side():
-    values, distances = (torch.cat(sides, 1) for sides in zip(*rims(row(15, 17, 0, 0, 12)), strict=True))
+def test_boundaries_are_the_first_measurements_on_each_side():
+    values, distances = (torch.cat(sides, 1) for sides in zip(*boundaries(row(15, 17, 0, 0, 12)), strict=True))
     assert values[0, :2, 0].tolist() == [[0, 15, 17, 17, 17], [17, 12, 12, 12, 0]] and not values[0, 2:].any()
     assert distances[0, 0, 0, 1:].tolist() == [1, 1, 2, 3] and distances[0, 1, 0, :4].tolist() == [1, 3, 2, 1]
 
@@ -125,7 +125,7 @@ def test_a_shadow_is_as_wide_as_the_two_disparities_differ():
     assert np.flatnonzero(shadows(depth, 20.4)).tolist() == list(range(46, 60))
 
 
-def test_the_hole_network_sees_things_and_harmless_holes_and_false_matches_only_on_things():
+def test_the_hole_network_sees_objects_and_harmless_holes_and_false_matches_only_on_objects():
     rows, columns = np.indices((96, 128))
     truth = np.where((rows > 30) & (columns > 60), np.float32(1), np.float32(3))
     contour, shares = (np.abs(np.gradient(truth)).sum(0) > 0).astype(np.float32), []
@@ -133,11 +133,11 @@ def test_the_hole_network_sees_things_and_harmless_holes_and_false_matches_only_
         rng = np.random.default_rng(seed)
         rgb = rng.uniform(90, 110, (96, 128, 3)).astype(np.float32)
         frame = Exposure(truth.copy(), truth.copy(), contour.copy(), rgb, rng)
-        hidden, known, false = add_holes_and_things(frame)
+        hidden, known, false = add_holes_and_objects(frame)
         assert known.all() and frame.measured[false].all()
         shares.append([hidden.mean(), np.mean(~hidden & (frame.measured == 0)), false.mean(), np.mean(false & ~hidden)])
-    things, harmless, false, astray = np.mean(shares, 0)
-    assert min(things, harmless) > 0.03 and false > 10 * astray
+    objects, harmless, false, astray = np.mean(shares, 0)
+    assert min(objects, harmless) > 0.03 and false > 10 * astray
 
 
 def test_the_hole_network_sees_no_scale_of_depth():

@@ -63,7 +63,7 @@ def box(top, left, height, width):
 
 
 FRAYING = cv2.resize(np.random.default_rng(3).normal(0, 2, (120, 160)), (640, 480))
-PALE_THINGS = {
+PALE_OBJECTS = {
     "small": box(101, 301, 13, 13),
     "small and round": np.hypot(ROWS - 150, COLUMNS - 201) < 7,
     "large": box(150, 250, 150, 130),
@@ -82,10 +82,10 @@ PALE_THINGS = {
 }
 
 
-@pytest.mark.parametrize("thing", PALE_THINGS)
+@pytest.mark.parametrize("obstacle", PALE_OBJECTS)
 @pytest.mark.parametrize("has_colour", [True, False])
-def test_a_near_thing_of_the_backgrounds_colour_is_not_filled_over(rgbd, thing, has_colour):
-    (truth, depth, colour), hole = hall(), PALE_THINGS[thing]
+def test_a_near_object_of_the_backgrounds_colour_is_not_filled_over(rgbd, obstacle, has_colour):
+    (truth, depth, colour), hole = hall(), PALE_OBJECTS[obstacle]
     depth[hole | (np.random.default_rng(0).random(hole.shape) < 0.03)] = 0
     result = rgbd.complete(depth, exposed(colour) if has_colour else None)
     assert np.isfinite(result.depth[hole]).mean() < 0.03 and np.isfinite(result.depth[~hole]).mean() > 0.99
@@ -111,7 +111,7 @@ def test_nor_are_a_hands_fingers(rgbd, seed):
 
 
 @pytest.mark.parametrize(("shadow_px", "left"), [(0, 282), (0, 385), (8, 385), (8, 270)])
-def test_a_pale_thing_before_an_edge_is_no_shadow_of_it(rgbd, shadow_px, left):
+def test_a_pale_object_before_an_edge_is_no_shadow_of_it(rgbd, shadow_px, left):
     (_, depth, colour), hole = hall(), box(150, left, 36, 36)
     depth[60:280, 300:400], depth[60:280, 300 - shadow_px : 300], depth[hole] = 1, 0, 0
     assert np.mean(rgbd.complete(depth, exposed(colour)).depth[hole] > 1.1) < 0.03
@@ -121,9 +121,9 @@ def test_a_pale_thing_before_an_edge_is_no_shadow_of_it(rgbd, shadow_px, left):
 def test_one_hole_near_a_small_images_corner_is_not_one_of_many_speckles(rgbd, shrink, top):
     _, depth, colour = hall()
     depth, rgb = depth[::shrink, ::shrink].copy(), exposed(colour)[::shrink, ::shrink]
-    thing = np.s_[top : top + 14, top : top + 14]
-    depth[thing] = 0
-    assert np.isnan(rgbd.complete(depth, rgb).depth[thing]).all()
+    obstacle = np.s_[top : top + 14, top : top + 14]
+    depth[obstacle] = 0
+    assert np.isnan(rgbd.complete(depth, rgb).depth[obstacle]).all()
 
 
 def speckled_wall():
@@ -143,12 +143,12 @@ def test_a_walls_speckles_are_filled_but_not_a_glass_among_them(rgbd):
     assert published[glass].mean() < 0.03 and published[(depth == 0) & ~glass].mean() > 0.7
 
 
-def test_nor_a_pale_thing_that_is_far_larger_than_they_are(rgbd):
-    (_, depth, colour), thing = hall(), box(110, 290, 34, 34)
+def test_nor_a_pale_object_that_is_far_larger_than_they_are(rgbd):
+    (_, depth, colour), obstacle = hall(), box(110, 290, 34, 34)
     speckles = (ROWS % 40 < 8) & (COLUMNS % 40 < 8) & box(40, 40, 200, 560)
-    depth[speckles | thing] = 0
+    depth[speckles | obstacle] = 0
     published = np.isfinite(rgbd.complete(depth, exposed(colour)).depth)
-    assert published[thing].mean() < 0.03 and published[speckles].mean() > 0.9
+    assert published[obstacle].mean() < 0.03 and published[speckles].mean() > 0.9
 
 
 def test_a_hole_is_filled_where_the_floors_edge_goes_on_through_it(rgbd):
@@ -167,7 +167,7 @@ def trellis():
 
 
 @pytest.mark.parametrize("hole", [box(100, 280, 50, 60), np.hypot(ROWS - 120, COLUMNS - 200) < 30])
-def test_a_thing_before_a_patterned_wall_is_not_filled_over(rgbd, hole):
+def test_an_object_before_a_patterned_wall_is_not_filled_over(rgbd, hole):
     depth, colour = trellis()
     depth[hole] = 0
     stripes = np.where((ROWS + COLUMNS) % 16 < 8, 40, 110)[..., None]
@@ -177,7 +177,7 @@ def test_a_thing_before_a_patterned_wall_is_not_filled_over(rgbd, hole):
 
 
 @pytest.mark.parametrize("noise", [4, 12])
-def test_a_dim_pictures_noise_is_no_pattern(rgbd, noise):
+def test_a_dim_images_noise_is_no_pattern(rgbd, noise):
     (_, depth, colour), hole = hall(), box(120, 300, 30, 30)
     depth[hole] = 0
     rgb = exposed(colour + np.random.default_rng(6).normal(0, noise / 0.2, (480, 640, 1)), 0.2)
@@ -186,7 +186,7 @@ def test_a_dim_pictures_noise_is_no_pattern(rgbd, noise):
 
 @pytest.mark.parametrize("blur_px", [2, 3, 5])
 @pytest.mark.parametrize("near_m", [0.6, 2.5])
-def test_flying_pixels_go_and_thin_things_stay(rgbd, blur_px, near_m):
+def test_flying_pixels_go_and_thin_objects_stay(rgbd, blur_px, near_m):
     truth, _, colour = hall()
     truth[(np.hypot(ROWS - 150, COLUMNS - 200) < 60) | box(50, 400, 150, 80)] = near_m
     depth = cv2.blur(truth, (blur_px, blur_px))
@@ -324,7 +324,7 @@ def test_a_speck_goes_but_a_wire_does_not(rgbd):
     assert not depth[100, 100] > 3.3 and (depth[20:220, 200] == 1).all()
 
 
-def test_a_picture_on_a_wall_has_no_contours(rgbd, room):
+def test_a_poster_on_a_wall_has_no_contours(rgbd, room):
     wall = np.linspace(2, 2.4, 640) + np.random.default_rng(0).normal(0, 0.003, (480, 640))
     assert np.isfinite(rgbd.complete(wall, cv2.resize(room[1], (640, 480))).contour).mean() < 0.001
 

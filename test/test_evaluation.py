@@ -45,6 +45,7 @@ from depth_completion_ros.runtime.catalogue import MODELS_FOLDER
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import rgbd_messages
 from depth_completion_ros.simulation.demo.shapes import Shape
+from depth_completion_ros.simulation.scan_patterns import even_rings
 
 
 def test_accuracy_by_hand():
@@ -174,7 +175,7 @@ def test_what_is_hidden_of_an_image_is_hidden_of_the_earlier_ones():
         assert not one.measured.all() and np.array_equal(one.past.frames[0].measured, one.measured)
 
 
-def test_enlarged_depth_is_hidden_at_its_own_size_and_held_against_truth_at_the_pictures(rgbd):
+def test_enlarged_depth_is_hidden_at_its_own_size_and_held_against_truth_at_the_images(rgbd):
     coarse = ImageFrame(0, "", None, np.full((60, 80), 2, np.float32), ())
     frame, rng = coarse.at_size_of((120, 160), None, np.full((120, 160, 3), 99, np.uint8)), np.random.default_rng(0)
     assert hold_out("", frame, "surfaces", rng).truth.shape == (60, 80)
@@ -184,7 +185,7 @@ def test_enlarged_depth_is_hidden_at_its_own_size_and_held_against_truth_at_the_
 
 
 def test_hidden_rings_are_hidden_of_earlier_sweeps_though_the_beams_start_off_the_axis():
-    rays, ring = sensors.lidar_rays(32, 720), np.repeat(np.arange(32, dtype="u2"), 720)
+    rays, ring = even_rings(32, 720), np.repeat(np.arange(32, dtype="u2"), 720)
     points = np.float32(rays * (12 + 8 * rays[1]) + [[0], [0], [0.05]])
     frame = assemble(lidar_assembler(), ("points", cloud(points, ring=ring)))
     frame.scan.past = Past((Earlier(points[:, ::-1], None, 0.1),))
@@ -207,7 +208,7 @@ def test_the_fills():
 
 @pytest.mark.parametrize("clue", ["field", "rows", "order", "elevation"])
 def test_rings_are_recovered(clue):
-    points, truth = sensors.lidar_rays(32, 300) * 9, 31 - np.repeat(np.arange(32), 300)
+    points, truth = even_rings(32, 300) * 9, 31 - np.repeat(np.arange(32), 300)
     order = np.arange(len(truth)) if clue in ("rows", "order") else np.random.default_rng(0).permutation(len(truth))
     if clue != "elevation":  # beams that start off the axis blur the elevations together
         points[2] += np.random.default_rng(1).normal(0, 0.06, len(truth))

@@ -16,6 +16,7 @@ from depth_completion_ros.recordings.bags.types import ros2_types
 from depth_completion_ros.settings import NODE_ONLY, NODES
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import placed
+from depth_completion_ros.simulation.scan_patterns import even_rings
 
 SCENE, TICK = [GROUND, WALL, BOX], SECOND // 10
 SMALL = CAMERA.scaled(0.5)
@@ -85,8 +86,8 @@ def lidar_messages():
         points = turn.T @ sensors.scan(SCENE, np.array([[0.3 * step], [0], [1.5]]), rays)
         yield "/points", stamp, cloud(points, stamp=stamp, time=np.linspace(0, 0.02, 2500))
         yield calibration("/camera/camera_info", stamp + TICK // 10)
-        picture = np.full((*SMALL.shape, 3), 60 * step, np.uint8)
-        yield "/camera/image_raw", stamp + TICK // 5, image(picture, "rgb8", stamp=stamp + TICK // 9)
+        photo = np.full((*SMALL.shape, 3), 60 * step, np.uint8)
+        yield "/camera/image_raw", stamp + TICK // 5, image(photo, "rgb8", stamp=stamp + TICK // 9)
 
 
 def camera_messages():
@@ -184,7 +185,7 @@ def test_a_setting_acts_unless_a_refusal_or_a_warning_is_expected(inputs, tmp_pa
 
 
 def test_the_completer_takes_a_lidars_ranges_and_refuses_to_smooth_them():
-    points = sensors.scan(SCENE, np.array([[0], [0], [1.5]]), sensors.lidar_rays(32, 360)).T
+    points = sensors.scan(SCENE, np.array([[0], [0], [1.5]]), even_rings(32, 360)).T
     ranges = np.linalg.norm(
         Completer("lidar", "cpu", min_range_m=6, max_range_m=15).complete_scan(points).cloud(), axis=1
     )

@@ -149,11 +149,11 @@ def test_nerfstudio_is_told_a_depth_camera_s_own_unit(cli, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["ply", "pcd"])
-def test_clouds_hold_the_circle_and_the_camera_s_view_in_colour(cli, tmp_path, kind):
+def test_clouds_hold_the_360_degree_cloud_and_the_camera_s_view_in_colour(cli, tmp_path, kind):
     out, index, _ = exported(cli, tmp_path, drive(), "--format", kind, "--start", 0.15)
-    circle, view = (read_binary(out / folder / f"000000.{kind}") for folder in ("scan", "points"))
+    whole_scan, view = (read_binary(out / folder / f"000000.{kind}") for folder in ("scan", "points"))
     returns = scan([GROUND, Shape((18.5, 0, 5), (1, 200, 40))])
-    assert np.array_equal(circle["x"][circle["measured"] == 1], returns[0, np.isfinite(returns[0])])
+    assert np.array_equal(whole_scan["x"][whole_scan["measured"] == 1], returns[0, np.isfinite(returns[0])])
     assert np.mean((abs(view["z"] - 17.5) < 0.2) | (abs(view["y"] - 1.5) < 0.05)) > 0.98
     colours = unpacked(view["rgb"]) if kind == "pcd" else np.stack([view[c] for c in ("red", "green", "blue")], 1)
     assert (colours == RED[0, 0]).all() and len(view) < CAMERA.width * CAMERA.height

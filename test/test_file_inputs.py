@@ -195,9 +195,9 @@ CALIBRATIONS = {
 def test_every_kind_of_calibration_puts_the_box_on_its_pixels(cli, tmp_path, kind):
     files = [saved(tmp_path / "calib" / name, text) for name, text in CALIBRATIONS[kind].items()]
     options = [files[0], "--camera-pose", "1 0 0 -0.5 0.5 -0.5 0.5"] if kind == "ros" else [tmp_path / "calib"]
-    picture = saved(tmp_path / "image_2/000007.png", np.full((240, 320, 3), 90, np.uint8))
+    photo = saved(tmp_path / "image_2/000007.png", np.full((240, 320, 3), 90, np.uint8))
     scans = saved(tmp_path / "velodyne/000007.bin", XYZI.tobytes()).parent
-    cli("run", scans, "-o", tmp_path / "out", "--format", "png", "--color", picture.parent, "--calibration", *options)
+    cli("run", scans, "-o", tmp_path / "out", "--format", "png", "--color", photo.parent, "--calibration", *options)
     row = cv2.imread(str(tmp_path / "out/depth/000007.png"), -1)[175] / 256
     box = np.flatnonzero(abs(row - 4) < 0.1)
     assert [box[0], box[-1]] == pytest.approx([160 - 250 * 0.75 / 4, 160 + 250 * 0.75 / 4], abs=3)
@@ -223,7 +223,7 @@ def test_a_bad_calibration_is_refused_with_the_cause(cli, tmp_path, name, text, 
     )
 
 
-def test_a_folder_of_depth_images_keeps_its_times_and_pairs_its_pictures_by_them(cli, tmp_path):
+def test_a_folder_of_depth_images_keeps_its_times_and_pairs_its_images_by_them(cli, tmp_path):
     for second, units in ((1305031102, 5000), (1305031103, 10000)):
         depth = np.full((240, 320), units, np.uint16)
         depth[102:105, 102:105] = 0

@@ -120,7 +120,7 @@ LUMA, BLUE_DIFFERENCE, RED_DIFFERENCE = 116, 85, 181
         compressed(cv2.imencode(".jpg", RGB[..., ::-1])[1], "jpeg"),
     ],
 )
-def test_every_colour_encoding_gives_the_same_picture(message):
+def test_every_colour_encoding_gives_the_same_image(message):
     assert np.abs(decode_colour(message).astype(int) - RGB).max() <= 3
 
 
@@ -163,7 +163,7 @@ def semi_planar(encoding, row_padding=0, step=None):
         zstd(semi_planar("nv21")),
     ],
 )
-def test_planar_deep_and_packed_colour_give_the_same_picture(message):
+def test_planar_deep_and_packed_colour_give_the_same_image(message):
     # A mosaic blurs the patches' borders.
     away_from_borders = np.ix_(np.r_[:14, 18:32], np.r_[:22, 26:48])
     assert np.abs(decode_colour(message).astype(int) - PATCHES)[away_from_borders].max() <= 2

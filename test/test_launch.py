@@ -12,7 +12,7 @@ from reference_page import NODES
 from ruamel.yaml import YAML
 
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.launching.arguments import OPTIONS, TOPICS, arguments_of
+from depth_completion_ros.launching.arguments import LAUNCH_OPTIONS, TOPICS, arguments_of
 from depth_completion_ros.launching.environment import INSTALL_COMMANDS
 from depth_completion_ros.launching.plan import make_plan
 from depth_completion_ros.pipeline.frame import output_frames
@@ -67,7 +67,7 @@ except ImportError:
 def test_every_setting_is_an_argument_whose_text_the_node_understands(node):
     defaults = NODES[node]().model_dump(exclude={"format_version"})
     typed = {name: str(value) for name, value in defaults.items() if value != ""}
-    assert defaults.keys() <= arguments_of(node).keys() and not defaults.keys() & (TOPICS[node] | OPTIONS).keys()
+    assert defaults.keys() <= arguments_of(node).keys() and not defaults.keys() & (TOPICS[node] | LAUNCH_OPTIONS).keys()
     assert plan(node, **typed).settings == typed and make_settings(NODES[node], typed) == NODES[node]()
 
 

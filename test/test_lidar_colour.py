@@ -1,4 +1,4 @@
-"""A LiDAR's outputs with its cameras' pictures, and the preview."""
+"""A LiDAR's outputs with its cameras' colour images, and the preview."""
 
 import base64
 import json
@@ -46,7 +46,7 @@ def plain(colour, **header):
     return image(np.full((240, 320, 3), colour, np.uint8), "rgb8", **header)
 
 
-def with_pictures(recording, lag_ns=0, **colours):
+def with_colour(recording, lag_ns=0, **colours):
     for topic, stamp, message in recording:
         yield topic, stamp, message
         for name, colour in colours.items() if topic == "/points" else ():
@@ -60,15 +60,15 @@ def frame_with(*pairs, topic="/image_rect", **settings):
     return assemble(assembler, mount, *pairs, ("points", cloud(POINTS))), assembler.health
 
 
-def test_each_camera_takes_the_picture_in_its_place_and_colours_what_it_sees_of_the_circle(cli, tmp_path):
-    recording = with_pictures(two_cameras(), a=GREEN, b=RED)
+def test_each_camera_takes_the_image_in_its_place_and_colours_what_it_sees_of_the_360_degree_cloud(cli, tmp_path):
+    recording = with_colour(two_cameras(), a=GREEN, b=RED)
     found, _ = run(cli, tmp_path, recording, *BOTH, "--color", "/b", "--color", "/a", "--with-color")
     for name, colour in (("front", RED), ("back", GREEN)):
         assert (unpacked(floats(found[f"/siunet/{name}/points"][0])[..., 3]) == colour).all()
         carried, depth = (found[f"/siunet/{name}/{kind}/image"][1] for kind in ("color", "depth"))
         assert carried.header == depth.header and tuple(carried.data[:3]) == colour
-    circle = floats(found["/siunet/scan/points"][0])
-    x, y, colours = circle[:, 0], circle[:, 1], unpacked(circle[:, -1])
+    whole_scan = floats(found["/siunet/scan/points"][0])
+    x, y, colours = whole_scan[:, 0], whole_scan[:, 1], unpacked(whole_scan[:, -1])
     for place, colour in (
         ((x > 19.9) & (abs(y) < 9), RED),
         ((x < -7.9) & (abs(y) < 4), GREEN),
@@ -80,22 +80,26 @@ def test_each_camera_takes_the_picture_in_its_place_and_colours_what_it_sees_of_
 
 
 def test_a_return_that_the_camera_cannot_see_stays_grey(cli, tmp_path):
-    _, *rest = with_pictures(lidar_recording(1), image_rect=RED)
+    _, *rest = with_colour(lidar_recording(1), image_rect=RED)
     aside = "/tf_static", T0, transform("lidar", "camera_optical", optical_at(0, 1.5, 0))
-    circle = floats(run(cli, tmp_path, [aside, *rest])[0]["/siunet/scan/points"][0])
+    whole_scan = floats(run(cli, tmp_path, [aside, *rest])[0]["/siunet/scan/points"][0])
     # From 1.5 m to the left, the box at 5 m hides the ground at 10 m from y = -3 to 0. The LiDAR sees y < -1.5.
-    x, y = circle[:, 0], circle[:, 1]
+    x, y = whole_scan[:, 0], whole_scan[:, 1]
     hidden, seen = ((abs(x - 10) < 1) & (abs(y - middle) < 0.25) for middle in (-2.1, 3))
-    assert hidden.any() and (unpacked(circle[hidden, -1]) == GREY).all() and (unpacked(circle[seen, -1]) == RED).all()
+    assert (
+        hidden.any()
+        and (unpacked(whole_scan[hidden, -1]) == GREY).all()
+        and (unpacked(whole_scan[seen, -1]) == RED).all()
+    )
 
 
-def test_a_picture_on_another_clock_costs_only_the_colour(cli, tmp_path):
-    found, said = run(cli, tmp_path, with_pictures(lidar_recording(2), 9 * SECOND, image_rect=RED))
-    assert "No colour from /image_rect. The nearest picture is stamped +9." in said
+def test_an_image_on_another_clock_costs_only_the_colour(cli, tmp_path):
+    found, said = run(cli, tmp_path, with_colour(lidar_recording(2), 9 * SECOND, image_rect=RED))
+    assert "No colour from /image_rect. The nearest colour image is stamped +9." in said
     assert [(unpacked(floats(one)[..., 3]) == GREY).all() for one in found["/siunet/points"]] == [True, True]
 
 
-def test_a_raw_picture_is_rectified_as_opencv_does_it():
+def test_a_raw_image_is_rectified_as_opencv_does_it():
     raw = replace(CAMERA, lens=Lens("plumb_bob", (-0.25, 0.05, 0.001, 0, 0)))
     turn, p = (
         cv2.Rodrigues(np.array([0.01, 0.04, 0]))[0],
@@ -111,12 +115,12 @@ def test_a_raw_picture_is_rectified_as_opencv_does_it():
     assert np.array_equal(frame_with(*pairs, topic="/image_raw", image_geometry="raw")[0].rgb, rgb)
 
 
-def test_a_camera_info_without_a_frame_takes_its_picture_s():
+def test_a_camera_info_without_a_frame_takes_its_image_s():
     frame, _ = frame_with(("camera_info", info(frame="")), ("color", plain(RED)), output_scale=0.5)
     assert frame.frame_id == "camera_optical" and frame.rgb.shape == (120, 160, 3)
 
 
-def test_the_picture_is_decoded_only_for_an_output_that_shows_it(lidar):
+def test_the_image_is_decoded_only_for_an_output_that_shows_it(lidar):
     frame, health = frame_with(("camera_info", info()), ("color", image(np.zeros((240, 320), "u1"), "unheard_of")))
     outputs = Outputs(frame, lidar)
     assert len(list(outputs.messages(ENCODER, ["depth/image"]))) == 1 and health.report(0)[1] == "Idle."
@@ -132,7 +136,7 @@ def test_the_preview_shows_near_warmer_than_far_and_a_dim_photograph_where_there
 
 
 def test_the_report_shows_the_depth_over_the_photograph(cli, tmp_path):
-    bag = write_bag(tmp_path / "in", with_pictures(lidar_recording(1), image_rect=GREEN))
+    bag = write_bag(tmp_path / "in", with_colour(lidar_recording(1), image_rect=GREEN))
     cli("evaluate", bag, "--report", tmp_path / "report.html", "--sweep-frames", 0)
     found = re.search(
         r'over the photograph[^"]*"data:image/jpeg;base64,([^"]+)', (tmp_path / "report.html").read_text()
@@ -141,7 +145,7 @@ def test_the_report_shows_the_depth_over_the_photograph(cli, tmp_path):
     assert tuple(bgr[5, 5]) == pytest.approx(GREEN, abs=4) and bgr[150:170, 140:180, 2].max() > 100
 
 
-def test_the_launch_file_passes_on_the_pictures():
+def test_the_launch_file_passes_on_the_images():
     plan = make_plan("siunet", {"camera_info": "/a/camera_info,/b/camera_info", "color": "none,/b/image"}, {}, {})
     assert plan.settings["color_topics"] == "none,/b/image" and not plan.remappings
 

@@ -23,6 +23,7 @@ from depth_completion_ros.base.limits import MAX_WAITING_FRAMES
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import placed
+from depth_completion_ros.simulation.scan_patterns import even_rings
 
 MOUNT = ("tf_static", transform("lidar", "camera_optical", BODY_FROM_OPTICAL))
 AHEAD = np.float32([[10], [-2], [1]])
@@ -54,7 +55,7 @@ def test_a_frame_waits_for_its_transform_and_then_names_what_is_missing():
     assert assemble(assembler, ("points", cloud(AHEAD)), MOUNT).measured.any()
 
 
-def test_the_full_circle_goes_ahead_once_and_in_order_and_the_cameras_follow():
+def test_the_360_degree_cloud_goes_ahead_once_and_in_order_and_the_cameras_follow():
     assembler = lidar_assembler(use_camera_info=True)
     assembler.receive("camera_info", info(), 0.0)
     for stamp in (T0, T0 + 1):
@@ -129,7 +130,7 @@ def moving_sweep(time_field):
     def pose_at(seconds):
         return turned(40 * seconds, 15 * seconds) @ placed(0, 0, 1.5)
 
-    rays = sensors.lidar_rays(16, 360, 10, 0).reshape(3, 16, 360)
+    rays = even_rings(16, 360, 10, 0).reshape(3, 16, 360)
     offsets_s = np.linspace(0, 0.1, 360)
     columns = []
     for column, pose in enumerate(map(pose_at, offsets_s)):

@@ -24,11 +24,11 @@ SCANNERS = {
 def look(request, lidar):
     """Gives the published depth, the returns' own image, the truth and the shape at each pixel."""
 
-    def look_at(scene, rays, silent=(), drops=0.0):
+    def look_at(scene, rays, absorbing=(), drops=0.0):
         rng = np.random.default_rng(0)
         range_m, shape = shapes.cast(scene, np.array([[0], [0], [HEIGHT_M]]), rays)
         range_m = np.where((rng.random(len(shape)) < drops) & (range_m > 3), rng.uniform(0.7, 2.5, len(shape)), range_m)
-        kept = (range_m < 90) & ~np.isin(shape, silent)
+        kept = (range_m < 90) & ~np.isin(shape, absorbing)
         points = np.float32(rays[:, kept] * (range_m[kept] + rng.normal(0, 0.01, kept.sum())))
         sparse = project(transformed(BODY_FROM_OPTICAL.T, points), CAMERA).image(CAMERA.shape)
         if request.param == "scan":
@@ -55,12 +55,12 @@ def test_the_lane_under_a_boom_is_free(look, scanner):
 
 @pytest.mark.parametrize("scanner", SCANNERS)
 @pytest.mark.parametrize(
-    "thing",
+    "obstacle",
     [Shape((5, 0.4, 0.9), (0.2, 0.5, 1.8)), Shape((2, 0, 0.9), (0.05, 6, 0.17)), Shape((3.6, 0, 0), (1.4, 60, 0.01))],
     ids=["figure", "bar", "ditch"],
 )
-def test_a_thing_that_returns_nothing_is_not_painted_over(look, scanner, thing):
-    depth, _, shape = look([GROUND, WALL, thing], SCANNERS[scanner], silent=[2])
+def test_an_object_that_returns_nothing_is_not_painted_over(look, scanner, obstacle):
+    depth, _, shape = look([GROUND, WALL, obstacle], SCANNERS[scanner], absorbing=[2])
     inside = cv2.erode((shape == 2).view(np.uint8), np.ones((7, 7), np.uint8)) > 0
     assert (
         np.isfinite(depth[inside]).mean() < (0.15 if scanner == "no rings" else 0.03)

@@ -104,7 +104,7 @@ def test_two_namespaces_with_virtual_cameras_and_either_reliability(robot):
     assert np.nanmedian(floats(front[0])[5:25]) == pytest.approx(20, rel=0.02)
 
 
-def test_the_lidar_node_colours_its_cloud_and_its_preview_from_a_compressed_picture(robot):
+def test_the_lidar_node_colours_its_cloud_and_its_preview_from_a_compressed_image(robot):
     robot.start("siunet_node", use_camera_info="true", color_topics="/image_rect/compressed")
     clouds = robot.listen("/siunet/points", "sensor_msgs/msg/PointCloud2")
     previews = robot.listen("/siunet/preview/compressed", "sensor_msgs/msg/CompressedImage")
@@ -121,20 +121,20 @@ def test_the_lidar_node_colours_its_cloud_and_its_preview_from_a_compressed_pict
     assert shown.shape == (480, 320, 3) and tuple(shown[5, 5]) == pytest.approx((0, 0, 70), abs=4)
 
 
-def test_one_node_serves_two_cameras_and_the_full_circle(robot):
+def test_one_node_serves_two_cameras_and_the_360_degree_cloud(robot):
     robot.start("siunet_node", use_camera_info="true", camera_info_topics="/front/camera_info,/left/camera_info")
     front, left = (robot.listen(f"/siunet/{name}/depth/image") for name in ("front", "left"))
-    circle = robot.listen("/siunet/scan/points", "sensor_msgs/msg/PointCloud2")
+    whole_scan = robot.listen("/siunet/scan/points", "sensor_msgs/msg/PointCloud2")
     robot.publish("/front/camera_info", info(), LATCHED)
     robot.publish("/left/camera_info", info(frame="left_optical"), LATCHED)
     turned = np.array([[0, -1, 0, 0], [1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]]) @ BODY_FROM_OPTICAL
     mounts = transform("lidar", "left_optical", turned)
     mounts.transforms += MOUNT.transforms
     robot.publish("/tf_static", mounts)
-    robot.until(lambda: front and left and circle, driver(robot))
+    robot.until(lambda: front and left and whole_scan, driver(robot))
     # The left camera sees only the ground, which is 1.5 m down.
     assert [floats(front[0])[160, 160], floats(left[0])[170, 160]] == pytest.approx([5, 7.5], rel=0.02)
-    assert circle[0].header.frame_id == "lidar" and circle[0].width > 2 * np.isfinite(POINTS[0]).sum()
+    assert whole_scan[0].header.frame_id == "lidar" and whole_scan[0].width > 2 * np.isfinite(POINTS[0]).sum()
 
 
 def test_lifecycle_and_parameters(robot):

@@ -31,7 +31,7 @@ from depth_completion_ros.recordings.bags.discovery import discover
 from depth_completion_ros.recordings.bags.reading import Bag
 
 SCAN = scan([GROUND, WALL], columns=360)
-DEPTH, PICTURE = np.full(CAMERA.shape, 2000, np.uint16), np.zeros((*CAMERA.shape, 3), np.uint8)
+DEPTH, COLOUR_IMAGE = np.full(CAMERA.shape, 2000, np.uint16), np.zeros((*CAMERA.shape, 3), np.uint8)
 
 
 def robot(name, camera_x, tf="tf_static"):
@@ -82,7 +82,7 @@ def test_tf_that_no_namespace_settles_is_asked_about(cli, tmp_path, wall_m):
 
 def test_a_camera_info_without_a_frame_takes_its_images(wall_m):
     static, _, points = robot("", 2)
-    camera = [("/cam/camera_info", T0, info(frame="")), ("/cam/image_raw", T0, image(PICTURE, "rgb8"))]
+    camera = [("/cam/camera_info", T0, info(frame="")), ("/cam/image_raw", T0, image(COLOUR_IMAGE, "rgb8"))]
     assert wall_m([static, *camera, points]) == pytest.approx(18)
 
 
@@ -137,12 +137,12 @@ def found_in(path, **messages):
 @pytest.mark.parametrize(("name", "values"), [("png", DEPTH), ("", DEPTH), ("tiff", np.float32(DEPTH / 1000))])
 def test_a_file_of_depth_is_found_by_its_content(tmp_path, name, values):
     depth = compressed(cv2.imencode(f".{name or 'png'}", values)[1], name)
-    picture = compressed(cv2.imencode(".png", PICTURE)[1], "png")
-    assert found_in(tmp_path / "a", a__compressed=picture, b__compressed=depth) == ("/b/compressed", "/a/compressed")
+    photo = compressed(cv2.imencode(".png", COLOUR_IMAGE)[1], "png")
+    assert found_in(tmp_path / "a", a__compressed=photo, b__compressed=depth) == ("/b/compressed", "/a/compressed")
     assert found_in(tmp_path / "b", b__compressed=depth) == ("/b/compressed", None)
 
 
-def test_a_16_bit_grey_picture_beside_depth_is_its_colour(tmp_path):
+def test_a_16_bit_grey_image_beside_depth_is_its_colour(tmp_path):
     grey = image(DEPTH, "mono16")
     found = found_in(tmp_path / "in", depth_cam__color__image=grey, depth_cam__depth__image=grey)
     assert found == ("/depth_cam/depth/image", "/depth_cam/color/image")

@@ -29,7 +29,7 @@ from depth_completion_ros.pipeline.scans.sweep import SweepReader
 from depth_completion_ros.settings import LidarSettings, make_settings
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import placed
-from depth_completion_ros.simulation.demo.sensors import lidar_rays
+from depth_completion_ros.simulation.scan_patterns import even_rings
 
 SHAPES = [GROUND, WALL, BOX]
 TICK = SECOND // 10
@@ -236,7 +236,7 @@ def test_a_trackers_frames_do_not_crowd_out_a_mount_that_was_sent_once():
 
 @pytest.mark.parametrize(("far_m", "noise_m", "is_clamped"), [(30, 0.01, False), (12, 0.02, True), (100, 0.05, False)])
 def test_misses_with_a_simulators_noise_on_them_are_no_returns(far_m, noise_m, is_clamped):
-    rays = lidar_rays(16, 900, 15, -15)
+    rays = even_rings(16, 900, 15, -15)
     true_m = np.linalg.norm(scan([GROUND, BOX], 0.6, 16, 900), axis=0)
     ranges = np.fmin(true_m, far_m) + np.random.default_rng(0).normal(0, noise_m, len(true_m))
     points = read(cloud(rays * (np.minimum(ranges, far_m) if is_clamped else ranges))).cloud.points

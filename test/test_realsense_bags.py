@@ -16,13 +16,13 @@ WIDE = Camera(320, 240, 150.0, 150.0, 160.0, 120.0)
 UNIT_M = 0.0005
 
 
-def stream(prefix, camera, picture, stream_from_reference):
+def stream(prefix, camera, photo, stream_from_reference):
     link = bag_encoder().transforms([(0, Link.from_pose("", "", stream_from_reference))]).transforms[0]
     calibration = info(camera, "", 0, distortion_model="Inverse Brown Conrady", r=np.zeros(9), p=np.zeros(12))
     return {
         f"{prefix}/tf/0": link.transform,
         f"{prefix}/info/camera_info": calibration,
-        f"{prefix}/image/data": picture,
+        f"{prefix}/image/data": photo,
     }
 
 

@@ -20,7 +20,7 @@ from making import (
 )
 
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.pipeline.outputs import IMAGES, OUTPUT_TYPES, Outputs
+from depth_completion_ros.pipeline.outputs import IMAGE_OUTPUTS, OUTPUT_TYPES, Outputs
 from depth_completion_ros.simulation.demo import sensors
 
 MILLISECOND = SECOND // 1000
@@ -110,24 +110,24 @@ def test_the_outputs_take_the_colours_size_when_asked_and_keep_it_when_colour_st
     for frame in (first, assemble(assembler, depth(T0 + 9 * SECOND), now_s=9)):
         messages = dict(Outputs(frame, rgbd).messages(ENCODER, OUTPUT_TYPES))
         assert frame.camera == (large if calibrated else None)
-        assert {floats(messages[f"{name}/image"]).shape for name in IMAGES} == {large.shape}
+        assert {floats(messages[f"{name}/image"]).shape for name in IMAGE_OUTPUTS} == {large.shape}
         assert (floats(messages["depth/image"]) == 2).all()
 
 
-def test_coarse_unaligned_depth_gets_the_pictures_edges(rgbd):
+def test_coarse_unaligned_depth_gets_the_images_edges(rgbd):
     coarse, fine = Camera(160, 120, 80.0, 80.0, 79.5, 59.5), Camera(640, 480, 400.0, 400.0, 319.5, 239.5)
     colour_pose, depth_pose = optical_at(3, 0, 1), optical_at(3, 0.03, 1)
     truth, measured = (
         sensors.render([WALL, BOX], fine, colour_pose)[0],
         sensors.render([WALL, BOX], coarse, depth_pose)[0],
     )
-    picture = np.where((truth < 5)[..., None], np.uint8([200, 40, 40]), np.uint8([120, 120, 120]))
+    photo = np.where((truth < 5)[..., None], np.uint8([200, 40, 40]), np.uint8([120, 120, 120]))
     frame = assemble(
         rgbd_assembler(),
         ("tf_static", transform("camera_optical", "depth_optical", np.linalg.inv(colour_pose) @ depth_pose)),
         ("color_camera_info", info(fine)),
         ("depth_camera_info", info(coarse, "depth_optical")),
-        ("color", image(picture, "rgb8")),
+        ("color", image(photo, "rgb8")),
         ("depth", image(measured, "32FC1", "depth_optical")),
     )
     published, known = frame.complete(rgbd).depth, truth > 0

@@ -20,6 +20,7 @@ from depth_completion_ros.simulation.demo import sensors, shapes
 from depth_completion_ros.simulation.demo.recording import placed
 from depth_completion_ros.simulation.demo.scenes import STREET
 from depth_completion_ros.simulation.demo.shapes import Shape
+from depth_completion_ros.simulation.scan_patterns import even_scatter
 
 HEIGHT_M = 1.5
 LIDAR = np.array([[0], [0], [HEIGHT_M]])
@@ -41,8 +42,7 @@ def rays_at(elevations_deg, columns=900):
 
 
 def scattered_rays(count, low_deg=-20, high_deg=12, seed=0):
-    rng = np.random.default_rng(seed)
-    return cartesian(rng.uniform(-np.pi, np.pi, count), np.radians(rng.uniform(low_deg, high_deg, count)), np.ones(1))
+    return even_scatter(count, np.random.default_rng(seed), high_deg, low_deg)
 
 
 def points_of(scene, rays, origin=(0, 0, 0)):
@@ -127,7 +127,7 @@ def test_walls_and_floor_come_back_along_any_ray(lidar, kind):
     assert np.nanmedian(error) < 0.004 and np.nanquantile(error, 0.99) < 0.05
 
 
-def test_the_circle_has_no_seam_and_a_sector_equals_the_whole(lidar):
+def test_the_360_degree_cloud_has_no_seam_and_a_sector_equals_the_whole(lidar):
     points, rays = points_of(STREET, rays_at(np.linspace(-21, 9, 32), 1024)), scattered_rays(30_000, high_deg=8)
     whole = lidar.complete_scan(points).along(rays.T).dense
     half_turn = np.float32([-1, -1, 1])

@@ -21,10 +21,10 @@ WALLS = [box((8, 9), (-9, 9), (0, 4)), box((-7, -6), (-9, 9), (0, 4)), box((-9, 
 ROOM = [GROUND, *WALLS, box((-9, 9), (-7, -6), (0, 4)), box((-9, 9), (-9, 9), (3.2, 4))]
 
 
-def measure(scene, rays, at=AT, silent=(), seed=0):
+def measure(scene, rays, at=AT, absorbing=(), seed=0):
     """[N, 3] from the scanner's place, with 1 cm of noise."""
     range_m, shape = shapes.cast(scene, at, rays)
-    kept = (range_m < 90) & ~np.isin(shape, silent)
+    kept = (range_m < 90) & ~np.isin(shape, absorbing)
     return (rays[:, kept] * (range_m[kept] + np.random.default_rng(seed).normal(0, 0.01, kept.sum()))).T
 
 
@@ -40,11 +40,11 @@ def in_the_air(scene, points):
     return np.count_nonzero(np.min([np.linalg.norm(part.clip(0), axis=1) for part in outside], 0) > 0.15)
 
 
-def share_erased(scan, scene, things, at=AT):
-    """Of the rays that meet the first `things` within the scanners' field, those published as what lies behind."""
+def share_erased(scan, scene, objects, at=AT):
+    """Of the rays that meet the first `objects` within the scanners' field, those published as what lies behind."""
     rays = scattered_rays(300_000, -10, 13, seed=5)
     range_m, shape = shapes.cast(scene, at, rays)
-    on_it = (shape >= 0) & (shape < things)
+    on_it = (shape >= 0) & (shape < objects)
     return np.mean(scan.along(rays.T[on_it]).depth > 1.1 * range_m[on_it])
 
 
@@ -79,13 +79,13 @@ def test_a_mixed_return_stays_one_point(lidar):
 
 def test_legs_that_return_nothing_are_not_painted_over_without_rings(lidar):
     scene = [*(box((2.8, 2.95), (y, y + 0.14), (0, 0.9)) for y in (-0.25, 0.1)), *ROOM]
-    assert share_erased(lidar.complete_scan(measure(scene, SCATTER, silent=[0, 1])), scene, 2) < 0.1
+    assert share_erased(lidar.complete_scan(measure(scene, SCATTER, absorbing=[0, 1])), scene, 2) < 0.1
 
 
 @pytest.mark.parametrize("tilt_deg", [(0, 1), (3, -2), (0, 20)])
 def test_a_levelled_scan_is_completed_as_the_tilted_one_is(lidar, tilt_deg):
     turn, scene = Rotation.from_euler("xy", tilt_deg, degrees=True), [box((2, 2.06), (0.5, 0.56), (0, 2)), *ROOM]
-    levelled = np.random.default_rng(0).permutation(measure(scene, turn.as_matrix() @ RINGS, silent=[0]))
+    levelled = np.random.default_rng(0).permutation(measure(scene, turn.as_matrix() @ RINGS, absorbing=[0]))
     scan = lidar.complete_scan(levelled)
     assert share_erased(scan, scene, 1) < 0.05 and in_the_air(ROOM, scan.cloud() + AT.T) < 30
     assert len(scan.cloud()) == pytest.approx(len(lidar.complete_scan(turn.inv().apply(levelled)).cloud()), rel=0.02)
@@ -102,7 +102,7 @@ def test_what_a_second_scanner_sees_behind_a_person_is_not_filled_in(lidar, rays
 
 def test_a_dense_scanner_is_filled_in_every_other_column_and_no_wall_shows_through_a_post(lidar):
     scene = [box((3, 3.02), (0, 0.02), (0, 2)), box((3, 3.03), (1, 1.03), (0, 2)), *ROOM]
-    points = measure(scene, rays_at(np.linspace(-15, 15, 128), 2048), silent=[1])
+    points = measure(scene, rays_at(np.linspace(-15, 15, 128), 2048), absorbing=[1])
     scan = lidar.complete_scan(points)
     fills = scan.cloud(voxel_m=0.001)[len(points) :]
     assert scan.range_image(0).shape == (255, 1024) and 0.45 * len(points) < len(fills) < 0.51 * len(points)

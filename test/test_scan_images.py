@@ -43,7 +43,7 @@ def test_an_edge_stands_where_it_is_to_within_a_column(lidar):
 
 
 @pytest.mark.parametrize("pose", POSES)
-def test_the_returns_of_a_thin_thing_are_in_depth(lidar, pose):
+def test_the_returns_of_a_thin_object_are_in_depth(lidar, pose):
     scene = [*YARD, Shape((5, 0.2, 1.5), (0.02, 0.02, 3))]
     points = points_of(scene, RINGS)
     on_it = points[np.hypot(points[:, 0] - 5, points[:, 1] - 0.2) < 0.03].T

@@ -1,4 +1,4 @@
-"""The full circle and several cameras, through `run` and the assembler that the node shares."""
+"""The 360-degree cloud and several cameras, through `run` and the assembler that the node shares."""
 
 import numpy as np
 import pytest
@@ -63,7 +63,7 @@ def test_a_camera_that_fails_is_named_and_stops_no_other(cli, tmp_path):
     assert len(found["/siunet/front/depth/image"]) == 2 and "No depth for back. No transform joins" in said
 
 
-def test_the_full_circle_holds_the_returns_unchanged_and_tells_them_from_the_rest(cli, tmp_path):
+def test_the_360_degree_cloud_holds_the_returns_unchanged_and_tells_them_from_the_rest(cli, tmp_path):
     found, _ = run(cli, tmp_path, two_cameras(), "--camera-info", "none", "--scan-voxel-m", 0, "--scan-density", 3)
     message, real = found["/siunet/scan/points"][0], np.flatnonzero(np.isfinite(POINTS[0]))
     fields = dict(zip((field.name for field in message.fields), floats(message).T, strict=True))

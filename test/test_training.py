@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from depth_completion_ros.simulation.scan_patterns import rings_in_image
+
 torch = pytest.importorskip("torch")
 
 import cv2
@@ -27,7 +29,7 @@ from depth_completion_ros.simulation.demo import shapes
 from depth_completion_ros.simulation.examples import ProceduralExamples
 from depth_completion_ros.simulation.raycast import MISS_M, cast
 from depth_completion_ros.simulation.rng import Rng
-from depth_completion_ros.training.augmentation import Sample, disturb, lidar_pattern, make_sample
+from depth_completion_ros.training.augmentation import Sample, disturb, make_sample
 from depth_completion_ros.training.batches import load_batches, shares
 from depth_completion_ros.training.checkpoint import stored_recipe
 from depth_completion_ros.training.config import Augmentation, Loss, load_recipe, read_request, shipped_recipes
@@ -189,7 +191,7 @@ def test_augmentations_do_what_they_say():
     assert np.mean(disturb(wall, Augmentation(intensity_drop_off=1), rng) == 0) == pytest.approx(faded, abs=0.01)
     kept = [np.mean(disturb(wall, Augmentation(dropout_chance=1), rng) > 0) for _ in range(100)]
     assert 0.005 < min(kept) < 0.1 and max(kept) > 0.9
-    assert np.diff(np.flatnonzero(lidar_pattern((100, 100), 573, 2, 0.05)[:, 50])).tolist() == [20] * 4
+    assert np.diff(np.flatnonzero(rings_in_image((100, 100), 573, 2, 0.05)[:, 50])).tolist() == [20] * 4
 
 
 def test_crops_and_flips_keep_the_images_together():
@@ -242,7 +244,7 @@ def test_a_bad_recipe_names_its_fault(tmp_path, text, cause):
     ("recipe", "precision"),
     [("lidar", "bfloat16"), ("rgbd_gpu", "auto"), ("rgbd_holes", "auto"), ("siunet", "auto"), ("den", "auto")],
 )
-def test_training_gives_weights_that_run_and_pictures(cli, tmp_path, recipe, precision):
+def test_training_gives_weights_that_run_and_images(cli, tmp_path, recipe, precision):
     cli("train", recipe, "-o", tmp_path, *overrides("steps=3", f"precision={precision}"))
     assert np.isfinite(
         Completer(tmp_path / "weights.safetensors", "cpu").complete(np.eye(40, dtype=np.float32)).dense
@@ -340,7 +342,7 @@ def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_claims_nothing
 
 
 @pytest.mark.parametrize(
-    ("after_m", "verdict"),
+    ("after_m", "words"),
     [
         ([0.8, 0.9, 0.8, 0.9, 0.85], "15 % better"),
         ([0.5, 0.5], "cannot show a gain"),
@@ -348,8 +350,8 @@ def test_finetuning_resumes_scores_frames_it_did_not_train_on_and_claims_nothing
         ([0.995] * 5, "no better"),
     ],
 )
-def test_a_gain_must_show_in_enough_frames(after_m, verdict):
-    assert verdict in advice(np.ones(len(after_m)), np.array(after_m), "lidar", Path())
+def test_a_gain_must_show_in_enough_frames(after_m, words):
+    assert words in advice(np.ones(len(after_m)), np.array(after_m), "lidar", Path())
 
 
 def test_finetuning_a_depth_cameras_network_learns_from_hidden_surfaces(cli, tmp_path):
@@ -418,7 +420,7 @@ def test_the_scan_networks_loss_falls_and_reaches_every_part():
     assert errors[-1] < 0.95 * errors[0] and all(weight.grad.any() for weight in network.parameters())
 
 
-def test_a_trained_scan_network_runs_and_has_pictures(cli, tmp_path):
+def test_a_trained_scan_network_runs_and_has_images(cli, tmp_path):
     cli("train", "lidar_scan", "-o", tmp_path, *overrides("steps=2", "crop=[16,32]"))
     assert EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["images"]
     completed = Completer(tmp_path / "weights.safetensors", "cpu").complete_scan(3 * np.eye(3))

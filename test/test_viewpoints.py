@@ -23,10 +23,10 @@ def test_a_viewpoint_is_the_sensor_s_place_unless_the_points_lie_around_the_orig
     file, camera = with_viewpoint(tmp_path / "a.pcd", points), saved(tmp_path / "camera.yaml", YAML)
     options = ["--calibration", camera, "--camera-pose", "1 0 0 -0.5 0.5 -0.5 0.5"]
     cli("run", file, "-o", tmp_path / "out", "--format", "pcd", *options)
-    circle, view = (read_binary(tmp_path / f"out/{folder}/a.pcd") for folder in ("scan", "points"))
-    xyz = np.column_stack([circle[axis] for axis in "xyz"])
-    assert np.allclose(xyz[circle["measured"] == 1], points, atol=1e-3)
-    ground = xyz[circle["measured"] == 0, 2] - points[:, 2].min()
+    whole_scan, view = (read_binary(tmp_path / f"out/{folder}/a.pcd") for folder in ("scan", "points"))
+    xyz = np.column_stack([whole_scan[axis] for axis in "xyz"])
+    assert np.allclose(xyz[whole_scan["measured"] == 1], points, atol=1e-3)
+    ground = xyz[whole_scan["measured"] == 0, 2] - points[:, 2].min()
     assert np.count_nonzero(abs(ground) < 0.05) > len(points) / 2
     assert np.median(view["z"][(abs(view["x"]) < 0.3) & (abs(view["y"] - 0.9) < 0.1)]) == pytest.approx(4, abs=0.1)
 

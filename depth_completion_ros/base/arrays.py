@@ -32,3 +32,9 @@ def numbered_repeats(counts: Array) -> tuple[Array, Array]:
     """Each index as often as its count says, and which of those times it is."""
     index = np.repeat(np.arange(len(counts)), counts)
     return index, np.arange(len(index)) - (np.cumsum(counts) - counts).take(index)
+
+
+def sample_of(values: Array, size: int = 500) -> Array:
+    """Along the last axis, at golden-ratio steps, which fall in line with no ring, row or column."""
+    count = values.shape[-1]
+    return values if count <= size else values[..., (np.arange(size) * 0.6180339887 % 1 * count).astype(np.intp)]

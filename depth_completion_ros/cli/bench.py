@@ -37,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--rate", type=positive, metavar="HZ", help="Of its input (default: 10 for a LiDAR, 30 for RGB-D)."
     )
     parser.add_argument("--scaling", action="store_true", help="Also time ten times the points, and the pixels.")
-    parser.add_argument("--scanners", action="store_true", help="Also time the full circle of three built-in LiDARs.")
+    parser.add_argument("--scanners", action="store_true", help="Also time the 360-degree cloud of three LiDARs.")
     parser.add_argument("--memory", action="store_true", help="Also time built-in sensors with and without memory.")
     parser.add_argument(
-        "--live-circle", action="store_true", help="The live LiDAR node gives that, not depth and contour."
+        "--live-circle", action="store_true", help="The live LiDAR node gives that cloud, and no images."
     )
     parser.add_argument(
         "--size",

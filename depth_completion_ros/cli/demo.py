@@ -11,7 +11,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.files import atomic_output
-from depth_completion_ros.base.pictures import depth_picture, depth_span, encoded, panels, tiled
+from depth_completion_ros.base.visualisation import colourised_depth, depth_span, encoded, panels, tiled
 from depth_completion_ros.cli.options import add_settings, given, user_path
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
@@ -25,8 +25,9 @@ from depth_completion_ros.settings import LidarSettings, RgbdSettings
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import DEMO_RINGS, STREET_CAMERA, placed, record_bags
 from depth_completion_ros.simulation.demo.scenes import STREET
+from depth_completion_ros.simulation.scan_patterns import even_scatter
 
-PICTURE_WIDTH_PX = 1600
+MOSAIC_WIDTH_PX = 1600
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,44 +47,42 @@ def from_above(points: Array, width: int) -> Array:
     camera = Camera(width, width // 2, 0.6 * width, 0.6 * width, width / 2, width / 4)
     pose = np.linalg.inv(placed(-22, 0, 17, pitch_deg=34) @ BODY_FROM_OPTICAL)
     depth_m = project(transformed(pose, points), camera).image(camera.shape)
-    return depth_picture(depth_m, (18.0, 70.0))
+    return colourised_depth(depth_m, (18.0, 70.0))
 
 
-def picture_of(path: Path, completer: Completer) -> Array:
+def mosaic_of(path: Path, completer: Completer) -> Array:
     with Bag(path) as bag:
         settings = RgbdSettings() if completer.sensor == "depth camera" else LidarSettings(use_camera_info=True)
         frame = next(Replay(bag, discover(bag, {}), settings).frames(None))
     result, span = Outputs(frame, completer).completion, depth_span(frame.measured)
-    pictures, columns = panels(frame.measured, result, span), 2
-    pictures = {f"Input: {DEMO_RINGS} rings, and a black car ahead": pictures.pop("Input"), **pictures}
+    images, columns = panels(frame.measured, result, span), 2
+    images = {f"Input: {DEMO_RINGS} rings, and a black car ahead": images.pop("Input"), **images}
     if isinstance(frame, ImageFrame) and frame.rgb is not None:
         layers = {
             "Measured: black is unknown": frame.measured,
             "depth: only fills that hide nothing": result.depth,
             "likely: also unmeasured objects": result.likely,
         }
-        pictures, columns = {"Colour": frame.rgb} | {name: depth_picture(one, span) for name, one in layers.items()}, 4
-    width = PICTURE_WIDTH_PX // columns - 2
+        images, columns = {"Colour": frame.rgb} | {name: colourised_depth(one, span) for name, one in layers.items()}, 4
+    width = MOSAIC_WIDTH_PX // columns - 2
     size = width, round(width * frame.measured.shape[0] / frame.measured.shape[1])
-    pictures = {
-        caption: cv2.resize(picture, size, interpolation=cv2.INTER_AREA) for caption, picture in pictures.items()
-    }
+    images = {caption: cv2.resize(image, size, interpolation=cv2.INTER_AREA) for caption, image in images.items()}
     if isinstance(frame, LidarFrame) and completer.takes_scans:
         returns, dense = frame.scan.cloud.points, frame.scan.complete(completer).cloud(voxel_m=0.001).T
-        pictures["The 360-degree cloud, from above: returns"] = from_above(returns, width)
-        pictures["With the points between them"] = from_above(dense, width)
-    return tiled(pictures, columns)
+        images["The 360-degree cloud, from above: returns"] = from_above(returns, width)
+        images["With the points between them"] = from_above(dense, width)
+    return tiled(images, columns)
 
 
-def picture_of_memory(completer: Completer) -> Array:
-    sequence, rng, pictures = completer.sequence(), np.random.default_rng(0), {}
-    camera = STREET_CAMERA.scaled((PICTURE_WIDTH_PX // 2 - 2) / STREET_CAMERA.width)
+def mosaic_of_memory(completer: Completer) -> Array:
+    sequence, rng, images = completer.sequence(), np.random.default_rng(0), {}
+    camera = STREET_CAMERA.scaled((MOSAIC_WIDTH_PX // 2 - 2) / STREET_CAMERA.width)
     for sweep in range(1, 11):
-        points = sensors.scan(STREET, np.array([[0], [0], [1.75]]), sensors.scattered_rays(8000, rng, 13, -19))
+        points = sensors.scan(STREET, np.array([[0], [0], [1.75]]), even_scatter(8000, rng, 13, -19))
         scan = sequence.complete_scan(points.T, time_s=sweep / 10)
         if caption := {1: "A still scanner without rings: one sweep", 10: "With the memory of ten"}.get(sweep):
-            pictures[caption] = depth_picture(scan.seen_by(camera, BODY_FROM_OPTICAL.T).depth, (5.0, 70.0))
-    return tiled(pictures, 2)
+            images[caption] = colourised_depth(scan.seen_by(camera, BODY_FROM_OPTICAL.T).depth, (5.0, 70.0))
+    return tiled(images, 2)
 
 
 def execute(options: argparse.Namespace) -> None:
@@ -97,11 +96,11 @@ def execute(options: argparse.Namespace) -> None:
     with atomic_output(folder) as draft:
         bags = record_bags(draft)
         rows = [
-            picture_of(bags["rgbd" if completer.sensor == "depth camera" else "lidar"], completer)
+            mosaic_of(bags["rgbd" if completer.sensor == "depth camera" else "lidar"], completer)
             for completer in completers
         ]
         if completers[0].takes_scans:
-            rows.insert(1, picture_of_memory(completers[0]))
+            rows.insert(1, mosaic_of_memory(completers[0]))
         (draft / "demo.png").write_bytes(encoded(np.vstack(rows), ".png"))
     print(f"Wrote {folder / 'demo.png'} and two bags. With ROS 2, play them through the nodes:")
     for node, bag in zip(("siunet", "den"), bags.values(), strict=True):

@@ -135,10 +135,8 @@ def completion_settings(options: argparse.Namespace, default_model: str) -> Comp
 
 def bag_replay(bag: Bag, options: argparse.Namespace, model: str | None) -> Replay:
     """`model` breaks the tie in a bag that has both a cloud and a depth image."""
-    asked, prefer = (
-        given(options, ROLE_TYPES),
-        {"LiDAR": "points", "depth camera": "depth", None: ""}[sensor_of_shipped(model)],
-    )
+    asked = given(options, ROLE_TYPES)
+    prefer = {"LiDAR": "points", "depth camera": "depth", None: ""}[sensor_of_shipped(model)]
     if CAMERA_ROLE in asked:
         asked[CAMERA_ROLE] = ",".join(dict.fromkeys(asked[CAMERA_ROLE]))
     if COLOR_ROLE in asked:

@@ -95,7 +95,7 @@ def loose_files(path: Path, options: argparse.Namespace, model: str | None) -> F
     if not options.calibration:
         refuse(options, ["calibration_camera"], "the file that --calibration names")
     file_options = FileOptions(
-        colour_images=user_path(colors[0]) if colors else None,
+        colours=user_path(colors[0]) if colors else None,
         own_color=not options.color,
         as_lidar=sensor_of_shipped(model) == "LiDAR",
         **given(options, set(FILE_OPTIONS) - {"poses"}),

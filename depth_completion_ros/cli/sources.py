@@ -30,7 +30,7 @@ from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.pipeline.frame import Frame
 from depth_completion_ros.pipeline.messages.encoding import POINT_CLOUD
 from depth_completion_ros.recordings.bags.discovery import (
-    IMAGES,
+    IMAGE_TYPES,
     checked,
     image_topics,
     recorded_cameras,
@@ -145,7 +145,7 @@ def export_source(options: argparse.Namespace, model: str | None, holes: str) ->
 
 def bag_source(bag: Bag, options: argparse.Namespace, model: str | None, holes: str) -> Source:
     refuse(options, ["split"], "a dataset, and this is a recording")
-    truth = checked(bag, "truth", options.truth, IMAGES) if options.truth else None
+    truth = checked(bag, "truth", options.truth, IMAGE_TYPES) if options.truth else None
     cameras = [
         camera
         for camera in recorded_cameras(bag)

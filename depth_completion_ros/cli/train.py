@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from depth_completion_ros.training.recorded_frames import RecordedFrames
 
 # A recording's frames wait in the temporary folder, at up to a megabyte each.
-MOST_FRAMES = 4000
+MOST_TRAINING_FRAMES = 4000
 # Training completes nothing, so it has none of these settings.
 FOR_COMPLETING = CompletionSettings.model_fields.keys() - {"min_range_m", "max_range_m"}
 
@@ -80,7 +80,9 @@ def recorded_frames(options: argparse.Namespace, recipe: Recipe) -> Iterator["Re
                 f"The recipe {options.config} is for a {sensor}, and {path} is a {source.sensor}'s. "
                 f"Use a recipe such as {default_model(source.sensor)}."
             )
-        with stored_frames(source.trials, source.length, MOST_FRAMES, recipe.network.traits.takes == "scan") as frames:
+        with stored_frames(
+            source.trials, source.length, MOST_TRAINING_FRAMES, recipe.network.traits.takes == "scan"
+        ) as frames:
             yield frames
 
 

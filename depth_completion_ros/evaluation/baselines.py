@@ -8,6 +8,7 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import Delaunay, QhullError
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.evaluation.triangles import rasterised
 
 # A triangle whose corners' depths differ by this ratio spans a jump.
@@ -28,7 +29,7 @@ def linear_fills(measured_m: Array, nearest_m: Array, wanted: Array | None = Non
     """
     hole, dense = measured_m == 0, np.stack([nearest_m] * 3)
     # Measurements inside a solid patch are no corner of any triangle that spans a hole.
-    boundary = ~hole & cv2.dilate(hole.view(np.uint8), np.ones((3, 3), np.uint8)).view(bool)
+    boundary = ~hole & cv2.dilate(hole.view(np.uint8), square(3)).view(bool)
     try:
         corners = np.argwhere(boundary)[Delaunay(np.argwhere(boundary)).simplices]
     except (QhullError, ValueError):  # fewer than three points, or all on one line
@@ -48,7 +49,7 @@ def morphological_fill(measured_m: Array) -> Array:
     """
     measured = measured_m > 0
     inverse = np.divide(1, measured_m, out=np.zeros_like(measured_m), where=measured)
-    grown = cv2.morphologyEx(cv2.dilate(inverse, DIAMOND), cv2.MORPH_CLOSE, np.ones((3, 3), np.uint8))
+    grown = cv2.morphologyEx(cv2.dilate(inverse, DIAMOND), cv2.MORPH_CLOSE, square(3))
     log_inverse = cv2.bilateralFilter(np.log(cv2.medianBlur(nearest_fill(grown), 5)), 7, 0.05, 2)
     smooth = 1 / cv2.GaussianBlur(np.exp(log_inverse), (0, 0), 1)
     return np.where(measured & (smooth > 0.9 * measured_m), measured_m, smooth)

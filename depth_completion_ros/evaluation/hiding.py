@@ -11,8 +11,12 @@ from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.images.measurements import checked_image
 from depth_completion_ros.pipeline.frame import Frame, ImageFrame, LidarFrame
 from depth_completion_ros.pipeline.messages.clouds import Cloud
-from depth_completion_ros.recordings.datasets.holes import ragged_patches
-from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, surface_labels, with_their_edges
+from depth_completion_ros.recordings.datasets.holes import (
+    ragged_patches,
+    some_surfaces,
+    surface_labels,
+    with_their_edges,
+)
 from depth_completion_ros.scans.rings import find_rings
 
 HIDDEN_RING_STEP, FEWEST_RINGS = 4, 8

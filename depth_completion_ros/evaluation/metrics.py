@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.masks import square
 
 RANGE_EDGES_M = (0, 1, 2, 5, 10, 20, 40, 80, math.inf)
 RANGE_NAMES = tuple(f"{near}-{far} m" if far < math.inf else f"over {near} m" for near, far in pairwise(RANGE_EDGES_M))
@@ -54,8 +55,8 @@ def layer_shares(layer: Array, truth: Array) -> dict[str, float]:
 
 def surfaces_around(truth: Array, measured: Array, reach_px: int) -> tuple[Array, Array]:
     """The nearest and the farthest depth that is known within reach of each pixel."""
-    known, square = np.where(truth > 0, truth, measured), np.ones((2 * reach_px + 1,) * 2, np.uint8)
-    return cv2.erode(np.where(known > 0, known, np.float32(np.inf)), square), cv2.dilate(known, square)
+    known, around = np.where(truth > 0, truth, measured), square(2 * reach_px + 1)
+    return cv2.erode(np.where(known > 0, known, np.float32(np.inf)), around), cv2.dilate(known, around)
 
 
 def at_edges(predicted: Array, truth: Array, nearest: Array, farthest: Array) -> dict[str, float]:

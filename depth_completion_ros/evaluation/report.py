@@ -13,12 +13,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.base.pictures import (
-    depth_picture,
+from depth_completion_ros.base.visualisation import (
+    colourised_depth,
+    colourised_error,
     depth_span,
     encoded,
-    error_picture,
-    over_photograph,
+    over_colour,
     preview,
     scale_text,
     thickened,
@@ -26,7 +26,7 @@ from depth_completion_ros.base.pictures import (
 from depth_completion_ros.evaluation.comparison import ALL, Shown
 from depth_completion_ros.evaluation.tables import SWEEP_TITLES, conclusion, range_mae, sweep_mae, tables
 
-WIDEST_PICTURE_PX = 900
+WIDEST_IMAGE_PX = 900
 LAYER_CAPTIONS = {
     "depth": "depth: black is withheld",
     "likely": "likely: with each unmeasured surface where it probably is",
@@ -75,7 +75,7 @@ def plots(results: dict[str, Any]) -> dict[str, str]:
     return {title: data_url(content, "png") for title, content in made.items()}
 
 
-def frame_pictures(shown: Shown) -> dict[str, str]:
+def frame_images(shown: Shown) -> dict[str, str]:
     trial, answer = shown.trial, shown.answer
     assert answer.contour is not None and answer.uncertainty is not None
     span = depth_span(trial.measured)
@@ -83,32 +83,32 @@ def frame_pictures(shown: Shown) -> dict[str, str]:
         np.abs(answer.dense - trial.truth) + 1e-6, trial.truth, out=np.zeros_like(trial.truth), where=trial.truth > 0
     )
 
-    def url(picture: Array, kind: str = "png") -> str:
-        shrink = min(1, WIDEST_PICTURE_PX / picture.shape[1])
-        small = cv2.resize(picture, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
+    def url(image: Array, kind: str = "png") -> str:
+        shrink = min(1, WIDEST_IMAGE_PX / image.shape[1])
+        small = cv2.resize(image, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
         return data_url(encoded(small, ".png" if kind == "png" else ".jpg"), kind)
 
     overlays = {}
     if (rgb := trial.cloud.frame.rgb if trial.cloud else trial.rgb) is not None:
-        returns = over_photograph(thickened(trial.measured), rgb, span, opacity=0.9 if trial.cloud else 0.5)
-        result = preview(answer.depth, answer.contour, rgb, span, WIDEST_PICTURE_PX)
+        returns = over_colour(thickened(trial.measured), rgb, span, opacity=0.9 if trial.cloud else 0.5)
+        result = preview(answer.depth, answer.contour, rgb, span, WIDEST_IMAGE_PX)
         overlays = {
-            "Input over the photograph: edges that do not meet show a bad calibration": url(returns, "jpeg"),
-            "depth and contours over the photograph": url(result, "jpeg"),
+            "Input over the colour image: edges that do not meet show a bad calibration": url(returns, "jpeg"),
+            "depth and contours over the colour image": url(result, "jpeg"),
         }
     return overlays | {
-        f"Input: {scale_text(span)}": url(depth_picture(thickened(trial.measured), span)),
-        "What is scored": url(depth_picture(thickened(trial.truth), span)),
-        **{LAYER_CAPTIONS[name]: url(depth_picture(layer, span)) for name, layer in answer.layers().items()},
-        "Contour": url(depth_picture(answer.contour, span)),
-        "Uncertainty: dark 0.3 %, bright 30 %": url(error_picture(answer.uncertainty)),
-        "Error of dense, on the same scale": url(error_picture(thickened(error))),
+        f"Input: {scale_text(span)}": url(colourised_depth(thickened(trial.measured), span)),
+        "What is scored": url(colourised_depth(thickened(trial.truth), span)),
+        **{LAYER_CAPTIONS[name]: url(colourised_depth(layer, span)) for name, layer in answer.layers().items()},
+        "Contour": url(colourised_depth(answer.contour, span)),
+        "Uncertainty: dark 0.3 %, bright 30 %": url(colourised_error(answer.uncertainty)),
+        "Error of dense, on the same scale": url(colourised_error(thickened(error))),
     }
 
 
 def render_report(results: dict[str, Any], models: list[str], shown: Sequence[Shown]) -> str:
     frames = [
-        ("Best" if index < len(shown) / 2 else "Worst", one.trial.name, 100 * one.rel, frame_pictures(one))
+        ("Best" if index < len(shown) / 2 else "Worst", one.trial.name, 100 * one.rel, frame_images(one))
         for index, one in enumerate(shown)
     ]
     template = jinja2.Template(

@@ -29,10 +29,13 @@ LAYER_SHARES = (
     ("too_far", "too far %", 100, 1),
 )
 # Where a table mixes layers, each heading names its own.
-COVERAGE, WRONG = ("coverage", "depth:\ncoverage %", 100, 1), ("published_wrong_share", "depth:\nwrong there %", 100, 1)
+COVERAGE, WRONG_THERE = (
+    ("coverage", "depth:\ncoverage %", 100, 1),
+    ("published_wrong_share", "depth:\nwrong there %", 100, 1),
+)
 ON_A_ROBOT = (
     COVERAGE,
-    WRONG,
+    WRONG_THERE,
     ("published_mae_m", "depth:\nMAE there mm", 1000, 1),
     ("edge_mae_m", "dense:\nedge MAE mm", 1000, 0),
     ("mixed_share", "dense:\nmixed %", 100, 1),
@@ -43,7 +46,7 @@ ON_A_ROBOT = (
 SUMMARY = (
     ("error_ratio", "dense:\nerror ratio", 1, 3),
     COVERAGE,
-    WRONG,
+    WRONG_THERE,
     ("depth_too_far", "depth:\ntoo far %", 100, 1),
     ("likely_found", "likely:\nfound %", 100, 1),
     ("likely_phantom", "likely:\nphantom %", 100, 1),

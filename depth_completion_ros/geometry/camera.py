@@ -1,7 +1,7 @@
 """A camera in its optical frame: x right, y down, z forward. Points are [3, N]."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 import numpy as np
@@ -34,6 +34,10 @@ class Camera:
     def shape(self) -> tuple[int, int]:
         return self.height, self.width
 
+    @property
+    def matrix(self) -> Array:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1.0]])
+
     def resized(self, width: int, height: int) -> "Camera":
         """The camera of a rescaled image, by image_geometry's convention."""
         if not same_aspect((width, height), (self.width, self.height)):
@@ -42,15 +46,7 @@ class Camera:
                 "aspect. Publish the CameraInfo of this resolution, or set its roi."
             )
         across, down = width / self.width, height / self.height
-        return replace(
-            self,
-            width=width,
-            height=height,
-            fx=self.fx * across,
-            fy=self.fy * down,
-            cx=self.cx * across,
-            cy=self.cy * down,
-        )
+        return Camera(width, height, self.fx * across, self.fy * down, self.cx * across, self.cy * down, self.lens)
 
     def scaled(self, scale: float) -> "Camera":
         """The camera whose pixels cover the image as those of `cv2.resize` by this factor do."""
@@ -59,6 +55,14 @@ class Camera:
         width, height = (max(1, math.ceil(side * scale - 1e-6)) for side in (self.width, self.height))
         cx, cy = ((centre + 0.5) * scale - 0.5 for centre in (self.cx, self.cy))
         return Camera(width, height, self.fx * scale, self.fy * scale, cx, cy, self.lens)
+
+    def covering(self, shape: tuple[int, ...]) -> "Camera":
+        """The camera whose pixels cover the same view, as those of `cv2.resize` to this shape do."""
+        if shape == self.shape:
+            return self
+        down, across = shape[0] / self.height, shape[1] / self.width
+        cx, cy = (self.cx + 0.5) * across - 0.5, (self.cy + 0.5) * down - 0.5
+        return Camera(shape[1], shape[0], self.fx * across, self.fy * down, cx, cy, self.lens)
 
     def project(self, points: Array) -> tuple[Array, Array]:
         """Column and row of points in front of the camera; NaN for those that the lens cannot see."""

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.geometry.camera import Camera
 
 # A cell is wider than the step between returns of a ring, and the reach is more than that between rings.
@@ -35,7 +36,7 @@ def without_see_through(sparse_m: Array, camera: Camera, lidar_origin: Array) ->
     x, y, z = lidar_origin / cell
     shift = np.stack([camera.fy * y - (rows - camera.cy) * z, camera.fx * x - (columns - camera.cx) * z])
     parallax = np.sqrt(shift[0] ** 2 + shift[1] ** 2)
-    nearest_around = cv2.dilate(grid, np.ones((2 * REACH_CELLS + 1,) * 2, np.uint8)).ravel()[flat_place]
+    nearest_around = cv2.dilate(grid, square(2 * REACH_CELLS + 1)).ravel()[flat_place]
     suspects = np.flatnonzero((nearest_around - inverse) * parallax > LEAST_PARALLAX_CELLS)
     if not len(suspects):
         return sparse_m

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, is_measured
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.geometry.camera import Camera
 
 NEAREST_Z_M = 1e-3
@@ -47,19 +48,10 @@ def project(points: Array, camera: Camera) -> Returns:
     return Returns(ahead[inside], pixel, points[2, inside])
 
 
-def resampled(camera: Camera, shape: tuple[int, ...]) -> Camera:
-    """The camera whose pixels cover the same view, as those of `cv2.resize` to this shape do."""
-    if shape == camera.shape:
-        return camera
-    down, across = shape[0] / camera.height, shape[1] / camera.width
-    cx, cy = (camera.cx + 0.5) * across - 0.5, (camera.cy + 0.5) * down - 0.5
-    return Camera(shape[1], shape[0], camera.fx * across, camera.fy * down, cx, cy, camera.lens)
-
-
 def register(depth_m: Array, source: Camera, target: Camera, target_from_source: Array) -> Array:
     """A depth image as another camera would see it, with 0 in holes and REP 117's infinities kept."""
     footprint = math.ceil(max(target.fx / source.fx, target.fy / source.fy) - 0.02)
-    kernel = np.ones((max(footprint, 1),) * 2, np.uint8)
+    kernel = square(max(footprint, 1))
 
     def seen(depth: Array, pose: Array) -> tuple[Array, Array]:
         exact = project(transformed(pose, source.back_project(depth).reshape(3, -1)), target).image(target.shape)

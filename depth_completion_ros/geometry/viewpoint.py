@@ -5,6 +5,10 @@ from scipy.spatial import KDTree
 
 from depth_completion_ros.base.arrays import Array, quantile
 
+# For `disorder`: the points that it needs, and the least difference that counts. Without rings, all viewpoints inside
+# a room score alike.
+POINTS_COMPARED, CLEARLY_BETTER = 4000, 0.05
+
 
 def distance_outside(points: Array) -> tuple[float, float]:
     """How far the cloud's middle is from the origin: as a length, and in radii of the cloud."""

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.rules.support import cells_as_pixels
+from depth_completion_ros.base.masks import cells_as_pixels, square
 
 CELLS_ACROSS = 320
 NOTHING_M = np.float32(1e30)
@@ -34,30 +34,3 @@ def cells_of(depth_m: Array, is_measured: Array, gap_px: float) -> Cells:
     size_px = max(1, round(max(depth_m.shape) / CELLS_ACROSS), round(gap_px))
     nearest_m = nearest_in_cells(depth_m, is_measured, size_px)
     return Cells(nearest_m, nearest_m == NOTHING_M, size_px, depth_m.shape)
-
-
-def square(size: int) -> Array:
-    return np.ones((size, size), np.uint8)
-
-
-def opened(mask: Array, size: int) -> Array:
-    """The parts of a bool image that hold a square of this odd size, which from 5 on has its corners cut."""
-    shape = square(size)
-    shape[:: size - 1, :: size - 1] = size < 5
-    return cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_OPEN, shape).view(bool)
-
-
-def grown(mask: Array, reach: int) -> Array:
-    return cv2.dilate(mask.view(np.uint8), square(2 * reach + 1)).view(bool)
-
-
-def spread(seeds: Array, through: Array, steps: int) -> Array:
-    """The seeds, and what lies within so many steps of them along a path `through` the other mask."""
-    reached, neighbours = seeds.astype(np.uint8), square(3)
-    for _ in range(steps if seeds.any() else 0):
-        cv2.copyTo(cv2.dilate(reached, neighbours), through.view(np.uint8), reached)
-    return reached.view(bool)
-
-
-def share_around(mask: Array, side: int) -> Array:
-    return cv2.boxFilter(mask.view(np.uint8), cv2.CV_32F, (side, side))

@@ -11,9 +11,10 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.history import Past
+from depth_completion_ros.base.masks import grown, share_around, square
 from depth_completion_ros.base.threads import in_parallel, side_by_side, thread_count
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.images.cells import Cells, cells_of, grown, share_around, square
+from depth_completion_ros.images.cells import Cells, cells_of
 from depth_completion_ros.images.estimate import Estimate, estimate_of
 from depth_completion_ros.images.lattice import find_lattice
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
@@ -21,7 +22,7 @@ from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.memory import Recollection, Vetoes, recall, vetoes_of
 from depth_completion_ros.images.predictors import HolePrediction, HolePredictor, ImagePredictor
 from depth_completion_ros.images.rules.boundaries import joined, least_depth_m, pulled_to_the_boundary
-from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_rims
+from depth_completion_ros.images.rules.flying import flying_pixels, without_blended_boundaries
 from depth_completion_ros.images.rules.likely import probable_fills, range_limit_m
 from depth_completion_ros.images.rules.outliers import false_measurements, island_pixels
 from depth_completion_ros.images.rules.support import supported
@@ -51,9 +52,9 @@ def complete_image(
 ) -> Completion:
     """At any size: as it is, coarser than its colour, or as a lattice of dots."""
     threads = thread_count(settings.threads)
-    if given.picture is not None:
+    if given.larger_rgb is not None:
         coarse = complete_depth(given, networks, settings, past, camera)
-        return upsampled(coarse, given.rgb, given.picture, given.picture.shape[:2], threads)
+        return upsampled(coarse, given.rgb, given.larger_rgb, given.larger_rgb.shape[:2], threads)
     if lattice := find_lattice(given.is_measured):
         frames = past.frames[:REMEMBERED_LATTICES]
         past = replace(past, frames=tuple(one._replace(measured=lattice.depth(one.measured)) for one in frames))
@@ -80,7 +81,7 @@ def complete_depth(
     """The stages, for an image at its own size."""
     if not given.is_measured.any():
         return nothing_measured(given)
-    given = without_blended_rims(given)
+    given = without_blended_boundaries(given)
     depth_m, view = given.depth_m, choose_view(given.depth_m, given.mask, networks.depth.architecture)
     cells = cells_of(depth_m, given.is_measured, view.gap_px)
     # The longest first, so that the threads finish together.
@@ -143,7 +144,7 @@ def may_hide_an_object(seen: Inspection, vetoes: Vetoes, settings: CompletionSet
 
 
 def cluttered(depth_m: Array, cells: Cells) -> Array:
-    """The pixels among crowded edges, as in foliage, where even a tiny hole may be another surface than its rim."""
+    """The pixels among crowded edges, as in foliage, where even a tiny hole may hide another surface."""
     each = np.s_[:: cells.size_px, :: cells.size_px]
     jumps = cv2.dilate(depth_m, square(3))[each] > cv2.erode(depth_m, square(3))[each] * np.float32(1 + CLUTTER_JUMP)
     return cells.as_pixels(share_around(jumps, CLUTTER_WINDOW) > CLUTTER_SHARE)

@@ -1,4 +1,4 @@
-"""Coarse depth that a driver has registered to a larger picture, where it lies as a lattice of dots."""
+"""Coarse depth that a driver has registered to a larger colour image, where it lies as a lattice of dots."""
 
 import math
 from typing import NamedTuple
@@ -6,19 +6,18 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from depth_completion_ros.base.arrays import NAN, Array, is_measured
+from depth_completion_ros.base.arrays import NAN, Array, is_measured, sample_of
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.geometry.camera import Camera
-from depth_completion_ros.geometry.projection import resampled
 from depth_completion_ros.images.measurements import MOST_UPSAMPLING, Measurements, checked_image
 from depth_completion_ros.images.upsampling import upsampled
 
 # A denser image has cracks between its measurements, which are holes like any other.
 DENSEST = 0.4
-PROBES, FEWEST_DOTS = 200, 64
+DOTS_SAMPLED, FEWEST_DOTS = 200, 64
 SAME_SURFACE = 0.03
 # In a lattice, most dots have four neighbours at about one distance. Scattered points and lines have not.
-MOST_UNEVEN = 1.55
+MOST_UNEVEN_DOTS = 1.55
 
 
 class Lattice(NamedTuple):
@@ -43,7 +42,7 @@ class Lattice(NamedTuple):
     def camera(self, camera: Camera) -> Camera:
         top, _, left, _ = self.margins
         padded = Camera(*self.padded_shape[::-1], camera.fx, camera.fy, camera.cx + left, camera.cy + top, camera.lens)
-        return resampled(padded, self.shape)
+        return padded.covering(self.shape)
 
     def upsampled(self, coarse: Completion, samples: Measurements, given: Measurements, threads: int) -> Completion:
         rgb = None if given.rgb is None else self._padded(given.rgb)
@@ -52,9 +51,9 @@ class Lattice(NamedTuple):
         details = Cropped(upsampled(coarse, samples.rgb, rgb, self.padded_shape, threads), window)
         depth_m = details.whole.depth[window].copy()
         # A dot that the result bears out stays as it was measured. Beside a hole, only its own cell has a value.
-        cells_m = cv2.resize(coarse.depth, self.padded_shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)[window]
         dots = np.flatnonzero(given.is_measured)
-        found_m = np.where(np.isnan(depth_m.take(dots)), cells_m.take(dots), depth_m.take(dots))
+        rows, columns = (place.astype(np.intp) for place in self._places(dots, depth_m.shape[1]))
+        found_m = np.where(np.isnan(depth_m.take(dots)), coarse.depth[rows, columns], depth_m.take(dots))
         dots = dots[np.abs(found_m / given.depth_m.take(dots) - 1) < SAME_SURFACE]
         depth_m.ravel()[dots] = given.depth_m.take(dots)
         return Completion(depth_m, details)
@@ -62,16 +61,16 @@ class Lattice(NamedTuple):
     def _padded(self, image: Array) -> Array:
         return cv2.copyMakeBorder(image, *self.margins, cv2.BORDER_REPLICATE)
 
+    def _places(self, dots: Array, width: int) -> list[Array]:
+        """The rows and the columns of the grid at which these flat indices lie, with their fractions."""
+        axes = zip(np.divmod(dots, width), self.margins[::2], self.shape, self.padded_shape, strict=True)
+        return [((place + margin + 0.5) * (cells / pixels)).astype(np.float32) for place, margin, cells, pixels in axes]
+
     def _gathered(self, depth_m: Array) -> tuple[Array, Array, Array]:
-        """The coarse image, in which a cell's nearest dot wins; and the winners' flat indices there and here."""
+        """The coarse image, in which a cell's nearest dot wins; and those dots' flat indices there and here."""
         dots = np.flatnonzero(is_measured(depth_m) | np.isinf(depth_m))
         dots = dots[np.argsort(-depth_m.take(dots))]
-        y, x = (
-            ((place + margin + 0.5) * (cells / pixels)).astype(np.float32)
-            for place, margin, cells, pixels in zip(
-                np.divmod(dots, depth_m.shape[1]), self.margins[::2], self.shape, self.padded_shape, strict=True
-            )
-        )
+        y, x = self._places(dots, depth_m.shape[1])
         cells = y.astype(np.intp) * self.shape[1] + x.astype(np.intp)
         coarse_m, (down, across) = np.zeros(self.shape, np.float32), np.indices(self.shape, np.float32)
         coarse_m.ravel()[cells] = depth_m.take(dots)
@@ -102,14 +101,15 @@ class Cropped(NamedTuple):
 def find_lattice(is_dot: Array) -> Lattice | None:
     if not FEWEST_DOTS < np.count_nonzero(is_dot) < DENSEST * is_dot.size:
         return None
-    dots, reach = np.flatnonzero(is_dot), MOST_UPSAMPLING + 1
-    # Golden-ratio steps fall in line with no row or column.
-    rows, columns = np.divmod(dots[(np.arange(PROBES) * 0.6180339887 % 1 * len(dots)).astype(np.intp)], is_dot.shape[1])
+    (rows, columns), reach = (
+        np.divmod(sample_of(np.flatnonzero(is_dot), DOTS_SAMPLED), is_dot.shape[1]),
+        MOST_UPSAMPLING + 1,
+    )
     windows = np.lib.stride_tricks.sliding_window_view(np.pad(is_dot, reach), (2 * reach + 1,) * 2)[rows, columns]
     offsets = np.arange(-reach, reach + 1)
-    distances = np.where(windows, np.hypot(offsets[:, None], offsets), 10 * reach).reshape(PROBES, -1)
+    distances = np.where(windows, np.hypot(offsets[:, None], offsets), 10 * reach).reshape(len(rows), -1)
     closest = np.sort(distances, axis=1)[:, 1:5]
-    regular = (closest[:, 3] <= MOST_UNEVEN * closest[:, 0]) & (closest[:, 0] > 1) & (closest[:, 3] <= reach)
+    regular = (closest[:, 3] <= MOST_UNEVEN_DOTS * closest[:, 0]) & (closest[:, 0] > 1) & (closest[:, 3] <= reach)
     if regular.mean() < 0.6:
         return None
     pitch = float(np.median(closest))

@@ -8,7 +8,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.completion import UNKNOWN, Completion
-from depth_completion_ros.images.cells import square
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.images.estimate import Estimate
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.rules.surfaces import before_a_jump, off_a_plane

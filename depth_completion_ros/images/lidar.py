@@ -6,13 +6,13 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.base.threads import side_by_side
 from depth_completion_ros.images.estimate import Estimate, estimate_of
 from depth_completion_ros.images.layers import Findings, layers_of, nothing_measured
 from depth_completion_ros.images.measurements import Measurements
 from depth_completion_ros.images.predictors import ImagePredictor
-from depth_completion_ros.images.rules.scan_lines import among_scattered_points, between_scan_lines
-from depth_completion_ros.images.rules.support import supported
+from depth_completion_ros.images.rules.support import among_scattered_points, between_scan_lines, supported
 from depth_completion_ros.images.working_view import WorkingView, choose_view
 from depth_completion_ros.settings import CompletionSettings
 
@@ -21,7 +21,7 @@ SEEN_THROUGH = 0.9
 
 
 def complete_returns(given: Measurements, predictor: ImagePredictor, settings: CompletionSettings) -> Completion:
-    if given.picture is not None:
+    if given.larger_rgb is not None:
         raise BadInputError(
             "The colour is larger than the depth, and a LiDAR's model reads no colour. "
             "Leave it out, or use the model rgbd for a depth camera."
@@ -56,7 +56,7 @@ def merged(given: Measurements, estimate: Estimate, in_scan: Array, trusted: Arr
     returns, predicted = given.depth_m[view.window].ravel()[pixels], dense_m.ravel()[pixels]
     disputed = np.flatnonzero(predicted < SEEN_THROUGH * returns)
     if len(disputed):
-        around = np.ones((2 * min(round(view.gap_px), 64) + 1,) * 2, np.uint8)
+        around = square(2 * min(round(view.gap_px), 64) + 1)
         nearest = cv2.erode(dense_m, around).ravel()[pixels[disputed]]
         far, guess = returns[disputed], predicted[disputed]
         behind_m = np.zeros_like(dense_m)

@@ -11,8 +11,8 @@ from depth_completion_ros.base.limits import check_image_size
 
 # Flat grey stands for no colour, in training too.
 NO_COLOUR = 128
-# In 255ths. A picture with next to nothing brighter is noise, and counts as no colour.
-DARKEST_PICTURE = 12
+# In 255ths. A colour image with next to nothing brighter is noise, and counts as no colour.
+DARKEST_COLOUR = 12
 # Values outside this range are no measurement of any sensor, and would overflow the arithmetic.
 PLAUSIBLE_M = (1e-6, 1e6)
 MOST_UPSAMPLING = 8
@@ -25,7 +25,7 @@ class Measurements(NamedTuple):
     depth_m: Array
     is_measured: Array
     rgb: Array | None
-    picture: Array | None
+    larger_rgb: Array | None
     """The colour as it was given, if that is larger than the depth. `rgb` always has the depth's size."""
 
     @property
@@ -42,17 +42,17 @@ def checked_image(depth_m: Any, rgb: Any) -> Measurements:
             "For millimetres, pass depth.astype('float32') / 1000."
         )
     check_image_size(depth_m.shape[1], depth_m.shape[0], "The depth image")
-    picture = None
+    larger_rgb = None
     if rgb is not None:
         rgb = np.ascontiguousarray(checked_colour(np.asarray(rgb), depth_m.shape))
         if rgb.shape[:2] != depth_m.shape:
-            picture, rgb = rgb, cv2.resize(rgb, depth_m.shape[::-1])
-        if np.mean(rgb[::16, ::16] >= DARKEST_PICTURE) < 0.02:
+            larger_rgb, rgb = rgb, cv2.resize(rgb, depth_m.shape[::-1])
+        if np.mean(rgb[::16, ::16] >= DARKEST_COLOUR) < 0.02:
             rgb = None
     with np.errstate(over="ignore"):
         raw_m = np.ascontiguousarray(depth_m, np.float32)
     is_measured = (raw_m > PLAUSIBLE_M[0]) & (raw_m < PLAUSIBLE_M[1])
-    return Measurements(raw_m, cv2.copyTo(raw_m, is_measured.view(np.uint8)), is_measured, rgb, picture)
+    return Measurements(raw_m, cv2.copyTo(raw_m, is_measured.view(np.uint8)), is_measured, rgb, larger_rgb)
 
 
 def checked_colour(rgb: Array, depth_shape: tuple[int, ...]) -> Array:

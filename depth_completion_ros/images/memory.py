@@ -10,10 +10,10 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import NAN, Array, is_measured
 from depth_completion_ros.base.history import Earlier, Past
+from depth_completion_ros.base.masks import occupied_cells, opened, spread, square
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import NEAREST_Z_M, project, transformed
-from depth_completion_ros.images.cells import NOTHING_M, Cells, nearest_in_cells, opened, spread, square
-from depth_completion_ros.images.spacing import occupied_cells
+from depth_completion_ros.images.cells import NOTHING_M, Cells, nearest_in_cells
 
 # As shares of the depth: the noise, its growth with each metre, and the distance to another surface.
 NOISE, NOISE_A_METRE, OTHER_SURFACE = 0.03, 0.004, 0.1

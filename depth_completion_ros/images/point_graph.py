@@ -7,7 +7,7 @@ from depth_completion_ros.base.arrays import Array
 
 NEIGHBOURS = 10
 # Stretching x finds neighbours above and below, where poles, door frames and walls go on.
-UPRIGHT = np.array([4.0, 1.0])
+UPRIGHT_STRETCH = np.array([4.0, 1.0])
 # Neighbours among every so many points give a view of the surroundings.
 WIDE_STRIDES = (5, 25)
 CLOSE_CANDIDATES, UPRIGHT_CANDIDATES = 6, 4
@@ -32,9 +32,9 @@ class PointGraph:
     """
 
     def __init__(self, pixels: Array, depth_m: Array) -> None:
-        self._close, self._upright = search_tree(pixels), search_tree(pixels * UPRIGHT)
+        self._close, self._upright = search_tree(pixels), search_tree(pixels * UPRIGHT_STRETCH)
         distances, close = nearest(self._close, pixels, NEIGHBOURS + 1)
-        sets = [close[:, 1:], nearest(self._upright, pixels * UPRIGHT, NEIGHBOURS + 1)[1][:, 1:]]
+        sets = [close[:, 1:], nearest(self._upright, pixels * UPRIGHT_STRETCH, NEIGHBOURS + 1)[1][:, 1:]]
         for wanted in WIDE_STRIDES:
             stride = max(1, min(wanted, len(pixels) // NEIGHBOURS))
             sets.append(stride * nearest(search_tree(pixels[::stride]), pixels, NEIGHBOURS)[1])
@@ -57,7 +57,7 @@ class PointGraph:
     def queries(self, pixels: Array) -> tuple[Array, Array]:
         """The pixels' places, and for each the points whose surfaces it may lie on, closest first."""
         close = nearest(self._close, pixels, CLOSE_CANDIDATES)[1]
-        upright = nearest(self._upright, pixels * UPRIGHT, UPRIGHT_CANDIDATES)[1]
+        upright = nearest(self._upright, pixels * UPRIGHT_STRETCH, UPRIGHT_CANDIDATES)[1]
         return (pixels / self.spacing_px).astype(np.float32), np.hstack([close, upright])
 
     def inputs(self, pixels: Array) -> dict[str, Array]:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.images.cells import Cells
 from depth_completion_ros.images.measurements import NO_COLOUR, Measurements
 from depth_completion_ros.images.point_graph import NEIGHBOURS, PointGraph
@@ -123,7 +124,7 @@ class PointPredictor(ImagePredictor):
 
 
 def log_spread(log_depth: Array, size: int) -> Array:
-    return cv2.morphologyEx(log_depth, cv2.MORPH_GRADIENT, np.ones((size, size), np.uint8))
+    return cv2.morphologyEx(log_depth, cv2.MORPH_GRADIENT, square(size))
 
 
 class PaperPredictor(ImagePredictor):

@@ -6,18 +6,13 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.masks import occupied_cells
 from depth_completion_ros.images.point_graph import search_tree
 
 # The point network's time grows with the count, and it has seen no scan lines.
 FEW_POINTS = range(16, 1501)
 # Random points have a roundness of about 0.3, and those on a line of 0.
 LEAST_SCATTER_PX, LEAST_ROUNDNESS = 3, 0.15
-
-
-def occupied_cells(mask: Array, height: int, width: int) -> Array:
-    """Which cells of this size hold anything, of a uint8 mask."""
-    spread = cv2.dilate(mask, np.ones((height, width), np.uint8), anchor=(0, 0))
-    return np.ascontiguousarray(spread[::height, ::width])
 
 
 def typical_gap_px(mask: Array) -> float:

@@ -1,4 +1,4 @@
-"""A completion at a larger picture's size: exact on planes, and with its edges on the picture's edges."""
+"""A completion at a larger colour image's size: exact on planes, and with its edges on that image's."""
 
 import math
 from functools import cached_property
@@ -9,11 +9,11 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.masks import grown
 from depth_completion_ros.base.threads import in_parallel
-from depth_completion_ros.images.cells import grown
 
 # A step between two samples is an edge when it is this share of their inverse depth above twice the slope beside it.
-LEAST_JUMP = 0.025
+LEAST_EDGE = 0.025
 # A sample's vote falls with its distance, in samples, and with its difference in luma and chroma, in 255ths.
 SPREAD, OWN_PLACE, COLOUR_SCALE, LEAST_VOTE = 0.8, 0.2, 12, 0.01
 CHANNEL_WEIGHTS = np.array([[2, 4, 4, 0]], np.float32) / 3
@@ -31,7 +31,7 @@ class Edges(NamedTuple):
 
     pixels: Array
     depth_m: Array
-    winner: Array
+    sample: Array
 
 
 def upsampled(
@@ -52,7 +52,7 @@ class Upsampling:
     def layer(self, coarse_m: Array) -> Array:
         published, edges = np.isfinite(coarse_m), self._edges
         depth_m = self._raised(np.where(published, coarse_m, NAN))
-        sure = published.take(edges.winner) & published[self._samples_under(edges.pixels)]
+        sure = published.take(edges.sample) & published[self._samples_under(edges.pixels)]
         depth_m.ravel()[edges.pixels[~sure]] = NAN
         if (flags := np.isinf(coarse_m)).any():
             cv2.copyTo(self._blocks(coarse_m), self._blocks(flags.view(np.uint8)), depth_m)
@@ -88,10 +88,8 @@ class Upsampling:
         return cv2.resize(image, self._shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
 
     def _samples_under(self, pixels: Array) -> tuple[Array, Array]:
-        (rows, columns), (down, across) = (
-            np.divmod(pixels, self._shape[1]),
-            map(middles, self._shape, self._inverse.shape),
-        )
+        (rows, columns) = np.divmod(pixels, self._shape[1])
+        (down, across) = map(middles, self._shape, self._inverse.shape)
         return down[rows], across[columns]
 
     @cached_property
@@ -103,9 +101,9 @@ class Upsampling:
         depth_m = cv2.resize(1 / coarse_m, self._shape[::-1])
         np.reciprocal(depth_m, out=depth_m)
         depth_m.ravel()[self._edges.pixels] = self._edges.depth_m
-        # A thing of a single sample may lose the vote, and must stay.
+        # An object of a single sample may lose the vote, and must stay.
         near = np.flatnonzero(
-            self._on_edge[1:, 1:] & (self._inverse > cv2.blur(self._inverse, (3, 3)) * (1 + LEAST_JUMP))
+            self._on_edge[1:, 1:] & (self._inverse > cv2.blur(self._inverse, (3, 3)) * (1 + LEAST_EDGE))
         )
         (rows, columns), (down, across) = np.divmod(near, coarse_m.shape[1]), map(middles, coarse_m.shape, self._shape)
         depth_m[down[rows], across[columns]] = coarse_m.take(near)
@@ -126,7 +124,7 @@ class Upsampling:
         offsets = (np.arange(4)[:, None] * (width + 4) + np.arange(4)).reshape(16, 1)
         colours = None if self._sample_rgb is None else packed(bordered(self._sample_rgb))
         (row_votes, row_shares), (column_votes, column_shares) = axis_weights(down), axis_weights(across)
-        found, winner = np.empty(len(pixels), np.float32), np.empty(len(pixels), np.int32)
+        found, sample = np.empty(len(pixels), np.float32), np.empty(len(pixels), np.int32)
 
         def vote(start: int) -> None:
             batch = slice(start, start + BATCH)
@@ -137,10 +135,10 @@ class Upsampling:
                 votes *= likeness(colours.take(voters), packed(self._rgb.reshape(-1, 3).take(pixels[batch], 0)[None]))
             shares = outer(row_shares.take(rows, 1), column_shares.take(columns, 1))
             found[batch], corner = elected(inverse.take(voters), votes, shares)
-            winner[batch] = samples.take(voters[0] + offsets[CORNERS, 0][corner])
+            sample[batch] = samples.take(voters[0] + offsets[CORNERS, 0][corner])
 
         in_parallel(vote, range(0, len(pixels), BATCH), self._threads)
-        return Edges(pixels, 1 / found, winner)
+        return Edges(pixels, 1 / found, sample)
 
 
 def middles(count: int, other_count: int) -> Array:
@@ -161,7 +159,7 @@ def places(samples: int, pixels: int) -> tuple[Array, Array]:
 def jumps_across(inverse: Array) -> Array:
     """Of each square between four of the `bordered` samples."""
     steps = cv2.absdiff(inverse[:, 1:], inverse[:, :-1])
-    jumps = steps[:, 1:-1] > LEAST_JUMP * inverse[:, 1:-2] + 2 * np.minimum(steps[:, :-2], steps[:, 2:])
+    jumps = steps[:, 1:-1] > LEAST_EDGE * inverse[:, 1:-2] + 2 * np.minimum(steps[:, :-2], steps[:, 2:])
     return np.asarray(jumps[1:-2] | jumps[2:-1])
 
 

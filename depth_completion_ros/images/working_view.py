@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.images.spacing import lines_run_down, typical_gap_px
 from depth_completion_ros.runtime.description import Architecture
 
@@ -62,7 +63,7 @@ class WorkingView:
             image[self.shape[0] :] = image[:, self.shape[1] :] = 0
         if step > 1:
             image[image == 0] = np.inf
-            image = cv2.erode(image, np.ones((step, step), np.uint8))
+            image = cv2.erode(image, square(step))
         if step == self.factor:
             image = image[step // 2 :: step, step // 2 :: step]
         else:
@@ -139,10 +140,8 @@ def choose_view(depth_m: Array, mask: Array, network: Architecture) -> WorkingVi
         for_speed = for_reach = 1
     factor = max(1, for_speed, for_reach, math.ceil(math.sqrt(width * height / MOST_PIXELS)))
     turns = upright_turns(depth_m, mask) if from_lidar and lines_run_down(mask, gap_px) else 0
-    rows, columns = (
-        span(top, height, mask.shape[0], factor, multiple),
-        span(left, width, mask.shape[1], factor, multiple),
-    )
+    rows = span(top, height, mask.shape[0], factor, multiple)
+    columns = span(left, width, mask.shape[1], factor, multiple)
     if network.traits.knows_camera_faults and for_reach <= 1:
         return WorkingView(rows, columns, snug_factor(mask.shape, multiple), turns, multiple, gap_px, True)
     return WorkingView(rows, columns, factor, turns, multiple, gap_px, network.traits.knows_camera_faults)

@@ -22,7 +22,7 @@ TOPICS = {
         "color_camera_info": "The colour's CameraInfo, if it is not beside the image.",
     },
 }
-OPTIONS = {
+LAUNCH_OPTIONS = {
     "params_file": "A YAML file of parameters.",
     "namespace": "The node's namespace.",
     "use_sim_time": "true or false; true by itself when a bag is played.",
@@ -41,7 +41,7 @@ def settings_of(node: str) -> dict[str, str]:
 
 def arguments_of(node: str) -> dict[str, str]:
     """The description of each argument, by name."""
-    return TOPICS[node] | OPTIONS | settings_of(node)
+    return TOPICS[node] | LAUNCH_OPTIONS | settings_of(node)
 
 
 def unknown_names(node: str, names: Iterable[str]) -> list[str]:

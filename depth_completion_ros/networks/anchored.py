@@ -1,8 +1,8 @@
 """The default network: a U-Net whose decoder blends measured depths instead of regressing them.
 
-Inside, depth is *nearness*: `NEARNESS_OF_ONE_METRE - log(depth)`, and 0 where there is none.
-Max pooling then keeps the nearest surface, and a weighted sum skips gaps by itself. The learned
-layers see only differences of nearness, so scaling the input scales the output.
+It works on negative log depth, `LOG_DEPTH_OFFSET - log(depth)`, with 0 where there is none. Max pooling then keeps the
+nearest surface, and a weighted sum skips gaps by itself. The learned layers see only differences of it, so scaling the
+input scales the output.
 """
 
 from collections.abc import Sequence
@@ -14,20 +14,20 @@ from torch import Tensor, nn
 
 from depth_completion_ros.networks.blocks import (
     CROSS,
-    NEARNESS_OF_ONE_METRE,
+    LOG_DEPTH_OFFSET,
     Offsets,
     Prediction,
     box_mean,
     conv,
-    cues,
     doubled,
     doubled_along_slopes,
+    input_features,
     shifted,
     stage,
 )
 
 # ONNX Runtime's fast convolutions work on blocks of eight channels.
-CUES = 8
+ANCHORED_INPUTS = 8
 
 SQUARE: Offsets = tuple((row, column) for row in (-1, 0, 1) for column in (-1, 0, 1))
 WIDE_SQUARE: Offsets = tuple((2 * row, 2 * column) for row, column in SQUARE)
@@ -37,7 +37,7 @@ TALL: Offsets = (*SQUARE, (-2, 0), (2, 0))
 
 
 class PyramidLevel(NamedTuple):
-    """The measurements of one pyramid level, as nearness."""
+    """The measurements of one pyramid level, as negative log depth."""
 
     nearest: Tensor
     farthest: Tensor
@@ -46,8 +46,8 @@ class PyramidLevel(NamedTuple):
     local_mean: Tensor
 
 
-def slopes(nearness: Tensor) -> tuple[Tensor, Tensor]:
-    up, down, left, right = shifted(nearness, CROSS[1:], "replicate")
+def slopes(neg_log_depth: Tensor) -> tuple[Tensor, Tensor]:
+    up, down, left, right = shifted(neg_log_depth, CROSS[1:], "replicate")
     return right - left, down - up
 
 
@@ -83,7 +83,7 @@ class Refiner(nn.Module):
             else {"mean": SQUARE, "nearest": SQUARE, "farthest": CROSS}
         )
         count = len(self.estimate_offsets) + sum(map(len, self.cell_offsets.values()))
-        self.compare = conv(CUES, width)
+        self.compare = conv(ANCHORED_INPUTS, width)
         self.stage = stage(width, convolutions)
         self.weight_head = conv(width, count, 1)
         # The finest level also gives the contour logit and the expected error.
@@ -93,13 +93,13 @@ class Refiner(nn.Module):
             nn.init.constant_(head.get_parameter("bias"), bias)
 
     def forward(
-        self, features: Tensor, estimate: Tensor, cells: PyramidLevel, extra_cues: Sequence[Tensor]
+        self, features: Tensor, estimate: Tensor, cells: PyramidLevel, extra_inputs: Sequence[Tensor]
     ) -> tuple[Tensor, Tensor, Tensor]:
         misfit = (cells.mean - estimate) * cells.occupied
         across, along = slopes(estimate)
         gain = 12 / 1.6**self.level
-        extra_cues = extra_cues or (across * 1.5, along * 1.5)
-        seen = cues(cells.occupied, *at_three_gains(misfit), across * gain, along * gain, *extra_cues)
+        extra_inputs = extra_inputs or (across * 1.5, along * 1.5)
+        seen = input_features(cells.occupied, *at_three_gains(misfit), across * gain, along * gain, *extra_inputs)
         features = self.stage(F.relu(self.compare(seen) + features))
         candidates = shifted(estimate, self.estimate_offsets, "replicate")
         for name, offsets in self.cell_offsets.items():
@@ -127,9 +127,9 @@ class AnchoredNet(nn.Module):
         self.uses_colour = colour
         deeper = range(1, len(widths))
         self.reduce = nn.ModuleList(
-            conv(CUES, widths[1], 4, 2) if i == 1 else conv(widths[i - 1], widths[i], 3, 2) for i in deeper
+            conv(ANCHORED_INPUTS, widths[1], 4, 2) if i == 1 else conv(widths[i - 1], widths[i], 3, 2) for i in deeper
         )
-        self.sense = nn.ModuleList(conv(CUES, widths[i]) for i in deeper)
+        self.sense = nn.ModuleList(conv(ANCHORED_INPUTS, widths[i]) for i in deeper)
         self.encode = nn.ModuleList(stage(widths[i], encoder[i], i == deeper[-1]) for i in deeper)
         self.expand = nn.ModuleList(conv(widths[i], widths[i - 1], 1) for i in deeper)
         self.refine = nn.ModuleList(Refiner(i, widths[i], decoder[i]) for i in range(len(widths)))
@@ -151,20 +151,20 @@ class AnchoredNet(nn.Module):
         coarse: list[Tensor] = []
         for level in range(len(self.refine) - 1, 0, -1):
             features, estimate, _ = self.refine[level](features, estimate, pyramid[level], ())
-            coarse.insert(0, NEARNESS_OF_ONE_METRE - estimate)
+            coarse.insert(0, LOG_DEPTH_OFFSET - estimate)
             features, estimate = doubled(self.expand[level - 1](features)), doubled(estimate)
             skip = skips.pop() if skips else colour
             if skip is not None:
                 features = features + skip
         _, estimate, values = self.refine[0](features, estimate, pyramid[0], places)
-        log_depth = doubled_along_slopes(NEARNESS_OF_ONE_METRE - estimate)
+        log_depth = doubled_along_slopes(LOG_DEPTH_OFFSET - estimate)
         return Prediction(log_depth, values[:, 1:2] - 2, values[:, 2:3] - 3, coarse)
 
     def _encode(self, pyramid: list[PyramidLevel], places: list[Tensor], colour: Tensor | None) -> list[Tensor]:
         finest = pyramid[0]
         offset = (finest.nearest - finest.local_mean) * finest.occupied
         behind = (F.max_pool2d(finest.nearest, 5, 1, 2) - finest.nearest) * finest.occupied
-        features = cues(finest.occupied, *places, *at_three_gains(offset), behind * 1.5, behind * 10)
+        features = input_features(finest.occupied, *places, *at_three_gains(offset), behind * 1.5, behind * 10)
         skips = []
         for index, cells in enumerate(pyramid[1:]):
             gain = 10 / 1.6**index
@@ -177,7 +177,7 @@ class AnchoredNet(nn.Module):
                 slope * (1 - edge.abs()) * gain
                 for slope, edge in zip(slopes(cells.local_mean), slopes(known), strict=True)
             )
-            seen = cues(cells.occupied, *at_three_gains(offset), behind * 2, spread * 4, across, along)
+            seen = input_features(cells.occupied, *at_three_gains(offset), behind * 2, spread * 4, across, along)
             features = self.reduce[index](features) + self.sense[index](seen)
             if index == 0 and colour is not None:
                 features = features + self.see_more(colour)
@@ -192,11 +192,11 @@ def measurement_pyramid(depth: Tensor, levels: int) -> tuple[list[PyramidLevel],
     corners = F.pixel_unshuffle(measured, 2).split(1, 1)
     rising, falling = corners[3] - corners[0], corners[1] - corners[2]
     places = [rising + falling, rising - falling]
-    nearness = (NEARNESS_OF_ONE_METRE - depth.clamp(1e-6, 1e6).log()) * measured
-    nearest = mean = F.max_pool2d(nearness, 2)
+    neg_log_depth = (LOG_DEPTH_OFFSET - depth.clamp(1e-6, 1e6).log()) * measured
+    nearest = mean = F.max_pool2d(neg_log_depth, 2)
     occupied = nearest.clamp(max=1)
     # Mirrored, so that max pooling finds the farthest and 0 still means none.
-    mirror = 4 * NEARNESS_OF_ONE_METRE
+    mirror = 4 * LOG_DEPTH_OFFSET
     remoteness, sums = (mirror - nearest) * occupied, torch.cat([mean, occupied], 1)
     pyramid = [PyramidLevel(nearest, nearest, mean, occupied, mean)]
     for _ in range(1, levels):

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-NEARNESS_OF_ONE_METRE = 16.0
+LOG_DEPTH_OFFSET = 16.0
 Offsets = tuple[tuple[int, int], ...]
 CROSS: Offsets = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
 
@@ -46,21 +46,21 @@ def shifted(image: Tensor, offsets: Offsets, border: str = "constant") -> list[T
     ]
 
 
-def cues(*planes: Tensor) -> Tensor:
+def input_features(*planes: Tensor) -> Tensor:
     """Bound each plane, so that half precision holds it and no outlier swamps the rest."""
     return torch.cat(planes, 1).tanh().contiguous(memory_format=torch.channels_last)
 
 
-def doubled_along_slopes(nearness: Tensor) -> Tensor:
+def doubled_along_slopes(neg_log_depth: Tensor) -> Tensor:
     """Double the size along the gentler one-sided slope: exact on planes and sharp at edges."""
-    up, down, left, right = shifted(nearness, CROSS[1:], "replicate")
+    up, down, left, right = shifted(neg_log_depth, CROSS[1:], "replicate")
 
     def gentler(before: Tensor, after: Tensor) -> Tensor:
-        a, b = nearness - before, after - nearness
+        a, b = neg_log_depth - before, after - neg_log_depth
         return torch.maximum(torch.minimum(a, b), torch.maximum(a, b).clamp(max=0)) * 0.25
 
     across, along = gentler(left, right), gentler(up, down)
-    top, bottom = nearness - along, nearness + along
+    top, bottom = neg_log_depth - along, neg_log_depth + along
     return F.pixel_shuffle(torch.cat([top - across, top + across, bottom - across, bottom + across], 1), 2)
 
 

@@ -1,8 +1,8 @@
-"""The depth camera's network. It fills a hole from its rims, and judges from shape and colour why the hole is there.
+"""The depth camera's network. It fills a hole from its boundary, and tells from shape and colour why it is there.
 
 A hole first gets a plane, fitted to the measurements that the network takes for the same surface. Each finer level
-then blends that estimate with the measurements round it. Depth is nearness, as in `anchored`, and the learned layers
-see only its differences, so scaling the input scales the output.
+then blends that estimate with the measurements round it. As in `anchored`, it works on negative log depth, and the
+learned layers see only its differences, so scaling the input scales the output.
 """
 
 from collections.abc import Sequence
@@ -14,26 +14,26 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from depth_completion_ros.networks.blocks import (
-    NEARNESS_OF_ONE_METRE,
+    LOG_DEPTH_OFFSET,
     Offsets,
     Prediction,
     conv,
-    cues,
     doubled,
     doubled_along_slopes,
+    input_features,
     shifted,
     stage,
 )
+from depth_completion_ros.networks.boundaries import REACH, Level, levels_of
 from depth_completion_ros.networks.planes import PlaneFit, plane_moments
-from depth_completion_ros.networks.rims import REACH, Level, levels_of
 
-CUES = 16
+GUIDED_INPUTS = 16
 WIDE_CROSS: Offsets = ((0, -2), (0, 2), (-2, 0), (2, 0))
 # The estimate's own four neighbours, and a level's eight candidates.
-CANDIDATES = 12
+BLENDED_DEPTHS = 12
 # In cells: from the top of a post to the floor that it stands on.
 TO_THE_FOOT = 64
-# Cues are half saturated at this difference of nearness.
+# Input features are half saturated at this difference of log depth.
 TYPICAL_DIFFERENCE = 0.04
 
 
@@ -41,13 +41,13 @@ def channels_last(planes: Tensor) -> Tensor:
     return planes.contiguous(memory_format=torch.channels_last)
 
 
-def colour_cues(rgb: Tensor) -> Tensor:
+def colour_inputs(rgb: Tensor) -> Tensor:
     """At half size, and relative to the image's mean, so that a dim room looks like a bright one."""
     small = F.avg_pool2d(rgb, 2)
     return ((small + 0.01) / (small.mean((2, 3), keepdim=True) + 0.01) + 0.15).log() * 2
 
 
-def depth_cues(level: Level) -> Tensor:
+def depth_inputs(level: Level) -> Tensor:
     left, right, up, down, across, along, nearest, farthest = level.candidates
     has_across, has_along, occupied = level.exists[4:7]
     middle = (nearest + farthest) / 2
@@ -61,7 +61,7 @@ def depth_cues(level: Level) -> Tensor:
         ],
         1,
     )
-    return cues(differences * 2, differences * 25, *level.closeness, level.share, occupied)
+    return input_features(differences * 2, differences * 25, *level.closeness, level.share, occupied)
 
 
 class Blender(nn.Module):
@@ -70,13 +70,13 @@ class Blender(nn.Module):
     def __init__(self, index: int, width: int, convolutions: int) -> None:
         super().__init__()
         self.correction = 0.005 * 2**index
-        self.compare = conv(CUES, width, 1)
+        self.compare = conv(GUIDED_INPUTS, width, 1)
         self.stage = stage(width, convolutions) if index else nn.Sequential(conv(width, width, 1), nn.ReLU())
         # The candidates' weights and the estimate's own, a correction, the contour's logit and the expected error.
-        self.head = conv(width, CANDIDATES + 4, 1)
+        self.head = conv(width, BLENDED_DEPTHS + 4, 1)
         nn.init.normal_(self.head.weight, std=0.01)
         with torch.no_grad():
-            self.head.get_parameter("bias").zero_()[:CANDIDATES] = -2
+            self.head.get_parameter("bias").zero_()[:BLENDED_DEPTHS] = -2
 
     def forward(self, features: Tensor, estimate: Tensor, level: Level) -> tuple[Tensor, Tensor, tuple[Tensor, Tensor]]:
         """The features, the new estimate, and the contour's logit with the log of the expected error."""
@@ -99,7 +99,7 @@ class GuidedNet(nn.Module):
         self.reach = TO_THE_FOOT if standing else REACH
         self.see = conv(4, widths[0])
         self.reduce = nn.ModuleList(conv(a, b, 3, 2) for a, b in pairwise(widths))
-        self.sense = nn.ModuleList(conv(CUES, width, 1) for width in widths[1:-1])
+        self.sense = nn.ModuleList(conv(GUIDED_INPUTS, width, 1) for width in widths[1:-1])
         self.encode = nn.ModuleList([stage(widths[1], 1), *(stage(width, 2) for width in widths[2:-1])])
         self.context = stage(widths[-1], 4, dilated=True)
         self.expand = nn.ModuleList(conv(b, a, 1) for a, b in pairwise(widths))
@@ -114,18 +114,18 @@ class GuidedNet(nn.Module):
         with torch.autocast(depth.device.type, enabled=False):
             levels = levels_of(depth, len(self.blend), self.reach)
             moments = plane_moments(levels[1].mean, levels[1].share, 2 ** (len(levels) - 2))
-        skips = [F.relu(self.see(channels_last(torch.cat([colour_cues(rgb), levels[0].share * 2 - 1], 1))))]
+        skips = [F.relu(self.see(channels_last(torch.cat([colour_inputs(rgb), levels[0].share * 2 - 1], 1))))]
         for halve, sense, encode, level in zip(self.reduce, self.sense, self.encode, levels[1:], strict=False):
-            skips.append(encode(F.relu(halve(skips[-1]) + sense(depth_cues(level)))))
+            skips.append(encode(F.relu(halve(skips[-1]) + sense(depth_inputs(level)))))
         features = doubled(self.expand[-1](self.context(F.relu(self.reduce[-1](skips[-1]))))) + skips.pop()
 
         features, estimate = self.fit(features, moments)
-        coarse = [NEARNESS_OF_ONE_METRE - estimate]
+        coarse = [LOG_DEPTH_OFFSET - estimate]
         for index in range(len(levels) - 1, 0, -1):
             features, estimate, _ = self.blend[index](features, estimate, levels[index])
-            coarse.insert(0, NEARNESS_OF_ONE_METRE - estimate)
+            coarse.insert(0, LOG_DEPTH_OFFSET - estimate)
             features = doubled(self.expand[index - 1](features)) + skips.pop()
             estimate = doubled_along_slopes(estimate)
         _, estimate, (contour_logit, log_error) = self.blend[0](features, estimate, levels[0])
-        log_depth = doubled_along_slopes(NEARNESS_OF_ONE_METRE - estimate)
+        log_depth = doubled_along_slopes(LOG_DEPTH_OFFSET - estimate)
         return Prediction(log_depth, contour_logit, log_error, coarse)

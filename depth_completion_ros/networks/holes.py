@@ -1,4 +1,4 @@
-"""The hole network. It judges, from a hole's shape, its rims and the picture, whether an object may be hidden in it.
+"""The hole network. It tells from a hole's shape, its boundary and the colour whether an object may be hidden in it.
 
 A second output tells false matches from the true dots of a dark surface.
 """
@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.blocks import CROSS, NEARNESS_OF_ONE_METRE, conv, cues, doubled, shifted, stage
-from depth_completion_ros.networks.rims import rims
+from depth_completion_ros.networks.blocks import CROSS, LOG_DEPTH_OFFSET, conv, doubled, input_features, shifted, stage
+from depth_completion_ros.networks.boundaries import boundaries
 
 
 def slopes(image: Tensor) -> tuple[Tensor, Tensor]:
@@ -20,15 +20,15 @@ def slopes(image: Tensor) -> tuple[Tensor, Tensor]:
     return right - left, down - up
 
 
-def step_cues(rgb: Tensor, mean: Tensor, is_measured: Tensor) -> Tensor:
-    """The brightness's steps are amplified, because a pale thing's outline is faint."""
+def step_inputs(rgb: Tensor, mean: Tensor, is_measured: Tensor) -> Tensor:
+    """The brightness's steps are amplified, because a pale object's outline is faint."""
     brightness = (rgb[:, :1] + rgb[:, 1:2] + rgb[:, 2:] + 0.45 * mean).log()
     across, down = ((neighbour - brightness) * 20 for neighbour in shifted(brightness, ((0, 1), (1, 0)), "replicate"))
-    return cues(across, down, (across.abs() + down.abs()) * 0.2 - 0.3, is_measured * 3 - 1.5)
+    return input_features(across, down, (across.abs() + down.abs()) * 0.2 - 0.3, is_measured * 3 - 1.5)
 
 
-def outline_cues(colour: Tensor, share: Tensor) -> list[Tensor]:
-    """A thing's outline runs along the rim of its hole, or a little aside, and a surface's pattern crosses the rim."""
+def outline_inputs(colour: Tensor, share: Tensor) -> list[Tensor]:
+    """An object's outline runs along its hole's boundary, or a little aside, and a surface's pattern crosses it."""
     red, green, blue = colour.split(1, 1)
     (across, down), tint = slopes(red + green + blue), torch.add(*(slope.abs() for slope in slopes(red - blue)))
     wide = F.interpolate(F.avg_pool2d(share, 4), scale_factor=4.0, mode="bilinear")
@@ -40,11 +40,11 @@ def outline_cues(colour: Tensor, share: Tensor) -> list[Tensor]:
     return [*planes, along.abs() * 0.2]
 
 
-def rim_cues(depth: Tensor, is_measured: Tensor) -> list[Tensor]:
-    """At half size: the jumps in depth across and down each hole, and how close its four rims are."""
+def boundary_inputs(depth: Tensor, is_measured: Tensor) -> list[Tensor]:
+    """At half size: the jumps in depth across and down each hole, and how close its boundary is on each side."""
     inverse = F.max_pool2d(is_measured / depth.clamp(1e-6, 1e6), 2)
-    nearness = (NEARNESS_OF_ONE_METRE + inverse.clamp(min=1e-6).log()) * (inverse * 1e12).clamp(max=1)
-    values, distances = zip(*rims(nearness), strict=True)
+    neg_log_depth = (LOG_DEPTH_OFFSET + inverse.clamp(min=1e-6).log()) * (inverse * 1e12).clamp(max=1)
+    values, distances = zip(*boundaries(neg_log_depth), strict=True)
     found = [value.clamp(max=1) for value in values]
     jumps = torch.cat([(values[b] - values[a]) * found[a] * found[b] for a, b in ((0, 1), (2, 3))], 1)
     closeness = (is_found / distance.sqrt() for is_found, distance in zip(found, distances, strict=True))
@@ -73,8 +73,11 @@ class HoleNet(nn.Module):
         with torch.autocast(depth.device.type, enabled=False):
             is_measured, small = (depth * 1e12).clamp(0, 1), F.avg_pool2d(rgb, 2)
             mean = small.mean((1, 2, 3), keepdim=True) + 0.01
-            outlines = outline_cues((small / mean + 0.15).log(), F.avg_pool2d(is_measured, 2))
-            fine, coarse = step_cues(rgb, mean, is_measured), cues(*outlines, *rim_cues(depth, is_measured))
+            outlines = outline_inputs((small / mean + 0.15).log(), F.avg_pool2d(is_measured, 2))
+            fine, coarse = (
+                step_inputs(rgb, mean, is_measured),
+                input_features(*outlines, *boundary_inputs(depth, is_measured)),
+            )
         skips = [self.encode[0](F.relu(self.see(fine) + self.sense(coarse)))]
         for level, halve in enumerate(self.reduce, 1):
             skips.append(self.encode[level](F.relu(halve(skips[-1]))))

@@ -6,11 +6,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from depth_completion_ros.networks.blocks import NEARNESS_OF_ONE_METRE, conv, cues, stage
+from depth_completion_ros.networks.blocks import LOG_DEPTH_OFFSET, conv, input_features, stage
 
 KEY_WIDTH = 12
 # In cells squared. It levels a plane that rests on too small a patch.
-RIDGE = 0.02
+SLOPE_DAMPING = 0.02
 # A plane is followed until it is this many times nearer or farther than its measurements.
 MOST_CHANGE = 3.0
 
@@ -19,7 +19,7 @@ class Moments(NamedTuple):
     """Each cell's weighted sums of 1, x, y, z, xx, xy, yy, xz, yz and zz, where z is relative inverse depth."""
 
     sums: Tensor
-    unit_nearness: Tensor
+    reference: Tensor
 
 
 def places(image: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,23 +29,29 @@ def places(image: Tensor) -> tuple[Tensor, Tensor]:
     return x - (x[..., -1:] + 1) / 2, y - (y[..., -1:, :] + 1) / 2
 
 
-def plane_moments(nearness: Tensor, weight: Tensor, cell_size: int) -> Moments:
-    unit = (nearness * weight).sum((2, 3), keepdim=True) / (weight.sum((2, 3), keepdim=True) + 1e-12)
+def plane_moments(neg_log_depth: Tensor, weight: Tensor, cell_size: int) -> Moments:
+    unit = (neg_log_depth * weight).sum((2, 3), keepdim=True) / (weight.sum((2, 3), keepdim=True) + 1e-12)
     x, y = (place / cell_size for place in places(weight))
-    z = (nearness - unit).clamp(max=8).exp()
+    z = (neg_log_depth - unit).clamp(max=8).exp()
     first = torch.cat([x, y, z], 1) * weight
     terms = [weight, first, first[:, :2] * x, first[:, 1:2] * y, first * z]
-    return Moments(F.avg_pool2d(torch.cat(terms, 1), cell_size), unit.clamp(1, 2 * NEARNESS_OF_ONE_METRE))
+    return Moments(F.avg_pool2d(torch.cat(terms, 1), cell_size), unit.clamp(1, 2 * LOG_DEPTH_OFFSET))
 
 
 def fitted(sums: Tensor, at_x: Tensor, at_y: Tensor, followed: Tensor | float = 1.0) -> tuple[Tensor, Tensor]:
-    """The plane's log z at these places, and the cues of how far it can be trusted. Only a share of its slope is
+    """The plane's log z at these places, and measures of how far it can be trusted. Only a share of its slope is
     `followed`: an object has the depth of the floor at its foot, and not the floor's slope.
     """
     x, y, z, xx, xy, yy, xz, yz, zz = (sums[:, 1:] / (sums[:, :1] + 1e-12)).split(1, 1)
     z = z + 1e-6
-    xx, xy, yy, xz, yz = F.relu(xx - x * x) + RIDGE, xy - x * y, F.relu(yy - y * y) + RIDGE, xz - x * z, yz - y * z
-    determinant = (xx * yy - xy * xy).clamp(min=RIDGE**2)
+    xx, xy, yy, xz, yz = (
+        F.relu(xx - x * x) + SLOPE_DAMPING,
+        xy - x * y,
+        F.relu(yy - y * y) + SLOPE_DAMPING,
+        xz - x * z,
+        yz - y * z,
+    )
+    determinant = (xx * yy - xy * xy).clamp(min=SLOPE_DAMPING**2)
     across, along = (xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant
     change = (1 + (across * (at_x - x) + along * (at_y - y)) / z).clamp(1 / MOST_CHANGE, MOST_CHANGE).log()
     misfit = (zz - across * xz - along * yz) / (z * z) - 1
@@ -63,7 +69,7 @@ class PlaneFit(nn.Module):
         self.slope_head = conv(width, 1, 1) if standing else None
 
     def forward(self, features: Tensor, moments: Moments) -> tuple[Tensor, Tensor]:
-        """The features, which now know how well the planes fit, and the planes' nearness."""
+        """The features, which now know how well the planes fit, and the planes' negative log depth."""
         features = self.stage(F.relu(features))
         query, key, reach, trust = self.head(features).float().split([KEY_WIDTH, KEY_WIDTH, 1, 1], 1)
         followed = 1.0 if self.slope_head is None else (self.slope_head(features).float() * 3 + 3).sigmoid()
@@ -77,4 +83,4 @@ class PlaneFit(nn.Module):
             attention = (queries.flatten(2).transpose(1, 2) @ keys.flatten(2)).softmax(-1)
             sums = (attention @ moments.sums.flatten(2).transpose(1, 2)).transpose(1, 2).reshape_as(moments.sums)
             log_z, fit = fitted(sums, x, y, followed)
-        return features + self.judge(cues(fit.detach())), log_z + moments.unit_nearness
+        return features + self.judge(input_features(fit.detach())), log_z + moments.reference

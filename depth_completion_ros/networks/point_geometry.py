@@ -21,7 +21,7 @@ class Links(NamedTuple):
     down: Tensor
     farther: Tensor
     direction: Tensor
-    cues: Tensor
+    inputs: Tensor
 
 
 def looked_up(table: Tensor, index: Tensor) -> Tensor:

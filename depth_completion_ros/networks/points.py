@@ -24,7 +24,7 @@ from depth_completion_ros.networks.point_geometry import (
     misfits,
 )
 
-CUES = 16
+LINK_INPUTS = 16
 CLOSE = 0
 
 
@@ -73,7 +73,7 @@ class Exchange(nn.Module):
     def __init__(self, width: int, link_width: int, refits: bool) -> None:
         super().__init__()
         self.refits = refits
-        self.sense, self.gate = Mix(CUES, link_width, bias=False), Mix(width, link_width, bias=False)
+        self.sense, self.gate = Mix(LINK_INPUTS, link_width, bias=False), Mix(width, link_width, bias=False)
         self.ask, self.tell = Mix(width, link_width), Mix(width, link_width, bias=False)
         self.weight_head = Mix(link_width, self.HEADS + refits)
         self.gather = Mix(3 * link_width + 8, width)
@@ -82,7 +82,7 @@ class Exchange(nn.Module):
 
     def forward(self, features: Tensor, slopes: Tensor, links: Links) -> tuple[Tensor, Tensor]:
         own = normed(features)
-        sensed = self.sense(torch.cat([links.direction, links.cues, misfits(links, slopes)]))
+        sensed = self.sense(torch.cat([links.direction, links.inputs, misfits(links, slopes)]))
         sensed = sensed * (1 + self.gate(own))[:, None]
         messages = F.relu(sensed + self.ask(own)[:, None] + looked_up(self.tell(own), links.to))
         logits = self.weight_head(messages).float()
@@ -107,7 +107,7 @@ class Chooser(nn.Module):
         super().__init__()
         self.tell, self.gate = Mix(point_width, width), Mix(point_width, width, bias=False)
         self.extent_head = Mix(point_width, 8).zeroed()
-        self.sense, self.first_head = Mix(CUES, width, bias=False), Mix(width, 3)
+        self.sense, self.first_head = Mix(LINK_INPUTS, width, bias=False), Mix(width, 3)
         self.share, self.keep = Mix(width, width), Mix(width, width, bias=False)
         self.sense_again, self.second_head = Mix(6, width, bias=False), Mix(width, 4)
         self.conclude, self.value_head = Mix(2 * width, width), Mix(width, 3).zeroed()

@@ -1,4 +1,4 @@
-"""The scan network: a small U-Net from each cell's cues to the features that `scans.planes` fits its plane by.
+"""The scan network: a small U-Net from each cell's input features to those that `scans.planes` fits its plane by.
 
 It works on a grid of about one cell a return, so its cost follows the returns and no camera's pixels.
 """
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from depth_completion_ros.networks import blocks
 from depth_completion_ros.networks.blocks import Residual, conv
 
-CUE_COUNT, HEAD_WIDTH, FEATURE_COUNT = 32, 32, 16
+SCAN_INPUTS, HEAD_WIDTH, FEATURE_COUNT = 32, 32, 16
 
 
 class WideResidual(Residual):
@@ -28,7 +28,7 @@ class ScanNetwork(nn.Module):
     def __init__(self, widths: Sequence[int] = (16, 16, 32)) -> None:
         super().__init__()
         fine, middle, coarse = widths
-        self.sense, self.stem = conv(CUE_COUNT, fine, 1), nn.Conv2d(fine, fine, (1, 3), 1, (0, 1))
+        self.sense, self.stem = conv(SCAN_INPUTS, fine, 1), nn.Conv2d(fine, fine, (1, 3), 1, (0, 1))
         self.to_middle = nn.Sequential(nn.Conv2d(fine, middle, 3, (1, 2), 1), nn.ReLU(), Residual(middle))
         self.to_coarse = nn.Sequential(conv(middle, coarse, 3, 2), nn.ReLU(), WideResidual(coarse))
         self.from_coarse, self.merge = conv(coarse, middle, 1), conv(middle, middle)
@@ -38,7 +38,8 @@ class ScanNetwork(nn.Module):
         nn.init.zeros_(self.head.get_parameter("bias"))
 
     def forward(self, cues: Tensor) -> tuple[Tensor]:
-        fine = F.relu(self.sense(blocks.cues(cues)))
+        """The argument has the name of the input in stored ONNX files."""
+        fine = F.relu(self.sense(blocks.input_features(cues)))
         fine = F.relu(fine + self.stem(fine))
         middle = self.to_middle(fine)
         coarse = self.from_coarse(self.to_coarse(middle))

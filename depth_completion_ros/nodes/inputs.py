@@ -47,7 +47,7 @@ class Input:
         self._relay: Relay | None = None
         self._heard_s, self.has_heard, self._lost = time.monotonic(), False, 0
         self._bursts, self._is_late, self._is_large = Bursts(), False, False
-        self._patience_s = RELAY_AFTER_S
+        self._relay_after_s = RELAY_AFTER_S
         # While a relay is on trial: messages that came directly, and those that only the relay got since the last.
         self._direct, self._missed, self._is_relayed = 0, 0, False
         self._drivers: set[Driver] = set()
@@ -95,7 +95,7 @@ class Input:
         elif self._relay:
             if self._direct >= TRIAL_MESSAGES and not self._is_losing:
                 self._close_relay()
-                self._patience_s *= 2  # so that a slow or halting driver is not tried over and over
+                self._relay_after_s *= 2  # so that a slow or halting driver is not tried over and over
         elif policies[0] == matching and (self._is_losing or self._may_lose_all(silent_s)):
             self._direct, reliable = 0, matching == ReliabilityPolicy.RELIABLE
             self._relay = Relay(self._node, self.topic, self.kind, reliable, self._receive_relayed, self._on_relay_lost)
@@ -108,7 +108,7 @@ class Input:
 
     def _may_lose_all(self, silent_s: float) -> bool:
         """Only a relay can tell that from a pause: DDS reports a loss with the next message that arrives."""
-        return self._has_best_effort_publisher and self.kind != CAMERA_INFO and silent_s > self._patience_s
+        return self._has_best_effort_publisher and self.kind != CAMERA_INFO and silent_s > self._relay_after_s
 
     def _subscribe(self, reliability: ReliabilityPolicy, durability: DurabilityPolicy) -> None:
         qos = QoSProfile(depth=QUEUE_DEPTH, reliability=reliability, durability=durability)

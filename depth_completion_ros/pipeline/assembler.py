@@ -30,7 +30,7 @@ FIRST_MESSAGES_S = 3.0
 # A node that has had no pause for this long is too slow for its input.
 LONGEST_BUSY_S = 1.0
 
-Result = TypeVar("Result")
+Made = TypeVar("Made")
 
 
 class Recent:
@@ -92,7 +92,7 @@ class Waiting:
     went_ahead: bool = False
     results: dict[object, Any] = field(default_factory=dict)
 
-    def once(self, stage: Callable[..., Result], *arguments: Any) -> Result:
+    def once(self, stage: Callable[..., Made], *arguments: Any) -> Made:
         """However often the message is tried. A stage that raises is run again."""
         if stage not in self.results:
             self.results[stage] = stage(*arguments)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, sample_of
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.geometry.frame_names import names_optical, names_right_camera, names_vehicle
@@ -11,7 +11,6 @@ from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
 from depth_completion_ros.pipeline.messages.calibration import Calibration, decode_calibration
 from depth_completion_ros.pipeline.messages.headers import Message, frame_of
 from depth_completion_ros.pipeline.scans.sweep import Sweep
-from depth_completion_ros.pipeline.units import sample_of
 from depth_completion_ros.settings import PipelineSettings
 
 # Rectified cameras lie side by side, so P's offset along z is 0 but for rounding: 5 mm in KITTI.

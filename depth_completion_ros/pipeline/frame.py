@@ -40,16 +40,16 @@ class ImageFrame:
     """The frame at the depth's own, smaller size, if `measured` merely repeats its pixels. It has the `past`."""
 
     def at_size_of(self, shape: tuple[int, ...], camera: Camera | None, rgb: Array | None) -> "ImageFrame":
-        """The same view in a larger picture."""
+        """The same view in a larger colour image."""
         measured = cv2.resize(self.measured, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
         return replace(self, camera=camera, measured=measured, rgb=rgb, past=Past(), coarse=self)
 
     def complete(self, completer: Completer) -> Completion:
         if (coarse := self.coarse) is None:
             return completer.complete_after(self.past, checked_image(self.measured, self.rgb), self.camera)
-        # A black picture counts as none, and still gives the size.
-        picture = np.zeros((*self.measured.shape, 3), np.uint8) if self.rgb is None else self.rgb
-        return completer.complete_after(coarse.past, checked_image(coarse.measured, picture), coarse.camera)
+        # A black colour image counts as none, and still gives the size.
+        larger_rgb = np.zeros((*self.measured.shape, 3), np.uint8) if self.rgb is None else self.rgb
+        return completer.complete_after(coarse.past, checked_image(coarse.measured, larger_rgb), coarse.camera)
 
 
 class ScanFrame:
@@ -77,12 +77,12 @@ class LidarFrame:
     pose: Array
     links: tuple[Link, ...]
     name: str = ""
-    read_picture: Callable[[], Array | None] | None = None
-    """None for a camera that has no picture topic."""
+    read_rgb: Callable[[], Array | None] | None = None
+    """None for a camera that has no colour topic."""
 
     @cached_property
     def rgb(self) -> Array | None:
-        return self.read_picture() if self.read_picture else None
+        return self.read_rgb() if self.read_rgb else None
 
     @cached_property
     def returns(self) -> Returns:

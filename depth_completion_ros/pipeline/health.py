@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
-OK, WARN, ERROR = 0, 1, 2
+LEVEL_OK, LEVEL_WARN, LEVEL_ERROR = 0, 1, 2
 REPEAT_AFTER_S = 10.0
 MOST_REMEMBERED = 64
 
@@ -69,7 +69,7 @@ class Health:
         with self._lock:
             period_s = 1.0 if self._since_s is None else max(now_s - self._since_s, 1e-3)
             frames, problem = self._frames, " ".join(stalls) or self._error or self._note
-            level = OK if not problem else ERROR if self._error and not frames else WARN
+            level = LEVEL_OK if not problem else LEVEL_ERROR if self._error and not frames else LEVEL_WARN
             values = {
                 "rate_hz": f"{frames / period_s:.1f}",
                 **{name: f"{total / frames:.3f}" if frames else "nan" for name, total in self._sums.items()},

@@ -8,7 +8,7 @@ import numpy as np
 from depth_completion_ros.base.arrays import NAN, Array, is_measured
 from depth_completion_ros.base.completion import Completion
 from depth_completion_ros.base.names import under_camera
-from depth_completion_ros.base.pictures import before_and_after, encoded
+from depth_completion_ros.base.visualisation import before_and_after, encoded
 from depth_completion_ros.completer import Completer
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.images.measurements import NO_COLOUR
@@ -24,11 +24,15 @@ from depth_completion_ros.pipeline.messages.encoding import (
 )
 from depth_completion_ros.pipeline.messages.headers import Message
 
-IMAGES = ("depth", "contour", "uncertainty", "sparse", "dense")
+IMAGE_OUTPUTS = ("depth", "contour", "uncertainty", "sparse", "dense")
 LAYER_OF_CLOUD = {"points": "depth", "likely/points": "likely"}
 # Relative to the node's name, and with several cameras to the camera's.
 OUTPUT_TYPES = {
-    **{f"{name}/{leaf}": kind for name in IMAGES for leaf, kind in (("camera_info", CAMERA_INFO), ("image", IMAGE))},
+    **{
+        f"{name}/{leaf}": kind
+        for name in IMAGE_OUTPUTS
+        for leaf, kind in (("camera_info", CAMERA_INFO), ("image", IMAGE))
+    },
     "points": POINT_CLOUD,
     "preview/image": IMAGE,
     "preview/compressed": COMPRESSED_IMAGE,
@@ -58,7 +62,7 @@ class Outputs:
         frame = self.frame
         header = encoder.header(frame.stamp, frame.frame_id)
         topics = under_camera(frame.name, OUTPUT_TYPES | LIKELY_TYPES)
-        for name in (*IMAGES, "likely"):
+        for name in (*IMAGE_OUTPUTS, "likely"):
             image_topic, info_topic = topics[f"{name}/image"], topics[f"{name}/camera_info"]
             image = encoder.image(header, self._image(name)) if image_topic in wanted else None
             if info_topic in wanted:
@@ -96,7 +100,7 @@ class Outputs:
         """The cloud of `depth`, `likely` or `dense`: float32 [H, W] each. The last two say what was `measured`."""
         frame, depth = self.frame, getattr(self.completion, layer)
         fields = dict(zip("xyz", camera.back_project(np.where(np.isinf(depth), NAN, depth)), strict=True))
-        if not isinstance(frame, LidarFrame) or frame.read_picture:
+        if not isinstance(frame, LidarFrame) or frame.read_rgb:
             # A frame that lacks its colour image is grey, so that the fields never change.
             rgb = np.full((*depth.shape, 3), NO_COLOUR, np.uint8) if frame.rgb is None else frame.rgb
             fields["rgb"] = packed_rgb(rgb)

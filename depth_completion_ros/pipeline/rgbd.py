@@ -6,12 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array, is_measured
+from depth_completion_ros.base.arrays import Array, is_measured, sample_of
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
 from depth_completion_ros.base.history import Past
 from depth_completion_ros.base.limits import MAX_CAMERA_INFOS, MAX_COLOUR_IMAGES
 from depth_completion_ros.geometry.camera import Camera, same_aspect
-from depth_completion_ros.geometry.projection import register, resampled
+from depth_completion_ros.geometry.projection import register
 from depth_completion_ros.geometry.transforms import is_identity
 from depth_completion_ros.images.measurements import MOST_UPSAMPLING, check_upsampling
 from depth_completion_ros.pipeline.assembler import FIRST_MESSAGES_S, SAME_EXPOSURE_NS, Assembler, Recent, Waiting
@@ -30,7 +30,7 @@ from depth_completion_ros.pipeline.messages.images import (
 from depth_completion_ros.pipeline.odometry import Placing
 from depth_completion_ros.pipeline.publishing import Publication
 from depth_completion_ros.pipeline.topics import names_rectified
-from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
+from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
 
 DEPTH_ALONE = "Use the driver's aligned depth, or set use_color to false to work from depth alone."
@@ -60,7 +60,7 @@ def as_fine_as(depth: Camera, colour: Camera) -> Camera:
     shape = tuple(
         max(int(side / magnification / CRACKLESS), math.ceil(side / MOST_UPSAMPLING)) for side in colour.shape
     )
-    return resampled(colour, shape)
+    return colour.covering(shape)
 
 
 def far_clip_m(depth_m: Array) -> float | None:
@@ -83,7 +83,7 @@ class Registered(NamedTuple):
     shape: tuple[int, ...]
 
     def camera_at(self, shape: tuple[int, ...]) -> Camera | None:
-        return resampled(self.calibration.camera, shape) if self.calibration else None
+        return self.calibration.camera.covering(shape) if self.calibration else None
 
 
 class RgbdAssembler(Assembler[RgbdSettings]):

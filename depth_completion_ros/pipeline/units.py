@@ -4,22 +4,16 @@ import logging
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array, is_measured
+from depth_completion_ros.base.arrays import Array, is_measured, sample_of
 from depth_completion_ros.base.errors import BadInputError
 
-SAMPLE_SIZE, FEWEST_VALUES = 500, 20
+DEPTHS_SAMPLED, FEWEST_VALUES = 2000, 20
 # A drone flies lower than the first. Sensors that count whole millimetres see nothing nearer than the second.
 FAR, FAR_IF_WHOLE = 200.0, 30.0
 # Half of this is lost in rounding, which is within any LiDAR's noise.
 COARSEST_STEP_M = 0.01
 
 log = logging.getLogger(__name__)
-
-
-def sample_of(values: Array, size: int = SAMPLE_SIZE) -> Array:
-    """Along the last axis, at golden-ratio steps, which fall in line with no ring, row or column."""
-    count = values.shape[-1]
-    return values if count <= size else values[..., (np.arange(size) * 0.6180339887 % 1 * count).astype(np.intp)]
 
 
 def set_the_unit(setting: str) -> str:
@@ -60,7 +54,7 @@ class UnitCheck:
         self.is_settled = near < FAR_IF_WHOLE
 
     def check_depth(self, depth_m: Array) -> None:
-        some = sample_of(depth_m.ravel(), 4 * SAMPLE_SIZE)
+        some = sample_of(depth_m.ravel(), DEPTHS_SAMPLED)
         some = some[is_measured(some)]
         self.check(some, some)
 

@@ -14,7 +14,7 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import atomic_output
-from depth_completion_ros.base.pictures import Span, depth_span, panels, tiled
+from depth_completion_ros.base.visualisation import Span, depth_span, panels, tiled
 from depth_completion_ros.pipeline.outputs import Outputs
 
 WIDEST_PX = 1280

@@ -6,12 +6,12 @@ import onnx
 
 
 def scan_convolutions(path: Path) -> bytes:
-    """Format 1 has a scan network's cues, planes and rays in its graph too. This is the learned part between them."""
+    """Format 1 has a scan network's input features, planes and rays in its graph too. This is the learned part."""
     model = onnx.load(path)
     nodes = list(model.graph.node)
-    cues = next(node for node in nodes if node.op_type == "Tanh").input
+    first = next(node for node in nodes if node.op_type == "Tanh").input
     features = next(node for node in reversed(nodes) if node.op_type == "Conv").output
-    cues[0], features[0] = "cues", "features"
+    first[0], features[0] = "cues", "features"
     needed, kept = {"features"}, []
     for node in reversed(nodes):
         if needed.intersection(node.output):

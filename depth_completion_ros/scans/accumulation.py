@@ -112,7 +112,7 @@ def accumulate(points: Array, sweep: Layout, earlier_points: Array, earlier: Com
     x, y = grid.place(returns.azimuth, returns.elevation)
     scale, is_beside = grid.column_width / coarse.column_width, np.zeros(grid.shape, bool)
     mark_round(x[:count], y[:count], f32(max(BESIDE_A_RETURN / scale - 0.5, 0)), is_beside)
-    # As in the gate, a ray needs both of the rows round it, but for their rims.
+    # As in the gate, a ray needs both of the rows round it, but for their overrun.
     below, above = (resampled(sweep.is_void, coarse, grid, scale / 2 + side) for side in (-0.4, 0.4))
     farthest_m = np.where((below | above) & ~is_beside, f32(0), resampled(published_m, coarse, grid, scale / 2))
     is_void = resampled(sweep.is_void, coarse, grid, 0) & ~is_beside

@@ -13,19 +13,18 @@ from depth_completion_ros.scans.rings import Rings
 LEAST_TILT, MOST_TILT = math.radians(0.1), math.radians(45)
 RETURNS_FITTED = 2000
 # The outermost ring lies this close to its cone, in at least so many of the sectors.
-ON_THE_CONE, FEWEST_SECTORS, SECTORS = math.radians(0.04), 22, 72
+ON_THE_CONE, FEWEST_SECTORS, CONE_SECTORS = math.radians(0.04), 22, 72
+THIRD = CONE_SECTORS // 3
 # Three sectors fix a cone. These samples lie far apart, and one of them is likely to be free of obstacles.
-RANSAC_SAMPLES = (
-    np.random.default_rng(0).integers(0, SECTORS // 3, (3, 48)) + np.arange(0, SECTORS, SECTORS // 3)[:, None]
-)
+CONE_SAMPLES = np.random.default_rng(0).integers(0, THIRD, (3, 48)) + THIRD * np.arange(3)[:, None]
 
 
 @compiled
 def find_edges(returns: Spherical, stride: int, edges: Array) -> None:
-    """`edges` is [2, 2, SECTORS], and NaN: the azimuth and elevation of each sector's lowest and highest return."""
+    """`edges` is [2, 2, sectors], and NaN: the azimuth and elevation of each sector's lowest and highest return."""
     for index in range(0, len(returns.azimuth), stride):
         azimuth, elevation = returns.azimuth[index], returns.elevation[index]
-        sector = int(clamped((azimuth / math.tau + 0.5) * SECTORS, 0, SECTORS - 1))
+        sector = int(clamped((azimuth / math.tau + 0.5) * CONE_SECTORS, 0, CONE_SECTORS - 1))
         if not elevation >= edges[1, 0, sector]:
             edges[0, 0, sector], edges[1, 0, sector] = azimuth, elevation
         if not elevation <= edges[1, 1, sector]:
@@ -43,13 +42,13 @@ def axis_of_rings(returns: Spherical, rings: Rings) -> Array | None:
 
 def axis_of_outermost_ring(returns: Spherical) -> Array | None:
     """That one can be found without knowing the others."""
-    find_edges(returns, sampling_stride(len(returns.azimuth)), edges := np.full((2, 2, SECTORS), np.nan))
+    find_edges(returns, sampling_stride(len(returns.azimuth)), edges := np.full((2, 2, CONE_SECTORS), np.nan))
     rays = cartesian(edges[0], edges[1], np.ones(1)).transpose(1, 2, 0)
-    first, second, third = (rays[:, sectors] for sectors in RANSAC_SAMPLES)
+    first, second, third = (rays[:, sectors] for sectors in CONE_SAMPLES)
     axes = np.cross(second - first, third - first)
     off_the_cone = np.abs(axes @ rays.transpose(0, 2, 1) - (axes * first).sum(2, keepdims=True))
     agree = off_the_cone < ON_THE_CONE * np.linalg.norm(axes, axis=2, keepdims=True)
-    side, best = divmod(int(agree.sum(2).argmax()), RANSAC_SAMPLES.shape[1])
+    side, best = divmod(int(agree.sum(2).argmax()), CONE_SAMPLES.shape[1])
     if len(on_cone := rays[side, agree[side, best]]) < FEWEST_SECTORS:
         return None
     return np.asarray(np.linalg.svd(on_cone - on_cone.mean(0), full_matrices=False)[2][2])

@@ -10,11 +10,11 @@ from depth_completion_ros.scans.disocclusion import filled_from_behind
 from depth_completion_ros.scans.gate import SKY, UNCERTAIN
 
 # A jump in log depth of this size is as likely a contour as not. A line goes on through jumps of half the size.
-EVEN_JUMP = 0.45
+EVEN_LOG_JUMP = 0.45
 # Log depth goes to OpenCV in integers, on which it is several times as fast.
 STEPS = 200
 # A line counts this far from a surface that has returns round it.
-REACH_PX, MARGIN_PX = 2, 8
+REACH_PX, BAND_MARGIN_PX = 2, 8
 
 
 @compiled
@@ -29,7 +29,7 @@ def jump_lines(steps: Array, threshold: float) -> Array:
     """A uint8 mask."""
     # Sobel's filter of this size smooths too, and gives 48 times a jump.
     dx, dy = (cv2.Sobel(steps, cv2.CV_16S, *order, ksize=5, scale=1 / 4) for order in ((1, 0), (0, 1)))
-    jump = 12 * STEPS * EVEN_JUMP * threshold / (1 - threshold)
+    jump = 12 * STEPS * EVEN_LOG_JUMP * threshold / (1 - threshold)
     return cv2.Canny(dx, dy, jump / 2, jump, L2gradient=True)
 
 
@@ -94,7 +94,9 @@ def draw_contours(inverse_depth: Array, label: Array, depth_m: Array, threshold:
     image, rows = np.full_like(depth_m, NAN), np.flatnonzero(label.max(1) >= UNCERTAIN)
     if not len(rows):
         return image
-    band = slice(max(rows[0] - MARGIN_PX, 0), rows[-1] + 1 + MARGIN_PX)  # much of an image lies above or below a scan
+    band = slice(
+        max(rows[0] - BAND_MARGIN_PX, 0), rows[-1] + 1 + BAND_MARGIN_PX
+    )  # much of an image lies above or below a scan
     inverse_depth, label, steps = inverse_depth[band], label[band], np.empty(label[band].shape, np.int16)
     log_steps(filled_from_behind(inverse_depth).ravel(), label.ravel(), steps.ravel())
     lines = jump_lines(steps, threshold)

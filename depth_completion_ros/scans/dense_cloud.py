@@ -85,10 +85,8 @@ def published_points(range_image: RangeImage, cells: Array, has_return: Array) -
 
 def filled_points(range_image: RangeImage, layout: Layout, returns: Array, voxel_m: float) -> Filled:
     """Points are [3, N]."""
-    gaps, sizes_m = (
-        RingGaps(layout, range_image.rays.label.size // layout.has_return.size),
-        [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M),
-    )
+    gaps = RingGaps(layout, range_image.rays.label.size // layout.has_return.size)
+    sizes_m = [voxel_m] if voxel_m else list(AUTOMATIC_VOXELS_M)
     cells = gaps.worth_filling(sizes_m[0])
     # A cell that is worth filling gives about one point that stays.
     while len(sizes_m) > 1 and np.count_nonzero(cells) > MOST_AUTOMATIC_POINTS:

@@ -32,18 +32,18 @@ def place_in_blocks(inverse_depth: Array, places: Array) -> None:
 
 
 @compiled
-def take_the_farther_side(inverse_depth: Array, rims: Array, guesses: Array) -> None:
-    """`rims` has the place of each block's closest covered pixel. From there, its gap is crossed to the other side."""
-    height, width = rims.shape
+def take_the_farther_side(inverse_depth: Array, closest: Array, guesses: Array) -> None:
+    """From each block's `closest` covered pixel, its gap is crossed to the other side."""
+    height, width = closest.shape
     for row in range(height):
         for column in range(width):
-            rim = rims[row, column]
-            down, across = row - (rim >> COLUMN_BITS) // 2, column - (rim & (2**COLUMN_BITS - 1)) // 2
-            farthest = own = at_place(inverse_depth, rim)
+            place = closest[row, column]
+            down, across = row - (place >> COLUMN_BITS) // 2, column - (place & (2**COLUMN_BITS - 1)) // 2
+            farthest = own = at_place(inverse_depth, place)
             if down or across:
                 for reach in (1, 4, 16):
                     beyond = clamped(row + reach * down, 0, height - 1), clamped(column + reach * across, 0, width - 1)
-                    farthest = min(farthest, at_place(inverse_depth, rims[beyond]))
+                    farthest = min(farthest, at_place(inverse_depth, closest[beyond]))
             guesses[row, column] = farthest if farthest < OTHER_SIDE * own else own
 
 

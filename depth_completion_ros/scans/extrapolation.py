@@ -23,7 +23,7 @@ ELEVATIONS = np.radians(np.sinh(np.linspace(-1, 1, 120) * 2) * 89 / math.sinh(2)
 FADE, WIDTHS, BLUR = 0.4, (1, 3, 7, 15), 0.25
 # A return is on a level surface if the height changes by under this share of what it would on a wall. Near the
 # horizon, the two look alike.
-LEVEL, FLATTEST = 0.7, math.radians(2)
+LEVEL_WITHIN, FLATTEST = 0.7, math.radians(2)
 # A floor or a ceiling is no steeper than this, its returns lie this close to it, so many of the columns end on it,
 # and at most so many for each of those end beyond it.
 STEEPEST_FLOOR, ON_THE_FLOOR_M, LEAST_FLOOR_SHARE, BEYOND = 0.35, 0.12, 0.1, 0.6
@@ -31,12 +31,12 @@ STEEPEST_FLOOR, ON_THE_FLOOR_M, LEAST_FLOOR_SHARE, BEYOND = 0.35, 0.12, 0.1, 0.6
 UNSEEN_FLOOR = 1.1
 # The sky is this many times as far as the farthest returns. It takes an empty band this high to show it, and it fades
 # in over this angle, because far or dark objects return only here and there.
-SKY, LEAST_SKY, SKY_FADE, SKY_STEPS = 2.0, math.radians(1.5), math.radians(8), 4
+SKY_DISTANCE, LEAST_SKY, SKY_FADE, SKY_STEPS = 2.0, math.radians(1.5), math.radians(8), 4
 TAKEOVER, PATTERNS_SWELL = math.radians(3), math.radians(30)
 # Returns that are nearer than this, and than this share of the usual range, are taken for the robot itself.
 # Less of it lies above the scanner.
 OWN_BODY_M, OWN_BODY_SHARE, ABOVE_THE_BODY = 2.5, 0.3, 0.4
-RANSAC_SAMPLES = np.random.default_rng(0).random((40, 3))
+PLANE_SAMPLES = np.random.default_rng(0).random((40, 3))
 
 
 class Edge(NamedTuple):
@@ -61,7 +61,7 @@ def edge_of(layout: Layout, outwards: int, nearest_m: float = 0.0) -> Edge:
     points, further_in = (cartesian(AZIMUTHS, cells[3], cells[0]) for cells in (outer, inner))
     # On a wall the height would change by this much, and on a floor not at all.
     on_a_wall = np.hypot(*points[:2]) * np.abs(np.tan(outer[3]) - np.tan(inner[3]))
-    is_level = (np.abs(further_in[2] - points[2]) < LEVEL * on_a_wall) & (inner[3] * outwards > FLATTEST)
+    is_level = (np.abs(further_in[2] - points[2]) < LEVEL_WITHIN * on_a_wall) & (inner[3] * outwards > FLATTEST)
     is_seen = held.any(0) & (grid.wraps | (x == columns))
     return Edge(is_seen, points, outer[3], is_level & is_seen)
 
@@ -74,7 +74,7 @@ def level_plane(edge: Edge) -> Array | None:
     design = np.column_stack([points[:, :2], np.ones(len(points))])
     # The ridge levels a plane whose returns lie along one line.
     ridge = np.diag([1.0, 1.0, 0.0])
-    samples = (RANSAC_SAMPLES * len(points)).astype(np.intp)
+    samples = (PLANE_SAMPLES * len(points)).astype(np.intp)
     normal_matrices = design[samples].transpose(0, 2, 1) @ design[samples] + 0.1 * ridge
     planes = np.linalg.solve(normal_matrices, design[samples].transpose(0, 2, 1) @ points[samples, 2:])[..., 0]
     fits = np.abs(planes @ design.T - points[:, 2]) < ON_THE_FLOOR_M
@@ -162,7 +162,7 @@ def extrapolate(layout: Layout) -> tuple[RangeImage, Array] | None:
     if floor is None and lowest_m < -0.01:
         floor = np.array([0, 0, 1 / (UNSEEN_FLOOR * lowest_m)], f32)
     (below, under), (above, over) = beyond(lower, -1, floor), beyond(upper, 1, level_plane(upper))
-    far = f32(1 / (SKY * quantile(layout.cells[0, :, ::5], 0.99)))
+    far = f32(1 / (SKY_DISTANCE * quantile(layout.cells[0, :, ::5], 0.99)))
     sky = share_of_sky(layout, upper)
     above = np.exp(np.log(np.maximum(above, far)) * (1 - sky) + np.log(far) * sky)
     if floor is not None:  # which goes on to the horizon

@@ -21,12 +21,11 @@ UNSUPPORTED, SKY, UNCERTAIN, PUBLISHED = range(4)
 # - the range of an obstacle that both its rings met, or 0;
 # - the range beyond which nothing is published;
 # - the ranges between which a ray would lie on a raised surface, far from both rings.
-SUPPORTED_FROM, SUPPORTED_TO, ELSEWHERE, OBSTACLE_M, FARTHEST_M, OVERHANG_FROM_M, OVERHANG_TO_M = range(
-    EVIDENCE_SIZE := 7
-)
+EVIDENCE_SIZE = 7
+SUPPORTED_FROM, SUPPORTED_TO, ELSEWHERE, OBSTACLE_M, FARTHEST_M, OVERHANG_FROM_M, OVERHANG_TO_M = range(EVIDENCE_SIZE)
 
 # Beside an empty cell, or beyond the outermost ring, a surface goes on for only this share of a row.
-RIM = 0.1
+OVERRUN = 0.1
 # A blend this far from every plane lies between two surfaces.
 BETWEEN_SURFACES = f32(0.05)
 # Real scenes hide more between two rings than simulated ones do: on real sweeps, the error is this much higher.
@@ -38,15 +37,15 @@ GATE_SHARE = f32(2 / 3)
 # floor, and this far from both rings' returns, must be more certain.
 OVERHANG_SHARE, ABOVE_THE_FLOOR_M, CLEAR_OF_RINGS_M = f32(0.2), f32(0.1), f32(0.15)
 # Two rings whose ranges differ by less than this share have met one upright surface.
-UPRIGHT, OBSTACLE_REACH = f32(0.05), 3
+UPRIGHT_WITHIN, OBSTACLE_REACH = f32(0.05), 3
 # A ring that lands this far below the floor has passed an edge. That holds along the ring while it stays below.
-CLEAR_DROP_M, DROP_A_METRE, LEAST_DROP_M = f32(0.06), f32(0.02), f32(0.015)
+CLEAR_FALL_M, FALL_A_METRE, LEAST_FALL_M = f32(0.06), f32(0.02), f32(0.015)
 # A floor's slope is taken over at least this length, and is no steeper than this.
-FLOOR_RUN_M, STEEPEST_FLOOR = f32(0.1), f32(0.5)
+FLOOR_RUN_M, STEEPEST_RAMP = f32(0.1), f32(0.5)
 # No surface that is seen at a flatter angle returns, so such a return is a mix of the two beside it.
 FLATTEST_VIEW, LARGEST_SMOOTH_STEP = math.radians(3), 0.1
 # Between two returns that are this close, in cells, nothing that lies this much farther is filled in.
-NARROW_GAP_WITHOUT_RINGS, BEHIND = 5, f32(1.25)
+NARROW_GAP_WITHOUT_RINGS, BEHIND_A_GAP = 5, f32(1.25)
 
 
 @formula
@@ -70,9 +69,9 @@ def mark_support(is_void: Array, sky_from: Array, evidence: Array) -> None:
     for row in range(height):
         own, above = is_void[row], is_void[min(row + 1, height - 1)]
         for column in range(width):
-            evidence[SUPPORTED_FROM, row, u64(column + 1)] = f32(1 - RIM) if own[column] else ZERO
+            evidence[SUPPORTED_FROM, row, u64(column + 1)] = f32(1 - OVERRUN) if own[column] else ZERO
         for column in range(width):
-            evidence[SUPPORTED_TO, row, u64(column + 1)] = f32(RIM) if above[column] | (row == height - 1) else ONE
+            evidence[SUPPORTED_TO, row, u64(column + 1)] = f32(OVERRUN) if above[column] | (row == height - 1) else ONE
         for column in range(width):
             evidence[ELSEWHERE, row, u64(column + 1)] = f32(SKY) if row >= sky_from[column] else f32(UNSUPPORTED)
 
@@ -83,8 +82,11 @@ def mark_obstacles(range_m: Array, nearest_m: Array, obstacle_m: Array) -> None:
     for row in range(height):
         own, above = range_m[row], range_m[min(row + 1, height - 1)]
         for column in range(width):
-            is_upright, reach_m = abs(own[column] - above[column]) < UPRIGHT * own[column], nearest_m[row, column]
-            obstacle_m[row, u64(column + 1)] = reach_m * (ONE + UPRIGHT + UPRIGHT) if is_upright else ZERO
+            is_upright, reach_m = (
+                abs(own[column] - above[column]) < UPRIGHT_WITHIN * own[column],
+                nearest_m[row, column],
+            )
+            obstacle_m[row, u64(column + 1)] = reach_m * (ONE + UPRIGHT_WITHIN + UPRIGHT_WITHIN) if is_upright else ZERO
 
 
 @compiled
@@ -132,28 +134,24 @@ def mark_overhang(range_m: Array, up: Array, evidence: Array) -> None:
 def stop_at_negative_obstacles(range_m: Array, out: Array, up: Array, farthest_m: Array) -> None:
     """Where the next ring lands below the floor, as in a pit or past a kerb, the floor may end anywhere before it."""
     height, width = range_m.shape
-    slope, last_slope, below_m, clear_m = (
-        np.zeros(width, f32),
-        np.zeros(width, f32),
-        np.empty(width, f32),
-        np.empty(width, f32),
-    )
+    slope, last_slope = np.zeros(width, f32), np.zeros(width, f32)
+    below_m, clear_m = np.empty(width, f32), np.empty(width, f32)
     for row in range(height - 1):
         for column in range(width):
             run, climb = out[row + 1, column] - out[row, column], up[row + 1, column] - up[row, column]
             newer, older = slope[column], last_slope[column]
-            # The lesser of the last two slopes, so that the top of a kerb is no drop.
-            drop_m = run * min(newer, older) - climb if (run > 0) & (up[row + 1, column] < 0) else ZERO
-            is_floor = (run > FLOOR_RUN_M) & (abs(climb) < STEEPEST_FLOOR * run) & (drop_m < CLEAR_DROP_M)
+            # The lesser of the last two slopes, so that the top of a kerb is no negative obstacle.
+            fall_m = run * min(newer, older) - climb if (run > 0) & (up[row + 1, column] < 0) else ZERO
+            is_floor = (run > FLOOR_RUN_M) & (abs(climb) < STEEPEST_RAMP * run) & (fall_m < CLEAR_FALL_M)
             slope[column], last_slope[column] = climb / run if is_floor else newer, newer if is_floor else older
-            below_m[column], clear_m[column] = drop_m, CLEAR_DROP_M + DROP_A_METRE * abs(run)
+            below_m[column], clear_m[column] = fall_m, CLEAR_FALL_M + FALL_A_METRE * abs(run)
         end = 0
         for column in range(width):
             if below_m[column] > clear_m[column] and column >= end:
                 end = column
-                while end > 0 and below_m[end - 1] > LEAST_DROP_M:
+                while end > 0 and below_m[end - 1] > LEAST_FALL_M:
                     end -= 1
-                while end < width and below_m[end] > LEAST_DROP_M:
+                while end < width and below_m[end] > LEAST_FALL_M:
                     farthest_m[row, end], end = min(farthest_m[row, end], range_m[row, end] * f32(1.02)), end + 1
 
 
@@ -163,7 +161,7 @@ def farthest_published(layout: Layout, ground: Array, widest_gap: float) -> Arra
     if grid.ring_steps is None:
         # As through a fence, or where a second scanner's returns lie behind a person and between the first one's.
         nearer = cv2.morphologyEx(range_m, cv2.MORPH_OPEN, np.ones((NARROW_GAP_WITHOUT_RINGS,) * 2, np.uint8))
-        farthest_m = cv2.dilate(nearer, np.ones((2, 1), np.uint8), anchor=(0, 0)) * BEHIND
+        farthest_m = cv2.dilate(nearer, np.ones((2, 1), np.uint8), anchor=(0, 0)) * BEHIND_A_GAP
     stop_at_mixed_returns(range_m, f32(1 + min(grid.column_width / FLATTEST_VIEW, LARGEST_SMOOTH_STEP)), farthest_m)
     stop_at_negative_obstacles(range_m, ground[0], ground[1], farthest_m)
     farthest_m[layout.rows[2, :, 0] > widest_gap] = 0

@@ -18,7 +18,7 @@ FINEST_CELL, COARSEST_CELL = math.radians(0.02), math.radians(4)
 # Without rings, a cell is this share of the mean spacing, so that few returns must share one.
 CELL_IN_SPACINGS = 0.7
 # Returns that are closer than this are echoes of one ray.
-SAME_RAY = 2e-4
+ECHO_SPACING = 2e-4
 SLOWEST_RING, STEP_SECTORS = 4, 120
 MOST_EXTRA_ROWS, ELEVATION_BINS = 64, 2048
 # A scanner that is blind over more of the circle than this gets a grid of only what it sees.
@@ -120,7 +120,7 @@ def steps_along_rings(azimuth: Array, rings: Rings) -> tuple[float, Array]:
     )
     order = np.sort(rings.number[chosen] * 16.0 + azimuth[chosen])
     steps = np.diff(order)
-    real = (steps > SAME_RAY) & (steps < math.tau)
+    real = (steps > ECHO_SPACING) & (steps < math.tau)
     steps, ring = steps[real], ((order[1:][real] + 8) * (1 / 16)).astype(np.intp)
     if not len(steps):
         return COARSEST_CELL, np.ones(len(rings.elevations))

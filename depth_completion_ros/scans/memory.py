@@ -15,6 +15,7 @@ from numpy import float32 as f32
 from depth_completion_ros.base.arrays import Array, quantile
 from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.history import Earlier, Past
+from depth_completion_ros.base.masks import grown, square
 from depth_completion_ros.geometry.spherical import spherical
 from depth_completion_ros.scans.accumulation import accumulate
 from depth_completion_ros.scans.comparison import BEFORE, BEFORE_BY, USELESS, Compared, Present
@@ -24,7 +25,7 @@ from depth_completion_ros.settings import CompletionSettings
 # A sweep agrees with this one if this share of its returns on upright surfaces does, to within this share of their
 # range and the noise. It takes more to believe that the scanner stood still, since more returns then join.
 MOVING, STANDING, NOISE_M = (0.7, 0.03), (0.85, 0.012), 0.02
-RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT = 600, 18, 0.1
+RETURNS_COMPARED, FEWEST_UPRIGHT, UPRIGHT_SPREAD = 600, 18, 0.1
 # An object has this many returns within a few cells and this share of their range. Fewer are rain or dust.
 FEWEST_ON_AN_OBJECT, OBJECT_CELLS, OBJECT_DEPTH = 3, 4, 0.04
 # These bound the time. A denser scanner's earlier sweeps are thinned.
@@ -82,7 +83,7 @@ def agreeing(present: Present, frames: tuple[Earlier, ...]) -> int:
     tolerance_m = tolerances.take(frame) * earlier.range_m + NOISE_M
     floors_step = quantile(present.layout.rows[2], 0.5) / np.maximum(-earlier.elevation, 1e-3)
     is_seen = (earlier.cell > 0) & present.layout.has_return.take(earlier.cell)
-    is_upright = is_seen & (greatest_m - least_m < least_m * np.minimum(UPRIGHT, 0.4 * floors_step))
+    is_upright = is_seen & (greatest_m - least_m < least_m * np.minimum(UPRIGHT_SPREAD, 0.4 * floors_step))
     counts = is_upright if np.count_nonzero(is_upright) > FEWEST_UPRIGHT * len(frames) else is_seen
     agrees = counts & (earlier.range_m > least_m - tolerance_m) & (earlier.range_m < greatest_m + tolerance_m)
     shares = np.bincount(frame, agrees, len(frames)) / np.maximum(np.bincount(frame, counts, len(frames)), 1)
@@ -103,13 +104,12 @@ def on_objects(earlier: Compared, chosen: Array, columns: int) -> Array:
 
 def where_objects_have_gone(present: Present, body: Array) -> Array:
     """Without rings, no ray meets an earlier one exactly. But several pass through a wide object that has moved."""
-    square = np.ones((3, 3), np.uint8)
-    inside = cv2.erode(cv2.morphologyEx(body, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)), square)
-    gone = cv2.dilate(inside & present.layout.has_return.view(np.uint8), square, iterations=2)
+    inside = cv2.erode(cv2.morphologyEx(body, cv2.MORPH_CLOSE, square(5)), square(3))
+    gone = cv2.dilate(inside & present.layout.has_return.view(np.uint8), square(5))
     # And all that hangs together with that, as a walker's arms and legs do.
-    _, labels = cv2.connectedComponents(cv2.dilate(body, square) | gone)
+    _, labels = cv2.connectedComponents(cv2.dilate(body, square(3)) | gone)
     is_gone = np.bincount(labels[gone > 0], minlength=labels.max() + 1) > 0
-    return cv2.dilate(is_gone[labels].view(np.uint8), square).view(bool)
+    return grown(is_gone[labels], 1)
 
 
 def frames_to_join(layout: Layout, count: int, frames: tuple[Earlier, ...]) -> tuple[Earlier, ...]:

@@ -14,7 +14,7 @@ CHANCE_OF_A_RUN, LONGEST_RUN = 0.003, 15
 STRIP_WIDTHS, CHANCE_OF_A_STRIP = (2, 3), 3e-4
 
 
-def opened(empty: Array, height: int, width: int) -> Array:
+def in_rectangles(empty: Array, height: int, width: int) -> Array:
     """The cells of a uint8 mask that lie in a full rectangle of this size."""
     kernel = np.ones((height, width), np.uint8)
     corners = cv2.erode(empty, kernel, anchor=(0, 0), borderType=cv2.BORDER_CONSTANT, borderValue=0)
@@ -29,7 +29,7 @@ def voids_along_rings(has_return: Array, wraps: bool) -> Array:
         run += 2
     border = cv2.BORDER_WRAP if wraps else cv2.BORDER_REPLICATE
     empty = cv2.copyMakeBorder((~has_return).view(np.uint8), 0, 0, run, run, border)
-    return np.asarray((opened(empty, 1, run) | opened(empty, run, 1))[:, run:-run] > 0)
+    return np.asarray((in_rectangles(empty, 1, run) | in_rectangles(empty, run, 1))[:, run:-run] > 0)
 
 
 def unlikely_length(empty: Array, inside: Array, width: int) -> int:
@@ -48,6 +48,6 @@ def voids_among_scatter(has_return: Array) -> Array:
     empty = (~has_return).view(np.uint8)
     strips = np.zeros_like(inside)
     for width in STRIP_WIDTHS:
-        strips |= opened(empty & inside, unlikely_length(empty, inside, width), width)
+        strips |= in_rectangles(empty & inside, unlikely_length(empty, inside, width), width)
     # The cells along a strip's sides are only partly empty.
     return np.asarray((cv2.dilate(strips, np.ones((1, 3), np.uint8)) > 0) | (inside == 0))

@@ -12,7 +12,7 @@ from numpy import uint64 as u64
 from depth_completion_ros.base.arithmetic import ONE, TWO, clip, exp, formula, log
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.compiled import compiled
-from depth_completion_ros.scans.cues import ABOVE, BELOW, LEFT, RIGHT, Described
+from depth_completion_ros.scans.input_features import ABOVE, BELOW, LEFT, RIGHT, Described
 
 # The network's features. The first four weight the direct neighbours, and the nine from EXTENT on go to the blend.
 RIDGE, LEVEL, SHIFT, EXTENT = 4, 5, 6, 7
@@ -41,10 +41,8 @@ def neighbour_terms(logit: Any, across: Any, up: Any, rise: Any, log_ratio: Any,
 def fitted_slopes(sums: Any, ridge: Any, level: Any, row_height: Any, wall: Any, floor: Any) -> Any:
     """Along a column's width and a radian upwards. `ridge` pulls them to a wall's or, by `level`, a floor's."""
     xx, xy, yy, x_change, y_change = sums
-    pull, prior = (
-        exp(clip(TWO * ridge - f32(4), f32(-9), f32(4))),
-        wall + (floor - wall) / (ONE + exp(ONE - TWO * level)),
-    )
+    pull = exp(clip(TWO * ridge - f32(4), f32(-9), f32(4)))
+    prior = wall + (floor - wall) / (ONE + exp(ONE - TWO * level))
     xx, yy, y_change = xx + pull, yy + pull, y_change + pull * prior
     scale = ONE / clip(xx * yy - xy * xy, f32(1e-8), f32(1e30))
     return (yy * x_change - xy * y_change) * scale, (xx * y_change - xy * x_change) * scale / row_height

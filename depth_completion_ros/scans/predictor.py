@@ -10,7 +10,7 @@ from depth_completion_ros.runtime.description import Architecture
 from depth_completion_ros.runtime.predictor import Predictor
 from depth_completion_ros.runtime.probes import probe_scene
 from depth_completion_ros.scans.cells import fill_cells, row_geometry
-from depth_completion_ros.scans.cues import describe
+from depth_completion_ros.scans.input_features import describe
 from depth_completion_ros.scans.layout import Layout
 from depth_completion_ros.scans.planes import fit_planes
 
@@ -35,7 +35,7 @@ class ScanPredictor(Predictor):
         elevations = (np.arange(len(depth)) - len(depth) / 2) * 0.005
         geometry = row_geometry(elevations, 0.005)
         cells = fill_cells(columns, rows, elevations[rows], depth[rows, columns], geometry, depth.shape[1])
-        return {"cues": describe(cells, geometry).cues[None]}
+        return {"cues": describe(cells, geometry).inputs[None]}
 
     def fit(self, layout: Layout, sector: range, planes: Array) -> None:
         """The planes of these columns, into an array whose first column is a border."""
@@ -47,12 +47,12 @@ class ScanPredictor(Predictor):
             layout.cells[..., first:end].copy() if is_inside else layout.cells.take(range(first, end), 2, mode="wrap")
         )
         described, own = describe(cells, layout.rows), (sector.start - first, sector.stop - first)
-        fit_planes(cells, described, self._features(described.cues), own, sector.start + 1, planes)
+        fit_planes(cells, described, self._features(described.inputs), own, sector.start + 1, planes)
 
-    def _features(self, cues: Array) -> Array:
+    def _features(self, inputs: Array) -> Array:
         if self.backend.is_gpu:
-            cues = np.pad(cues, [(0, 0), *((0, gpu_size(size) - size) for size in cues.shape[1:])])
-        return np.ascontiguousarray(self.backend.run({"cues": cues[None]})["features"][0])
+            inputs = np.pad(inputs, [(0, 0), *((0, gpu_size(size) - size) for size in inputs.shape[1:])])
+        return np.ascontiguousarray(self.backend.run({"cues": inputs[None]})["features"][0])
 
     def sectors(self, wanted: Array, height: int) -> Iterator[range]:
         """Runs that cover this mask of columns, and that share out evenly among the threads."""

@@ -28,7 +28,7 @@ from depth_completion_ros.scans.blend import (
 from depth_completion_ros.scans.gate import (
     BETWEEN_SURFACES,
     EVIDENCE_SIZE,
-    RIM,
+    OVERRUN,
     UNSUPPORTED,
     classify,
     gather_evidence,
@@ -135,10 +135,8 @@ class RayCaster:
         self, layout: Layout, farthest_m: Array | float, predictor: ScanPredictor, settings: CompletionSettings
     ) -> None:
         self.layout, self.grid, self._predictor = layout, layout.grid, predictor
-        self.threads, self._limits = (
-            thread_count(settings.threads),
-            (f32(surprise(layout)), f32(settings.max_uncertainty)),
-        )
+        self.threads = thread_count(settings.threads)
+        self._limits = (f32(surprise(layout)), f32(settings.max_uncertainty))
         height, width = self.grid.shape
         # With a border, so that no candidate needs a bounds check.
         self._table = np.empty((PLANE_SIZE + EVIDENCE_SIZE, height + 1, width + 2), f32)
@@ -152,7 +150,7 @@ class RayCaster:
         height, width = self.grid.shape
         x, y = self.grid.place(azimuth, elevation)
         column, row = np.rint(x).clip(0, width - 1), np.floor(y).clip(0, height - 1)
-        outside = ~((np.abs(x - column) < 0.51) & (y >= -RIM) & (y <= height - 1 + RIM))
+        outside = ~((np.abs(x - column) < 0.51) & (y >= -OVERRUN) & (y <= height - 1 + OVERRUN))
         ends = self.layout.rows[0, [0, -1], 0]
         places = np.column_stack([(x - column).clip(-0.5, 0.5), y.clip(0, height - 1) - row, elevation.clip(*ends)])
         self._fit(column.astype(np.intp))
@@ -175,10 +173,8 @@ class RayCaster:
         elevations, x = self.grid.elevation_at(row + y), (columns[:, None] + xs).ravel()
         rows = np.column_stack([row * (self.grid.columns + 2), y, elevations])
         starts = np.flatnonzero((np.diff(columns, prepend=-2) != 1) | (np.arange(len(columns)) % CHUNK == 0))
-        runs, found = (
-            np.column_stack([columns[starts], np.diff(starts, append=len(columns))]),
-            empty_rays(len(y), len(x)),
-        )
+        runs = np.column_stack([columns[starts], np.diff(starts, append=len(columns))])
+        found = empty_rays(len(y), len(x))
 
         def cast(part: slice) -> None:
             own = Rays(*(image[part].ravel() for image in found))

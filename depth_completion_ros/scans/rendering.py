@@ -9,6 +9,7 @@ from depth_completion_ros.base.arithmetic import exp, log
 from depth_completion_ros.base.arrays import NAN, Array
 from depth_completion_ros.base.compiled import compiled
 from depth_completion_ros.base.completion import UNKNOWN, Completion
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.projection import Returns
 from depth_completion_ros.scans.contours import draw_contours
@@ -22,7 +23,7 @@ from depth_completion_ros.scans.zbuffer import Patches
 # A return lies behind a surface that is this much nearer, if parallax has moved the two by this many pixels.
 HIDDEN_BEHIND, LEAST_PARALLAX_PX = 0.9, 1.0
 # Samples are about this wide and high, unless there would be too many of them.
-SAMPLE_PX, MOST_SAMPLES = 2.2, 160_000
+SAMPLE_PX, MOST_PATCHES = 2.2, 160_000
 SHORTEST_CONTOUR_CELLS = 8
 # The extrapolation is smooth, so it is drawn at about this size and enlarged.
 EXTRAPOLATED_PIXELS = 60_000
@@ -80,9 +81,9 @@ class Rendering:
         found = extrapolate(self._caster.layout)
         inverse_depth = self._with_extrapolation(*found) if found else self.inverse_depth
         # Where the LiDAR's view was blocked, the first pixel is as likely the near object's.
-        rims = cv2.dilate(inverse_depth, np.ones((3, 3), np.uint8))
+        widened = cv2.dilate(inverse_depth, square(3))
         return self._with_returns(
-            1 / filled_from_behind(cv2.copyTo(inverse_depth, (inverse_depth > 0).view(np.uint8), rims))
+            1 / filled_from_behind(cv2.copyTo(inverse_depth, (inverse_depth > 0).view(np.uint8), widened))
         )
 
     def uncertainty(self) -> Array:
@@ -130,7 +131,7 @@ def render(
     if not rows:
         return None
     gaps = caster.layout.rows[2, rows.start : rows.stop, 0]
-    sample = max(SAMPLE_PX / max(camera.fx, camera.fy), math.sqrt(gaps.sum() * len(columns) * width / MOST_SAMPLES))
+    sample = max(SAMPLE_PX / max(camera.fx, camera.fy), math.sqrt(gaps.sum() * len(columns) * width / MOST_PATCHES))
     across = max(1, round(width / sample))
     range_image = caster.range_image(
         rows.start, np.maximum(np.ceil(gaps / sample - 0.05), 1).astype(np.intp), columns, across

@@ -9,7 +9,7 @@ from depth_completion_ros.base.arrays import NAN, Array, quantile
 from depth_completion_ros.base.completion import UNKNOWN, Completion
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.history import Past
-from depth_completion_ros.base.limits import MAX_PANORAMA_SAMPLES, MAX_SCAN_DENSITY
+from depth_completion_ros.base.limits import MAX_RANGE_IMAGE_SAMPLES, MAX_SCAN_DENSITY
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.checks import checked_pinhole, checked_pose, checked_vectors
 from depth_completion_ros.geometry.projection import Returns, project, transformed
@@ -24,7 +24,7 @@ from depth_completion_ros.scans.rendering import render
 from depth_completion_ros.settings import CompletionSettings
 
 # Unless a density is given, the 360-degree cloud's rows aim at this spacing, with so many for each ring.
-ROW_SPACING, FEWEST_ROWS, MOST_ROWS = math.radians(0.125), 2, 4
+ROW_SPACING, FEWEST_ROWS_A_RING, MOST_ROWS_A_RING = math.radians(0.125), 2, 4
 # A scan with more cells is then filled in every other column, which halves the network's work.
 MOST_CELLS_FILLED = 180_000
 
@@ -109,14 +109,16 @@ class Scan:
         if density not in self._range_images:
             caster, layout, down, across = self._caster, self._caster.layout, density, 1
             if layout.grid.ring_steps is None:  # there are two cells or more for each return
-                down = across = max(1, round(math.sqrt((density or MOST_ROWS) / 2)))
+                down = across = max(1, round(math.sqrt((density or MOST_ROWS_A_RING) / 2)))
             elif not density:
-                down = min(max(math.ceil(quantile(layout.rows[2], 0.5) / ROW_SPACING), FEWEST_ROWS), MOST_ROWS)
+                down = min(
+                    max(math.ceil(quantile(layout.rows[2], 0.5) / ROW_SPACING), FEWEST_ROWS_A_RING), MOST_ROWS_A_RING
+                )
                 if layout.has_return.size > MOST_CELLS_FILLED:
                     layout, kept = layout.at_half_the_columns()
                     farthest_m = np.broadcast_to(self._farthest_m, caster.grid.shape)[:, kept]
                     caster = RayCaster(layout, farthest_m, self._predictor, self._settings)
             height, width = layout.grid.shape
-            down = min(down, max(1, MAX_PANORAMA_SAMPLES // (across * height * width)))
+            down = min(down, max(1, MAX_RANGE_IMAGE_SAMPLES // (across * height * width)))
             self._range_images[density] = caster.range_image(0, np.full(height, down), np.arange(width), across), layout
         return self._range_images[density]

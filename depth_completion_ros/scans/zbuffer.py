@@ -59,11 +59,9 @@ def find_planes(corners: Array, fx: f32, fy: f32, cx: f32, cy: f32, first: int, 
         x, across_x, up_x = parts[0, 0, patch], parts[0, 1, patch], parts[0, 2, patch]
         y, across_y, up_y = parts[1, 0, patch], parts[1, 1, patch], parts[1, 2, patch]
         z, across_z, up_z = parts[2, 0, patch], parts[2, 1, patch], parts[2, 2, patch]
-        by_x, by_y, area = (
-            across_z * up_y - up_z * across_y,
-            up_z * across_x - across_z * up_x,
-            across_x * up_y - across_y * up_x,
-        )
+        by_x = across_z * up_y - up_z * across_y
+        by_y = up_z * across_x - across_z * up_x
+        area = across_x * up_y - across_y * up_x
         # A patch that is seen edge-on must not stray far from its own depth within its bounding box.
         stray = abs(by_x) * (abs(across_x) + abs(up_x)) + abs(by_y) * (abs(across_y) + abs(up_y))
         allowed = clip(f32(4) * (abs(across_z) + abs(up_z)), ZERO, z * HALF)
@@ -102,10 +100,8 @@ class Patches:
 
     def __init__(self, range_image: RangeImage, azimuth_step: float, camera: Camera, pose: Array, threads: int) -> None:
         self._labels, self._shape, self._threads = range_image.rays.label.ravel(), camera.shape, threads
-        self._spans, self._planes = (
-            np.empty((4, self._labels.size), np.int16),
-            np.empty((3, self._labels.size), f32),
-        )
+        self._spans = np.empty((4, self._labels.size), np.int16)
+        self._planes = np.empty((3, self._labels.size), f32)
         fx, fy, cx, cy, height, width = map(f32, (camera.fx, camera.fy, camera.cx, camera.cy, *camera.shape))
         corners, (down, across) = Corners(range_image, azimuth_step, camera, pose), range_image.rays.label.shape
         overlap = f32(np.interp(np.linalg.norm(pose[:3, 3]), [0, LONG_BASELINE_M], [OVERLAP_PX, MOST_OVERLAP_PX]))

@@ -35,7 +35,7 @@ class Beams:
         self._mixing = rng.uniform(0, 0.6) * rng.chance(0.6)
         self._blind_m = rng.log_uniform(0.1, 3 if outdoor else 1.5)
         self._is_dual = rng.chance(0.2) and sink_in
-        # Glass, mesh and dust let a part of the beam through, and wet or polished things mirror it.
+        # Glass, mesh and dust let a part of the beam through, and wet or polished objects mirror it.
         self._passing = noise.random(count) * (noise.random(count) < rng.uniform(-0.5, 0.5))
         self._nearer_wins = rng.uniform(0.5, 1)
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import grown
+from depth_completion_ros.base.masks import grown
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.simulation import silhouettes
 from depth_completion_ros.simulation.exposure import Exposure, moved
@@ -28,8 +28,8 @@ def hang_poster(frame: Exposure) -> None:
     poster = x * np.cos(angle) + y * np.sin(angle) < rng.uniform(0.1, 0.45)
     plane = typical_m(frame) * 0.4 / (1 + x * rng.uniform(-0.5, 0.5) + y * rng.uniform(-0.5, 0.5))
     noisy = plane * (1 + frame.log_uniform(3e-4, 4e-3) * frame.noise(frame.log_uniform(1, 5)))
-    for image, picture in ((frame.truth, plane), (frame.measured, noisy), (frame.rgb, cv2.flip(frame.rgb, 1))):
-        cv2.copyTo(picture, poster.view(np.uint8), image)
+    for image, flat in ((frame.truth, plane), (frame.measured, noisy), (frame.rgb, cv2.flip(frame.rgb, 1))):
+        cv2.copyTo(flat, poster.view(np.uint8), image)
     frame.contour[poster] = 0
     frame.contour[grown(poster, 1) & grown(~poster, 1)] = 1
 

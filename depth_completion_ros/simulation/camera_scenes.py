@@ -1,4 +1,4 @@
-"""What a depth camera meets besides rooms: foliage, and things on a table, seen from close by and from above."""
+"""What a depth camera meets besides rooms: foliage, and objects on a table, seen from close by and from above."""
 
 import math
 from functools import lru_cache
@@ -35,7 +35,7 @@ def crate(scene: Scene, x: float, z: float) -> None:
         scene.add((side * half, height / 2, 0), (0.02, height, 2 * half), BOX, (0, 0, -side * lean))
 
 
-def small_things(scene: Scene, x: float, z: float) -> None:
+def small_objects(scene: Scene, x: float, z: float) -> None:
     rng = scene.rng
     for _ in range(rng.randint(3, 14)):
         scene.begin(x + rng.gauss(0, 0.35), z + rng.gauss(0, 0.35))
@@ -85,17 +85,17 @@ def bare_room(rng: Rng) -> Array:
 
 
 @lru_cache(maxsize=8192)
-def near_things(seed: str) -> Array:
+def near_objects(seed: str) -> Array:
     scene = Scene(Rng(seed))
     rng = scene.rng
-    for make in (small_things, small_things, *rng.choices([leafy_plant, small_things, crate], [3, 2, 1], k=5)):
+    for make in (small_objects, small_objects, *rng.choices([leafy_plant, small_objects, crate], [3, 2, 1], k=5)):
         angle, distance = rng.uniform(0, math.tau), rng.uniform(1.1 if make is leafy_plant else 0.3, 2.2)
         make(scene, distance * math.sin(angle), distance * math.cos(angle))
     return scene.table()
 
 
-def with_near_things(solids: Array, seed: str) -> Array:
-    added = near_things(seed).copy()
+def with_near_objects(solids: Array, seed: str) -> Array:
+    added = near_objects(seed).copy()
     added[:, OBJECT] += solids[:, OBJECT].max()
     return np.vstack([solids, added])
 

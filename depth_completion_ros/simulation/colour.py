@@ -6,10 +6,10 @@ from torch import Tensor
 
 from depth_completion_ros.simulation.raycast import cast
 from depth_completion_ros.simulation.solids import OBJECT
-from depth_completion_ros.simulation.textures import SIDE, picture
+from depth_completion_ros.simulation.textures import SIDE, texture
 from depth_completion_ros.simulation.view import SKY_M, View, blurred, dot, unit
 
-PICTURES = 2
+TEXTURES = 2
 
 
 def albedo(view: View, points: Tensor, is_plain: bool) -> Tensor:
@@ -37,9 +37,9 @@ def albedo(view: View, points: Tensor, is_plain: bool) -> Tensor:
 
 
 def printed(view: View, points: Tensor, normals: Tensor, plain: Tensor) -> Tensor:
-    """Some objects bear a picture in place of their `plain` albedo, each at a size and place of its own."""
+    """Some objects bear a texture in place of their `plain` albedo, each at a size and place of its own."""
     count = len(view.solids)
-    pictures = torch.from_numpy(np.stack([picture(view.rng) for _ in range(PICTURES)])).to(view.device)
+    textures = torch.from_numpy(np.stack([texture(view.rng) for _ in range(TEXTURES)])).to(view.device)
     texels_a_metre = 40 * 20 ** view.uniform(count) * (0.3 if view.outdoor else 1)
     table = torch.stack([texels_a_metre, view.uniform(count), view.uniform(count)], 1)
     scale, choice, start = table[view.solids[:, OBJECT].long() % count][view.solid].unbind(-1)
@@ -47,7 +47,7 @@ def printed(view: View, points: Tensor, normals: Tensor, plain: Tensor) -> Tenso
     level = upwards > 0.7
     across, along = torch.where(level | (forwards > sideways), x, z), torch.where(level, z, y)
     column, row = ((place * scale + start * SIDE).floor().long() % SIDE for place in (across, along))
-    texels = pictures[(start * 1000).long() % PICTURES, row, column].permute(2, 0, 1) / 255
+    texels = textures[(start * 1000).long() % TEXTURES, row, column].permute(2, 0, 1) / 255
     return torch.where(choice < view.rng.uniform(0, 0.7), texels.clamp(min=0.02), plain)
 
 

@@ -9,7 +9,7 @@ from depth_completion_ros.simulation.solids import LOSS
 from depth_completion_ros.simulation.view import SKY_M, View, blurred, dilated, dot, unit
 
 # As a share of the depth, over two pixels.
-LEAST_BEND = 0.004
+LEAST_CREASE = 0.004
 
 
 def holes(view: View, points: Tensor, normals: Tensor, at_edge: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ def holes(view: View, points: Tensor, normals: Tensor, at_edge: Tensor) -> Tenso
         projector = view.eye + view.pose @ baseline
         beams = unit(points - projector)
         hole |= cast(view.solids, projector, beams)[0] < dot(points - projector, beams) * 0.985
-    if rng.chance(0.5):  # dark and shiny things
+    if rng.chance(0.5):  # dark and shiny objects
         hole |= view.solids[:, LOSS][view.solid] > (0.5 + 0.2 * ragged).clamp(min=0.15)
     if view.outdoor or rng.chance(0.12):  # out of range
         hole |= view.depth > (between(12, 60) if view.outdoor else between(3, 7)) * (1 + 0.05 * ragged)
@@ -39,7 +39,7 @@ def contours(view: View) -> Tensor:
     middle = inverse[2:-2, 2:-2]
     bend = (inverse[2:-2, 4:] + inverse[2:-2, :-4] - 2 * middle).abs()
     bend = bend + (inverse[4:, 2:-2] + inverse[:-4, 2:-2] - 2 * middle).abs()
-    return view.contour & (dilated(bend / middle, 3) > LEAST_BEND)
+    return view.contour & (dilated(bend / middle, 3) > LEAST_CREASE)
 
 
 def measure(view: View, points: Tensor, normals: Tensor) -> Tensor:
@@ -67,3 +67,18 @@ def measure(view: View, points: Tensor, normals: Tensor) -> Tensor:
     if rng.chance(0.6):
         inverse = (inverse / disparity_step).round() * disparity_step
     return torch.where(hole | (moved == 0) | (inverse < 0.005), 0, 1 / inverse)
+
+
+def as_a_depth_image(view: View) -> Tensor:
+    """Edges that wobble, no thin parts, ramps where holes were filled, and noise that grows with distance."""
+    between = view.rng.uniform
+    wobble = between(0, 1.2)
+    depth = view.depth_at(view.row + wobble * view.smooth_noise(6), view.column + wobble * view.smooth_noise(6))
+    # An opening and a closing, which between them leave obstacles a little wider.
+    depth = -dilated(-dilated(depth, 3), 7)
+    depth = dilated(depth, 3)
+    size = view.rng.choice([3, 5, 7, 9])
+    soft = blurred(blurred(depth, size), size)
+    depth = torch.lerp(depth, soft, (view.smooth_noise(30) + between(-1, 0.5)).clamp(0, 1))
+    noise = between(0, 0.006) * view.smooth_noise(25) + between(0, 0.0015) * depth.clamp(max=8) * view.smooth_noise(3)
+    return depth * (1 + noise)

@@ -49,7 +49,7 @@ class Exposure:
         return int(self.rng.integers(self.shape[1])), int(self.rng.integers(self.shape[0]))
 
     def frayed(self, mask: Array, reach_px: float) -> Array:
-        """A uint8 mask as bool, with its rim moved in and out by about so much."""
+        """A uint8 mask as bool, with its boundary moved in and out by about so much."""
         if reach_px < 1:
             return mask > 0
         soft = cv2.blur(mask.astype(np.float32), (2 * round(reach_px) + 1,) * 2)

@@ -6,8 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.simulation.beams import Beams
 from depth_completion_ros.simulation.raycast import MISS_M
+from depth_completion_ros.simulation.scan_patterns import rings, without_rings
 from depth_completion_ros.simulation.solids import OBJECT
 from depth_completion_ros.simulation.view import View, dilated
 
@@ -24,33 +26,20 @@ def bounds(view: View) -> tuple[float, float, float, float]:
     return left, right, min(bottom, top - 0.02), top
 
 
-def spinning(view: View, row_step: float, column_step: float) -> tuple[Tensor, Tensor, Tensor]:
-    """Azimuth, elevation and beam of each ray. Beams spread out towards the ground."""
-    rng = view.rng
-    left, right, bottom, top = bounds(view)
-    beams, columns = int((top - bottom) / row_step) + 1, int((right - left) / column_step) + 1
-    beam = view.count(beams)
-    spread = rng.uniform(0, 0.5) * (beam - rng.uniform(10, 35)).clamp(min=0)
-    elevation = top - row_step * (beam + spread + rng.uniform(0, 0.15) * view.normal(beams) + rng.random())
-    azimuth = left + column_step * (view.count(columns) + view.uniform(beams, 1) * rng.chance(0.8))
-    # Beams that do not start on the axis of rotation trace slightly tilted lines.
-    tilt = view.normal(beams, 1) * (azimuth - (left + right) / 2) * rng.uniform(0, 0.004)
-    return azimuth.flatten(), (elevation[:, None] + tilt).flatten(), beam.repeat_interleave(columns)
-
-
-def solid_state(view: View) -> tuple[Tensor, Tensor, Tensor]:
-    """Scattered rays, or a rosette."""
-    rng = view.rng
-    left, right, bottom, top = bounds(view)
-    density = rng.log_uniform(0.004, 0.015) if rng.chance(0.5) else rng.log_uniform(0.003, 0.15)
-    count = int(density * (right - left) * (top - bottom) * view.focal**2) + 1
-    if rng.chance(0.15):
-        time, ratio = view.count(count) * rng.uniform(0.015, 0.06), rng.uniform(0.55, 0.8)
-        across = 0.5 + 0.35 * (time.cos() + (ratio * time).cos())
-        upward = 0.5 + 0.35 * (time.sin() - (ratio * time).sin())
+def beam_angles(view: View, on_a_car: bool, noise: np.random.Generator) -> tuple[Array, Array, Array]:
+    """Azimuth, elevation and beam of each ray. A car has a scanner of the 64-beam class, and the rest 8 to 128."""
+    rng, (left, right, bottom, top) = view.rng, bounds(view)
+    has_rings = on_a_car or not rng.chance(0.25 if view.outdoor else 0.7)
+    if on_a_car:
+        gap, step = math.radians(rng.uniform(0.3, 0.42)), math.radians(rng.uniform(0.15, 0.2))
+    elif has_rings:
+        gap, step = rng.log_uniform(2, 30) / view.focal, rng.log_uniform(1, 6) / view.focal
     else:
-        across, upward = view.uniform(count).sort().values, view.uniform(count)
-    return left + (right - left) * across, bottom + (top - bottom) * upward, torch.zeros_like(across)
+        gap = step = (rng.log_uniform(8, 16) if rng.chance(0.5) else rng.log_uniform(2.6, 18)) / view.focal
+    shape = int((top - bottom) / gap) + 2, int((right - left) / step) + 2
+    pattern = rings(shape, gap, step, rng, noise) if has_rings else without_rings(shape, gap, rng, noise)
+    elevations = top - gap * rng.random() - np.r_[0, np.cumsum(pattern.gaps)]
+    return left + step * pattern.x, np.interp(pattern.y, np.arange(shape[0]), elevations), pattern.beam
 
 
 def mounting(view: View, on_a_car: bool) -> Tensor:
@@ -69,14 +58,9 @@ def direction(azimuth: Tensor, elevation: Tensor) -> Tensor:
 def scan(view: View) -> Tensor:
     """The sparse depth image, in metres, with 0 where no return lands."""
     rng, between = view.rng, view.rng.uniform
-    on_a_car = view.outdoor and rng.chance(0.4)  # the 64-beam class; the rest run from 128 beams to 8
-    if on_a_car:
-        pattern = spinning(view, math.radians(between(0.3, 0.42)), math.radians(between(0.15, 0.2)))
-    elif rng.chance(0.25 if view.outdoor else 0.7):
-        pattern = solid_state(view)
-    else:
-        pattern = spinning(view, rng.log_uniform(2, 30) / view.focal, rng.log_uniform(1, 6) / view.focal)
-    azimuth, elevation, beam = pattern
+    on_a_car, noise = view.outdoor and rng.chance(0.4), np.random.default_rng(rng.getrandbits(62))
+    *angles, beam = beam_angles(view, on_a_car, noise)
+    azimuth, elevation = torch.from_numpy(np.array(angles, np.float32)).to(view.device)
     rays, mount = direction(azimuth, elevation), mounting(view, on_a_car)
 
     # The vehicle drives on while the head turns.
@@ -85,8 +69,8 @@ def scan(view: View) -> Tensor:
     on_road = (view.solids[:, OBJECT] == ROAD_OBJECT).cpu().numpy() & view.outdoor
     reach_m = np.where(on_road, between(25, 90), between(75, 85) if rng.chance(0.7) else between(40, 150))
     # An image's truth has one surface for each pixel, so these beams do not sink in.
-    beams = Beams(view.solids, view.outdoor, reach_m, rng, np.random.default_rng(rng.getrandbits(62)), sink_in=False)
-    found = beams.returns((view.pose @ rays.T).cpu().numpy(), origins.T.cpu().numpy(), beam.long().cpu().numpy())
+    beams = Beams(view.solids, view.outdoor, reach_m, rng, noise, sink_in=False)
+    found = beams.returns((view.pose @ rays.T).cpu().numpy(), origins.T.cpu().numpy(), beam)
     ray, range_m = (torch.from_numpy(part).to(view.device) for part in found)
 
     slip = between(0, 0.0012) * view.outdoor  # calibration error

@@ -1,11 +1,11 @@
-"""Holes that are things: objects and surfaces that are too dark, shiny, clear, far or near for a depth camera."""
+"""Holes that are not empty: objects and surfaces that are too dark, shiny, clear, far or near for a depth camera."""
 
 import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import grown
-from depth_completion_ros.recordings.datasets.surfaces import some_surfaces, with_their_edges
+from depth_completion_ros.base.masks import grown, square
+from depth_completion_ros.recordings.datasets.holes import some_surfaces, with_their_edges
 from depth_completion_ros.simulation import silhouettes
 from depth_completion_ros.simulation.camera_faults import add_false_blobs, in_dots
 from depth_completion_ros.simulation.exposure import Exposure
@@ -27,7 +27,7 @@ def behind(image: Array, mask: Array) -> Array:
 
 def make_transparent(frame: Exposure, mask: Array) -> Array:
     """Glass shows by its outline and its glints. Gives the part that returns nothing: the rest gives the background."""
-    rng, outline = frame.rng, cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8))
+    rng, outline = frame.rng, cv2.morphologyEx(mask.view(np.uint8), cv2.MORPH_GRADIENT, square(2))
     frame.paint(behind(frame.rgb, mask), frame.softened(mask) * np.float32(rng.uniform(0.7, 1)))
     glints = np.abs(frame.noise(frame.log_uniform(3, 14))) < 0.15
     frame.paint(np.full(3, rng.uniform(120, 255)), (mask & glints) * np.float32(rng.uniform(0.05, 0.5)))

@@ -15,7 +15,7 @@ def legs(scene: Scene, width: float, depth: float, height: float, thickness: flo
             scene.add(centre, (thickness, height, thickness), shape)
 
 
-def things_on(scene: Scene, width: float, depth: float, height: float, most: int) -> None:
+def objects_on(scene: Scene, width: float, depth: float, height: float, most: int) -> None:
     rng = scene.rng
     count = rng.randint(0, most)
     for x, z in [scene.place(rng.either_way(width / 2), rng.either_way(depth / 2)) for _ in range(count)]:
@@ -33,7 +33,7 @@ def table(scene: Scene) -> None:
         scene.begin(*scene.place(0, 0), scene.yaw, loss=between(0, 1))
         scene.add((0, height + 0.32, 0.1), (between(0.4, 0.9), between(0.3, 0.45), 0.04))
         scene.add((0, height + 0.08, 0.13), (0.08, 0.16, 0.04))
-    things_on(scene, width, depth, height, 9)
+    objects_on(scene, width, depth, height, 9)
 
 
 def chair(scene: Scene) -> None:
@@ -52,7 +52,7 @@ def sofa_or_bed(scene: Scene) -> None:
     scene.add((0, 0.5, depth / 2), (width, between(0.7, 1.1), between(0.08, 0.3)), (0.62, 0.62, 0.5))
     for side in (-1, 1) if depth < 1.3 else ():
         scene.add((side * width / 2, 0.35, 0), (0.22, 0.7, depth), SOFT)
-    things_on(scene, width * 0.8, depth * 0.8, 0.5, 4)
+    objects_on(scene, width * 0.8, depth * 0.8, 0.5, 4)
 
 
 def shelves(scene: Scene) -> None:
@@ -64,10 +64,8 @@ def shelves(scene: Scene) -> None:
     for level in range(count + 1):
         scene.add((0, pitch * level, 0), (width, 0.03, depth))
         if level < count and rng.chance(0.7):  # books
-            centre, size = (
-                (rng.either_way(width / 6), pitch * (level + 0.35), 0),
-                (width * 0.6, 0.7 * pitch, depth * 0.7),
-            )
+            centre = (rng.either_way(width / 6), pitch * (level + 0.35), 0)
+            size = (width * 0.6, 0.7 * pitch, depth * 0.7)
             scene.add(centre, size, fill=between(0.4, 0.9), grain=-between(0.05, 0.3))
 
 
@@ -75,7 +73,7 @@ def cabinet(scene: Scene) -> None:
     between = scene.rng.uniform
     width, depth, height = between(0.4, 2.4), between(0.35, 0.7), between(0.5, 2.1)
     scene.add((0, height / 2, 0), (width, height, depth))
-    things_on(scene, width, depth, height, 4)
+    objects_on(scene, width, depth, height, 4)
 
 
 def plant(scene: Scene) -> None:
@@ -101,7 +99,7 @@ def counter(scene: Scene) -> None:
     scene.add((0, 0.43, 0), (width, 0.86, 0.6))
     scene.add((0, 0.88, -0.02), (width, 0.04, 0.66))
     scene.add((rng.either_way(0.4), between(1.75, 1.9), 0.15), (width * between(0.5, 1), between(0.6, 0.9), 0.36))
-    things_on(scene, width, 0.4, 0.9, 12)
+    objects_on(scene, width, 0.4, 0.9, 12)
 
 
 def heap(scene: Scene) -> None:
@@ -188,7 +186,7 @@ def room(rng: Rng) -> Scene:
         if math.hypot(x, z) > 0.9:
             furnish(scene, x, z, rng.uniform(0, math.tau))
     scene.begin()
-    things_on(scene, 6, 6, 0, 12)
+    objects_on(scene, 6, 6, 0, 12)
     return scene
 
 

@@ -12,9 +12,8 @@ from depth_completion_ros.scans.cells import row_geometry
 from depth_completion_ros.simulation.beams import Beams, first_hits
 from depth_completion_ros.simulation.rng import Rng
 from depth_completion_ros.simulation.scan_patterns import random_pattern
-from depth_completion_ros.simulation.solids import rotation
+from depth_completion_ros.simulation.solids import MOST_PLACINGS, rotation
 
-MOST_PLACINGS = 4
 FEWEST_RETURNS = 20
 # The scenes have x right, y up and z forward; a LiDAR has x forward, y left and z up.
 WORLD_FROM_LEVEL = np.array([[0.0, -1, 0], [0, 0, 1], [1, 0, 0]])
@@ -100,7 +99,7 @@ def scan_patch(solids: Array, outdoor: bool, shape: tuple[int, int], rng: Rng) -
     asked_x, asked_y = (start + scanner.noise.random(len(rows)) for start in (columns - 0.5, rows))
     origin = np.zeros((3, 1))
     first_m, last_m, lost = scanner.beams.echoes(*scanner.in_scene(scanner.rays(asked_x, asked_y), origin))
-    # No scan tells which of two echoes is the thing that matters.
+    # No scan tells which of two echoes is the object that matters.
     truth_m = np.where(scanner.noise.random(len(rows)) < 0.6, first_m, last_m)
     scanned = (asked_y < min(scanner.pattern.y.max() + 0.25, shape[0] - 1)) & (scanner.noise.random(len(rows)) >= lost)
     asked = ((asked_x, x), (asked_y, y), (truth_m, range_m))

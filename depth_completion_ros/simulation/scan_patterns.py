@@ -1,4 +1,4 @@
-"""Where a LiDAR's rays fall in a patch of its grid. No make or mount is favoured."""
+"""Where a LiDAR's rays fall: in a patch of any make's grid for training, and evenly for the demo and the tests."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.geometry.camera import Camera
+from depth_completion_ros.geometry.projection import project
+from depth_completion_ros.geometry.spherical import cartesian
 from depth_completion_ros.simulation.rng import Rng
 
 
@@ -20,9 +23,8 @@ class Pattern(NamedTuple):
     has_rings: bool
 
 
-def rings(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
-    height, gap = shape[0], math.radians(rng.log_uniform(0.15, 6))
-    column_width = min(math.radians(rng.log_uniform(0.08, 0.8)), gap * 1.5)
+def rings(shape: tuple[int, int], gap: float, column_width: float, rng: Rng, noise: np.random.Generator) -> Pattern:
+    height = shape[0]
     log_gaps = noise.normal(0, rng.log_uniform(0.005, 0.2), height - 1)
     if rng.chance(0.35):  # close together in one band, and ever wider outside it
         outside = np.abs(np.arange(height - 1) - rng.uniform(0, height)) - rng.uniform(0, height / 2)
@@ -60,8 +62,8 @@ def lines(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> tuple
     return x + shape[1] / 2, y + shape[0] / 2, beam.astype(int)
 
 
-def without_rings(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
-    (height, width), cell = shape, math.radians(rng.log_uniform(0.07, 1.5 if rng.chance(0.85) else 4))
+def without_rings(shape: tuple[int, int], cell: float, rng: Rng, noise: np.random.Generator) -> Pattern:
+    height, width = shape
     if rng.chance(0.3):
         count = int(height * width * rng.log_uniform(0.2, 1.5))
         x, y = np.sort(noise.uniform(-0.5, width - 0.5, count)), noise.uniform(-0.5, height - 0.5, count)
@@ -73,4 +75,28 @@ def without_rings(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) 
 
 
 def random_pattern(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> Pattern:
-    return (rings if rng.chance(0.6) else without_rings)(shape, rng, noise)
+    if rng.chance(0.6):
+        gap = math.radians(rng.log_uniform(0.15, 6))
+        return rings(shape, gap, min(math.radians(rng.log_uniform(0.08, 0.8)), gap * 1.5), rng, noise)
+    return without_rings(shape, math.radians(rng.log_uniform(0.07, 1.5 if rng.chance(0.85) else 4)), rng, noise)
+
+
+def even_rings(beams: int, columns: int, top_deg: float = 12.0, bottom_deg: float = -18.0) -> Array:
+    """Unit rays [3, beams * columns] of one turn, beam by beam."""
+    elevation = np.radians(np.linspace(top_deg, bottom_deg, beams))[:, None]
+    return cartesian(np.linspace(np.pi, -np.pi, columns, endpoint=False), elevation, np.ones(1)).reshape(3, -1)
+
+
+def even_scatter(count: int, rng: np.random.Generator, top_deg: float = 52.0, bottom_deg: float = -7.0) -> Array:
+    """Unit rays [3, count] of a scanner that never repeats its pattern, with the field of a Mid-360."""
+    azimuth = rng.uniform(-np.pi, np.pi, count)
+    return cartesian(azimuth, np.radians(rng.uniform(bottom_deg, top_deg, count)), np.ones(1))
+
+
+def rings_in_image(shape: tuple[int, ...], focal_px: float, row_step_deg: float, column_step_deg: float) -> Array:
+    """The pixels in which even rings round the camera's centre fall."""
+    half_height, half_width = (math.atan(side / 2 / focal_px) for side in shape)
+    azimuth = np.arange(-half_width, half_width, math.radians(column_step_deg))
+    elevation = np.arange(-half_height, half_height, math.radians(row_step_deg))[:, None]
+    camera = Camera(shape[1], shape[0], focal_px, focal_px, shape[1] / 2, shape[0] / 2)
+    return project(cartesian(azimuth, elevation, np.ones(1)).reshape(3, -1)[[1, 2, 0]], camera).image(shape) > 0

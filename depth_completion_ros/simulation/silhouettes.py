@@ -1,4 +1,4 @@
-"""Outlines of things, as uint8 masks. Harmless holes get the same ones, so that a shape alone clears no hole."""
+"""Outlines of objects, as uint8 masks. Harmless holes get the same ones, so that a shape alone clears no hole."""
 
 import math
 
@@ -11,7 +11,7 @@ from depth_completion_ros.simulation.exposure import Exposure
 
 
 def own_axes(frame: Exposure) -> tuple[Array, Array]:
-    """Each pixel's place across and along a thing that lies anywhere, and often upright or level."""
+    """Each pixel's place across and along an object that lies anywhere, and often upright or level."""
     rng, (column, row) = frame.rng, frame.place()
     angle = rng.integers(4) * math.pi / 2 + rng.choice([0, 0.05, 1], p=[0.3, 0.25, 0.45]) * rng.normal()
     y, x = np.indices(frame.shape, np.float32, sparse=True)

@@ -14,6 +14,8 @@ from depth_completion_ros.simulation.rng import Rng
 
 Triple = tuple[float, float, float]
 
+# A sensor that sees little of a scene is placed anew, up to so many times.
+MOST_PLACINGS = 4
 # Where each property starts in a solid's row.
 CENTRE, BOUND, TO_UNIT, ROUNDING, FILL, GRAIN, OBJECT, LOSS, GLASS = 0, 3, 4, 13, 16, 17, 18, 19, 20
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import grown, square
+from depth_completion_ros.base.masks import grown, square
 from depth_completion_ros.simulation.exposure import Exposure
 
 # A usual focal length, in image widths.

@@ -1,4 +1,4 @@
-"""Pictures to hang on surfaces: prints, labels, tiles and boards, with edges as strong as any object's."""
+"""Textures for surfaces: prints, labels, tiles and boards, with edges as strong as any object's."""
 
 import cv2
 import numpy as np
@@ -15,7 +15,7 @@ def any_colour(rng: Rng) -> tuple[float, ...]:
     return tuple(grey + rng.either_way(saturation) for _ in range(3))
 
 
-def picture(rng: Rng) -> Array:
+def texture(rng: Rng) -> Array:
     """uint8 [SIDE, SIDE, 3]. Shapes of all sizes that cover each other have the statistics of a photograph."""
     image = np.empty((SIDE, SIDE, 3), np.uint8)
     image[:] = np.clip(any_colour(rng), 0, 255)

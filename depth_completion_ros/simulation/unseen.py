@@ -1,7 +1,7 @@
-"""Things that leave only a hole, such as obstacles inside the minimum range and glass, beside holes that hide nothing.
+"""Objects that leave only a hole, such as glass and those inside the minimum range, beside holes that hide nothing.
 
 This is what the hole network learns from, so a pixel here is one of its cells. The chances are its prior. Where a pale
-thing would not show, nearly every thick hole hides one, so that only evidence clears a hole.
+object would not show, nearly every thick hole hides one, so that only evidence clears a hole.
 """
 
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, quantile
-from depth_completion_ros.images.cells import grown, opened, spread
+from depth_completion_ros.base.masks import grown, opened, spread, square
 from depth_completion_ros.recordings.datasets.holes import ragged_patches
 from depth_completion_ros.simulation import silhouettes
 from depth_completion_ros.simulation.camera_faults import (
@@ -25,8 +25,8 @@ from depth_completion_ros.simulation.camera_faults import (
 from depth_completion_ros.simulation.exposure import Exposure, moved
 from depth_completion_ros.simulation.lost_surfaces import darken, make_transparent
 
-# Each outline's share of the holes, the chance that it is a thing's, and the chance that the picture then lacks the
-# thing altogether, as when parallax has put it far aside.
+# Each outline's share of the holes, the chance that it is an object's, and the chance that the colour image then
+# lacks the object altogether, as when parallax has put it far aside.
 OUTLINES: dict[Callable[[Exposure], Array], tuple[float, float, float]] = {
     silhouettes.block: (0.25, 0.55, 0.02),
     silhouettes.body: (0.15, 0.45, 0.01),
@@ -37,8 +37,8 @@ OUTLINES: dict[Callable[[Exposure], Array], tuple[float, float, float]] = {
     silhouettes.blotches: (0.08, 0.35, 0.0),
 }
 THICK = 5
-# A picture is blank where it varies by less than this share of its brightness.
-BLANK, THING_IF_BLANK = 0.014, 0.85
+# An image is blank where it varies by less than this share of its brightness.
+BLANK, OBJECT_IF_BLANK = 0.014, 0.85
 
 
 def make_plain(frame: Exposure) -> None:
@@ -65,7 +65,7 @@ def add_pattern(frame: Exposure) -> None:
 
 
 def grain_of(rgb: Array) -> float:
-    """Second differences in both directions leave little of a picture but its noise, whose median they make 4."""
+    """Second differences in both directions leave little of an image but its noise, whose median they make 4."""
     return quantile(np.abs(cv2.Sobel(rgb[::3, ::3, 1].copy(), cv2.CV_32F, 2, 2)).ravel(), 0.5) / 4
 
 
@@ -94,7 +94,7 @@ def add_harmless_holes(frame: Exposure, hidden: Array) -> None:
         else:
             cv2.line(hole, start.tolist(), (start + rng.integers(-25, 25, 2)).tolist(), 1, int(rng.integers(1, 3)))
     frame.measured[hole > 0] = 0
-    if frame.chance(0.4):  # a near thing comes from the border, and what has come in of it may look like a speckle
+    if frame.chance(0.4):  # a near object comes from the border, and what has come in of it may look like a speckle
         thick = opened(hole, THICK)
         at_border = thick.copy()
         at_border[1:-1, 1:-1] = False
@@ -107,7 +107,7 @@ def is_blank(frame: Exposure, mask: Array) -> bool:
 
 
 def look_of(frame: Exposure, mask: Array) -> Array:
-    """A thing has the colour of what it covers, any other, or a pattern. It has the picture's noise too."""
+    """An object has the colour of what it covers, any other, or a pattern. It has the image's noise too."""
     rng, look = frame.rng, frame.rng.choice(["pale", "coloured", "patterned"], p=[0.6, 0.27, 0.13])
     if look == "patterned":
         other = np.roll(cv2.flip(frame.rgb, int(rng.integers(-1, 2))), frame.place(), (1, 0))
@@ -127,7 +127,7 @@ def look_of(frame: Exposure, mask: Array) -> Array:
 
 
 def show(frame: Exposure, mask: Array) -> None:
-    """The colour camera stands aside, and sees a near thing in another place."""
+    """The colour camera stands aside, and sees a near object in another place."""
     rng = frame.rng
     aside = rng.choice([-1, 1]) * frame.log_uniform(1, 22) * frame.chance(0.55)
     shifted = moved(mask, aside, rng.normal(0, 0.15) * aside)
@@ -138,7 +138,7 @@ def show(frame: Exposure, mask: Array) -> None:
 
 
 def moved_to_an_edge(frame: Exposure, mask: Array) -> Array:
-    """There, a thing's hole must be told from a projector's shadow."""
+    """There, an object's hole must be told from a projector's shadow."""
     jumps = np.flatnonzero(np.abs(frame.truth[:, 2:] - frame.truth[:, :-2]) > 0.15 * frame.truth[:, 2:])
     left, top, width, height = cv2.boundingRect(mask)
     if not len(jumps) or not (0 < left < frame.shape[1] - width and 0 < top < frame.shape[0] - height):
@@ -156,15 +156,15 @@ def measure_falsely(frame: Exposure, within: Array, false: Array) -> None:
     false |= frame.measured != before
 
 
-def measure_in_dots(frame: Exposure, thing: Array, false: Array) -> None:
-    """These are true: the thing is dark, and stands at any depth."""
+def measure_in_dots(frame: Exposure, mask: Array, false: Array) -> None:
+    """These are true: the object is dark, and stands at any depth."""
     uneven = frame.log_uniform(0.003, 0.1) * frame.noise(frame.log_uniform(40, 150))
     depth_m = (
         typical_m(frame)
         * frame.log_uniform(0.15, 1.3)
         * (1 + uneven + 0.01 * frame.grain(1)[..., 0] * frame.rng.random())
     )
-    dots = thing & in_dots(frame)
+    dots = mask & in_dots(frame)
     frame.measured[dots], false[dots] = depth_m[dots], False
 
 
@@ -182,14 +182,14 @@ def lose_what_is_too_near(frame: Exposure, hidden: Array, false: Array) -> None:
 def add_outlined_hole(frame: Exposure, hidden: Array, false: Array) -> None:
     rng, outlines = frame.rng, list(OUTLINES)
     outline = outlines[rng.choice(len(outlines), p=[share for share, _, _ in OUTLINES.values()])]
-    mask, (_, is_thing, is_missing) = outline(frame), OUTLINES[outline]
+    mask, (_, is_object, is_missing) = outline(frame), OUTLINES[outline]
     if frame.chance(0.3):
         mask = moved_to_an_edge(frame, mask)
     if not mask.any() or mask.mean() > 0.5:
         return
     hole = frame.frayed(mask, rng.uniform(0.8, 2.5) * frame.chance(0.45)) | (mask & ~opened(mask, 3)).view(bool)
     frame.measured[hole] = 0
-    if frame.chance(is_thing):
+    if frame.chance(is_object):
         hidden |= hole
         if not frame.chance(is_missing):
             show(frame, mask)
@@ -198,14 +198,14 @@ def add_outlined_hole(frame: Exposure, hidden: Array, false: Array) -> None:
         if frame.chance(0.15):
             measure_in_dots(frame, hole, false)
             return
-    elif frame.chance(THING_IF_BLANK) and is_blank(frame, mask):
+    elif frame.chance(OBJECT_IF_BLANK) and is_blank(frame, mask):
         hidden |= hole
     if frame.chance(0.15):
         measure_falsely(frame, hole, false)
         hidden |= hole
 
 
-def add_small_things(frame: Exposure, hidden: Array) -> None:
+def add_small_objects(frame: Exposure, hidden: Array) -> None:
     """Their holes are no larger than drop-outs, so only their colour gives them away."""
     rng = frame.rng
     for _ in range(rng.integers(1, 6)):
@@ -227,28 +227,28 @@ def lose_an_object(frame: Exposure, hidden: Array) -> None:
     areas = np.bincount(labels.ravel())
     fitting = np.flatnonzero((areas > 30) & (areas < labels.size / 8))
     if len(fitting := fitting[fitting > 0]):
-        thing = grown(labels == frame.rng.choice(fitting), 1)
-        hole = thing | frame.frayed(thing.view(np.uint8), frame.rng.uniform(0, 2.5))
-        if frame.chance(0.3) and thing.mean() < 0.03:
-            hole = make_transparent(frame, thing)
+        mask = grown(labels == frame.rng.choice(fitting), 1)
+        hole = mask | frame.frayed(mask.view(np.uint8), frame.rng.uniform(0, 2.5))
+        if frame.chance(0.3) and mask.mean() < 0.03:
+            hole = make_transparent(frame, mask)
         elif frame.chance(0.4):
-            darken(frame, thing)
+            darken(frame, mask)
             hole &= ~(in_dots(frame) & frame.chance(0.6))
         frame.measured[hole] = 0
-        hidden |= thing & hole
+        hidden |= mask & hole
 
 
 def add_glass(frame: Exposure, hidden: Array) -> None:
-    """A bottle or a tumbler shows by its rim and highlights. Parts of it return nothing, the rest what lies behind."""
+    """A bottle shows by its outline and highlights. Parts of it return nothing, the rest what lies behind."""
     rng, mask = frame.rng, silhouettes.body(frame, (14, 60))
-    rim = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((rng.integers(2, 4),) * 2, np.uint8))
+    outline = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, square(int(rng.integers(2, 4))))
     glints, strength = np.abs(frame.noise(frame.log_uniform(3, 14))) < 0.15, frame.log_uniform(0.15, 1)
     haze = mask * strength * (rng.uniform(0, 0.25) + rng.uniform(0.1, 0.6) * glints).astype(np.float32)
     frame.paint(np.full(3, rng.uniform(120, 255)), haze)
-    frame.paint(np.full(3, rng.uniform(0, 255)), rim * strength * (0.45 + 0.25 * frame.noise(6)).clip(0, 1))
+    frame.paint(np.full(3, rng.uniform(0, 255)), outline * strength * (0.45 + 0.25 * frame.noise(6)).clip(0, 1))
     hole = frame.frayed(grown(mask, 1).view(np.uint8), 2) & (frame.noise(12) > rng.uniform(-2, 0.3))
     if frame.chance(0.5):
-        hole &= grown(rim, int(rng.integers(1, 5)))
+        hole &= grown(outline, int(rng.integers(1, 5)))
     if frame.chance(0.5):  # refraction
         frame.measured *= 1 + mask * frame.log_uniform(0.005, 0.06) * frame.noise(8)
     frame.measured[hole] = 0
@@ -267,15 +267,15 @@ def photograph_again(frame: Exposure) -> None:
         rgb = rgb + noise * np.float32(frame.log_uniform(0.3, 4))
     frame.rgb = rgb
     spoil_colour(frame, most_slip_px=3)
-    picture = frame.rgb.round().astype(np.uint8)
+    encoded = frame.rgb.round().astype(np.uint8)
     if frame.chance(0.3):
-        jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 98))])[1]
-        picture = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
-    frame.rgb = picture
+        jpeg = cv2.imencode(".jpg", encoded, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(70, 98))])[1]
+        encoded = np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_COLOR))
+    frame.rgb = encoded
 
 
-def add_holes_and_things(frame: Exposure) -> tuple[Array, Array, Array]:
-    """The pixels in which a thing is hidden, those of which that is known, and the false measurements.
+def add_holes_and_objects(frame: Exposure) -> tuple[Array, Array, Array]:
+    """The pixels in which an object is hidden, those of which that is known, and the false measurements.
 
     Of the scene's own wide holes, nothing is known.
     """
@@ -299,6 +299,6 @@ def add_holes_and_things(frame: Exposure) -> tuple[Array, Array, Array]:
     for _ in range(frame.rng.integers(1, 8) * frame.chance(0.93)):
         add_outlined_hole(frame, hidden, false)
     if frame.chance(0.3):
-        add_small_things(frame, hidden)
+        add_small_objects(frame, hidden)
     photograph_again(frame)
     return hidden, hidden | ~unknown, false & (frame.measured > 0)

@@ -8,10 +8,9 @@ from torch import Tensor
 
 from depth_completion_ros.simulation.raycast import cast
 from depth_completion_ros.simulation.rng import Rng
-from depth_completion_ros.simulation.solids import OBJECT, Triple, rotation
+from depth_completion_ros.simulation.solids import MOST_PLACINGS, OBJECT, Triple, rotation
 
 SKY_M = 150.0
-MOST_PLACINGS = 4
 
 
 def dilated(image: Tensor, size: int) -> Tensor:

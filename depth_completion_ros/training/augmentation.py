@@ -11,12 +11,12 @@ from torch import Tensor, from_numpy
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.images.measurements import NO_COLOUR
 from depth_completion_ros.recordings.datasets.example import Example
-from depth_completion_ros.recordings.datasets.holes import ragged_patches, smooth_noise
+from depth_completion_ros.recordings.datasets.holes import ragged_patches, smooth_noise, surface_labels
 from depth_completion_ros.recordings.datasets.nyu import sample_points
-from depth_completion_ros.recordings.datasets.surfaces import surface_labels
 from depth_completion_ros.simulation.camera_faults import add_faults
 from depth_completion_ros.simulation.exposure import Exposure
 from depth_completion_ros.simulation.lost_surfaces import add_lost_surfaces
+from depth_completion_ros.simulation.scan_patterns import rings_in_image
 from depth_completion_ros.training.config import Augmentation
 
 GRID_CHANCE = 0.15
@@ -32,20 +32,6 @@ class Sample(NamedTuple):
     focal_px: Tensor
 
 
-def lidar_pattern(shape: tuple[int, ...], focal_px: float, row_step_deg: float, column_step_deg: float) -> Array:
-    """The pixels in which a grid of azimuths and elevations round the camera's centre falls."""
-    height, width = shape
-    half_width, half_height = math.atan(width / 2 / focal_px), math.atan(height / 2 / focal_px)
-    azimuth = np.arange(-half_width, half_width, math.radians(column_step_deg))
-    elevation = np.arange(-half_height, half_height, math.radians(row_step_deg))[:, None]
-    row = np.rint(height / 2 + focal_px * np.tan(elevation) / np.cos(azimuth)).astype(int)
-    column = np.broadcast_to(np.rint(width / 2 + focal_px * np.tan(azimuth)).astype(int), row.shape)
-    inside = (row >= 0) & (row < height) & (column >= 0) & (column < width)
-    pattern = np.zeros(shape, bool)
-    pattern[row[inside], column[inside]] = True
-    return pattern
-
-
 def sparsify(example: Example, settings: Augmentation, rng: np.random.Generator) -> Array:
     truth = example.truth
     if settings.sparsify == "points":
@@ -53,7 +39,7 @@ def sparsify(example: Example, settings: Augmentation, rng: np.random.Generator)
     if settings.sparsify == "bernoulli" or (settings.sparsify == "either" and rng.random() < 0.5):
         return np.asarray(truth * (rng.random(truth.shape) < rng.uniform(0.02, 0.1)))
     steps_deg = rng.choice([0.2, 0.4, 0.4, 0.7, 1.33, 2.0]), rng.uniform(0.1, 0.35)
-    return np.asarray(truth * lidar_pattern(truth.shape, example.focal_px, *steps_deg))
+    return np.asarray(truth * rings_in_image(truth.shape, example.focal_px, *steps_deg))
 
 
 def thinned(measured: Array, spacing_px: tuple[float, float], rng: np.random.Generator) -> Array:

@@ -10,7 +10,7 @@ from depth_completion_ros.networks.papers.depth_coefficients import bins_last
 from depth_completion_ros.networks.papers.interpolation import Guesses
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
-from depth_completion_ros.training.means import masked_mean, mean_per_sample
+from depth_completion_ros.training.loss_terms import masked_mean, mean_per_sample
 
 # Colour in 0..1 has far smaller squared errors than the other terms.
 COLOUR_WEIGHT = 10

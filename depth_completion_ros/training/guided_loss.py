@@ -8,7 +8,7 @@ from depth_completion_ros.networks.blocks import box_mean
 from depth_completion_ros.networks.guided import GuidedNet
 from depth_completion_ros.training.augmentation import Sample
 from depth_completion_ros.training.config import Loss
-from depth_completion_ros.training.means import mean_per_sample
+from depth_completion_ros.training.loss_terms import mean_per_sample
 
 # Larger errors count as this one, as do those on the sky.
 WORST_ERROR = 1.0
@@ -28,11 +28,11 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     """Log-depth error at every level, chiefly in holes, and the costs of the contour and the uncertainty."""
     measured, truth = batch.measured, batch.truth
     prediction = network.predict(measured, batch.rgb)
-    sound, known = (measured - truth).abs() < WRONG * truth, truth > 0
+    inliers, known = (measured - truth).abs() < WRONG * truth, truth > 0
     # Deep in a large hole less can be known, and its many pixels would drown the rest.
-    near_data = box_mean(F.avg_pool2d(sound.float(), 8), 5).clamp(max=0.5) + 0.5
+    near_data = box_mean(F.avg_pool2d(inliers.float(), 8), 5).clamp(max=0.5) + 0.5
     in_hole = F.interpolate(near_data, scale_factor=8.0)
-    weight, target = torch.where(sound, 0.02, torch.where(measured > 0, 0.3, in_hole)), truth.clamp(min=1e-3).log()
+    weight, target = torch.where(inliers, 0.02, torch.where(measured > 0, 0.3, in_hole)), truth.clamp(min=1e-3).log()
 
     miss = prediction.log_depth - target
     cost = GROSS * (miss.abs() / GROSS).log1p() + settings.too_far_weight * F.relu(miss)
@@ -55,8 +55,8 @@ def guided_loss(network: GuidedNet, batch: Sample, settings: Loss) -> tuple[Tens
     contour = mean_per_sample(contour, (known & rendered)[..., ::2, ::2].float())
     error = miss.detach().abs()
     error = torch.where(known, (error + WRONG_EXTRA * (error > WRONG)).clamp(max=WORST_ERROR), WORST_ERROR)
-    judged = torch.where(sound, 0.04, weight) * (known | rendered)
+    counted = torch.where(inliers, 0.04, weight) * (known | rendered)
     log_expected = F.interpolate(prediction.log_relative_error, scale_factor=2.0)
-    uncertainty = (expected_error_cost(error, log_expected) * judged).mean((1, 2, 3))
-    usable = sound.sum((1, 2, 3)) > 10
+    uncertainty = (expected_error_cost(error, log_expected) * counted).mean((1, 2, 3))
+    usable = inliers.sum((1, 2, 3)) > 10
     return ((depth + 0.6 * contour + 2 * uncertainty) * usable).mean(), prediction.log_depth.exp()

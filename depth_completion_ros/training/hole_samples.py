@@ -7,12 +7,12 @@ import numpy as np
 import torch.nn.functional as F
 from torch import Tensor, from_numpy
 
-from depth_completion_ros.images.cells import grown, share_around
+from depth_completion_ros.base.masks import grown, share_around
 from depth_completion_ros.images.measurements import NO_COLOUR
 from depth_completion_ros.networks.holes import HoleNet
 from depth_completion_ros.recordings.datasets.example import Example
 from depth_completion_ros.simulation.exposure import Exposure
-from depth_completion_ros.simulation.unseen import add_holes_and_things
+from depth_completion_ros.simulation.unseen import add_holes_and_objects
 from depth_completion_ros.training.config import Augmentation, Loss
 
 
@@ -32,7 +32,7 @@ def make_hole_sample(example: Example, settings: Augmentation, rng: np.random.Ge
     if settings.flip and rng.random() < 0.5:
         images = [cv2.flip(image, 1) for image in images]
     frame = Exposure(*images, rng)  # type: ignore[call-arg, arg-type]
-    hidden, known, false = add_holes_and_things(frame)
+    hidden, known, false = add_holes_and_objects(frame)
     if rng.random() < settings.no_colour_chance:
         frame.rgb[:] = NO_COLOUR
     # A weight that only the input decides keeps the answer a probability. Large holes would drown the small ones.

@@ -22,10 +22,9 @@ from depth_completion_ros.training.config import Loss
 from depth_completion_ros.training.den_loss import den_loss
 from depth_completion_ros.training.guided_loss import guided_loss
 from depth_completion_ros.training.hole_samples import hole_loss
-from depth_completion_ros.training.means import masked_mean, mean_per_sample
+from depth_completion_ros.training.loss_terms import masked_mean, mean_per_sample, uncertainty_cost
 from depth_completion_ros.training.point_samples import PointSample
 from depth_completion_ros.training.scan_loss import scan_loss
-from depth_completion_ros.training.uncertainty import uncertainty_cost
 
 # A scene with no point beyond this is a room.
 ROOM_M = 16.0

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from depth_completion_ros.base.pictures import depth_picture, depth_span, thickened
+from depth_completion_ros.base.visualisation import colourised_depth, depth_span, thickened
 from depth_completion_ros.recordings.datasets.example import LIDAR_REACH_M
 from depth_completion_ros.training.losses import Objective
 from depth_completion_ros.training.samples import Samples
@@ -63,7 +63,7 @@ class Monitor:
                 error = np.abs(depth - truth)[scored]
                 scores.append((error.mean(), (error / truth[scored]).mean()))
             if self._writer and index < SHOWN_IMAGES:
-                panels = [depth_picture(image, depth_span(truth)) for image in (thickened(measured), depth, truth)]
+                panels = [colourised_depth(image, depth_span(truth)) for image in (thickened(measured), depth, truth)]
                 self._writer.add_image(f"input, result, truth/{index}", np.hstack(panels), step, dataformats="HWC")
         if scores:
             mae_m, relative = np.mean(scores, 0)

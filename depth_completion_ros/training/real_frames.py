@@ -7,7 +7,7 @@ import numpy as np
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.datasets.example import Example, Examples, read_colour, read_depth, visible
-from depth_completion_ros.recordings.datasets.surfaces import surface_labels
+from depth_completion_ros.recordings.datasets.holes import surface_labels
 
 REAL_SHARE = 0.3
 

@@ -7,8 +7,8 @@ from torch import Tensor
 from depth_completion_ros.networks.scan import ScanNetwork
 from depth_completion_ros.scans import blend, planes
 from depth_completion_ros.training.config import Loss
+from depth_completion_ros.training.loss_terms import uncertainty_cost
 from depth_completion_ros.training.scan_samples import ScanSample
-from depth_completion_ros.training.uncertainty import uncertainty_cost
 
 
 def fitted_planes(batch: ScanSample, features: Tensor) -> Tensor:
@@ -43,7 +43,7 @@ def blended_rays(batch: ScanSample, table: Tensor) -> tuple[Tensor, Tensor]:
 
 def scan_loss(network: ScanNetwork, batch: ScanSample, settings: Loss) -> tuple[Tensor, Tensor]:
     """Log-range error, and the likelihood of its size as it will be published. Also returns the ranges."""
-    (features,), known = network(batch.cues), (batch.truth_m > 0).float()
+    (features,), known = network(batch.inputs), (batch.truth_m > 0).float()
     with torch.autocast(features.device.type, enabled=False):
         log_range, error = blended_rays(batch, fitted_planes(batch, features))
 

@@ -7,20 +7,20 @@ from torch import Tensor, from_numpy
 
 from depth_completion_ros.recordings.datasets.example import ScanExample
 from depth_completion_ros.scans.cells import fill_cells
-from depth_completion_ros.scans.cues import describe
+from depth_completion_ros.scans.input_features import describe
 from depth_completion_ros.training.augmentation import disturb
 from depth_completion_ros.training.config import Augmentation
 
 
 class ScanSample(NamedTuple):
-    """A grid as `scans.cells` and `scans.cues` describe it, and as many rays as cells. Unused rays have a truth of 0.
+    """A grid as `scans.input_features` describes it, and as many rays as cells. Unused rays have a truth of 0.
 
     A ray lies `x` columns from its `cell`'s centre, and `y` rows above it.
     """
 
     cells: Tensor
     rows: Tensor
-    cues: Tensor
+    inputs: Tensor
     near: Tensor
     priors: Tensor
     x: Tensor

@@ -7,7 +7,7 @@ import torch
 
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.recordings.datasets.discovery import open_dataset
-from depth_completion_ros.simulation.examples import ProceduralExamples, ProceduralScans, Scenery, Sensor
+from depth_completion_ros.simulation.examples import ProceduralExamples, ProceduralScans, Scenery, SimulatedSensor
 from depth_completion_ros.training.config import Recipe
 from depth_completion_ros.training.real_frames import WithRealFrames
 from depth_completion_ros.training.recorded_frames import RecordedFrames, examples_for
@@ -19,7 +19,7 @@ def procedural_examples(recipe: Recipe, seed: str, device: torch.device) -> Any:
     scenery = {"seed": seed, **data.model_dump(include={"scenes", "outdoor_share", "off_road_share"})}
     if network.traits.takes == "scan":
         return ProceduralScans(recipe.crop, Scenery(**scenery))
-    sensor: Sensor = (
+    sensor: SimulatedSensor = (
         "points" if network.traits.takes == "points" else "lidar" if network.sensor == "LiDAR" else "depth_camera"
     )
     return ProceduralExamples(sensor, recipe.crop, device=str(device) if data.render_on_gpu else "cpu", **scenery)

@@ -12,6 +12,7 @@ from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, Camera
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.recording import ROOM_CAMERA, STREET_CAMERA, in_room, placed
 from depth_completion_ros.simulation.demo.scenes import HARD_ROOM, ROOM, STREET
+from depth_completion_ros.simulation.scan_patterns import even_rings, even_scatter
 
 # The second is how many frames it takes to fill the memory.
 FRAMES, FILLING = 12, 36
@@ -26,20 +27,19 @@ def sweep(points: Array, pose: Array, camera: Camera, sequence: Sequence, step: 
 
 
 def depth_image(depth_m: Array, rgb: Array, pose: Array, sequence: Sequence, step: int) -> object:
-    matrix = [[ROOM_CAMERA.fx, 0, ROOM_CAMERA.cx], [0, ROOM_CAMERA.fy, ROOM_CAMERA.cy], [0, 0, 1]]
-    result = sequence.complete(depth_m, rgb, time_s=step / 30, K=np.array(matrix), pose=pose)
+    result = sequence.complete(depth_m, rgb, time_s=step / 30, K=ROOM_CAMERA.matrix, pose=pose)
     return result.likely, result.contour
 
 
 def runs_for(completer: Completer) -> dict[str, list[Step]]:
-    rng, rings = np.random.default_rng(0), sensors.lidar_rays(64, 1875)
+    rng, rings = np.random.default_rng(0), even_rings(64, 1875)
     if completer.sensor == "depth camera":
         views = (
             (*sensors.stereo_frame(HARD_ROOM, ROOM_CAMERA, pose, rng), pose) for pose in map(in_room, range(FRAMES))
         )
         return {"640x480 on the move": [partial(depth_image, *view) for view in views]}
     driving = [(STREET, rings, placed(0.25 * step, 0, 1.75)) for step in range(FRAMES)]
-    still = [(ROOM, sensors.scattered_rays(20_000, rng), placed(0.3, 0, 0.6)) for _ in range(FRAMES)]
+    still = [(ROOM, even_scatter(20_000, rng), placed(0.3, 0, 0.6)) for _ in range(FRAMES)]
     runs = {"64x1875 on the move": (driving, STREET_CAMERA), "20,000 without rings into 1280x720": (still, WIDE_CAMERA)}
     return {
         name: [partial(sweep, sensors.scan(scene, pose[:3, 3:], rays).T, pose, camera) for scene, rays, pose in sweeps]

@@ -20,7 +20,7 @@ from depth_completion_ros.simulation.demo.recording import (
     rgbd_messages,
 )
 
-MOST_FRAMES, SCANNER = 10, (64, 1875)
+MOST_TIMED_FRAMES, SCANNER = 10, (64, 1875)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def from_bag(replay: Replay) -> Workload:
     messages: list[tuple[str, Message]] = []
     for role, _, message in replay.messages():
         messages.append((role, message))
-        if sum(role in ("points", "depth") for role, _ in messages) == MOST_FRAMES:
+        if sum(role in ("points", "depth") for role, _ in messages) == MOST_TIMED_FRAMES:
             break
     if not (bursts := in_bursts(messages)):
         raise BadInputError(f"No message of {replay.main_topic} could be read.")

@@ -4,7 +4,8 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import NOTHING_M, Cells, square
+from depth_completion_ros.base.masks import square
+from depth_completion_ros.images.cells import NOTHING_M, Cells
 
 # A fill takes on the misfit of measurements within this share of it, and within so many pixels, most of the nearest.
 SEAM_MISFIT, SEAM_PX, SEAM_FALL_PX = 0.025, 4, 0.45

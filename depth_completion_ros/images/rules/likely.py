@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array, quantile
-from depth_completion_ros.images.cells import Cells, grown, opened
+from depth_completion_ros.base.masks import grown, opened
+from depth_completion_ros.images.cells import Cells
 from depth_completion_ros.images.estimate import Estimate
 
 # Where this share of a tall hole is sure, the rest may have this many times the error, within this share of its depth.

@@ -9,7 +9,8 @@ import cv2
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-from depth_completion_ros.images.cells import NOTHING_M, Cells, square
+from depth_completion_ros.base.masks import square
+from depth_completion_ros.images.cells import NOTHING_M, Cells
 from depth_completion_ros.images.estimate import Estimate
 from depth_completion_ros.images.predictors import HolePrediction
 
@@ -17,7 +18,7 @@ LARGEST_ISLAND = 0.025
 # Neighbours within so many steps of each other, or about 5 %, are one surface.
 JOINING_STEPS = 9
 # An island is a reflection when it lies this share behind all that the network sees there, and that is sure to this.
-BEHIND, SURE = 0.15, 0.05
+REFLECTION_BEHIND, SURE = 0.15, 0.05
 # The islands in a window of cells are false matches from this mean chance, if they lie this share behind another.
 WINDOW, FALSE_MATCH, DISAGREEING = 61, 0.3, 0.06
 
@@ -40,7 +41,7 @@ def false_measurements(
     own_m, prediction = measured_m.take(islands), estimate.prediction
     farthest_m = cv2.dilate(prediction.depth_m[:: prediction.cell_px, :: prediction.cell_px], square(3))
     there = estimate.cells_at(rows, columns)
-    is_reflection = own_m > (1 + BEHIND) * farthest_m[there]
+    is_reflection = own_m > (1 + REFLECTION_BEHIND) * farthest_m[there]
     is_reflection &= prediction.relative_error[there] < SURE
     own_cells = rows // cells.size_px * cells.empty.shape[1] + columns // cells.size_px
     return np.asarray(islands[is_reflection | false_matches(own_m, own_cells, holes.false_probability)])

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from depth_completion_ros.networks.papers.depth_coefficients import DepthBins
-from depth_completion_ros.networks.papers.interpolation import CUES, GUESSES, Guesses, interpolate
+from depth_completion_ros.networks.papers.interpolation import GUESS_INPUTS, GUESSES, Guesses, interpolate
 from depth_completion_ros.networks.papers.siunet import mean_depth
 
 # The level at whose size the discriminator sees the contents.
@@ -74,7 +74,7 @@ class DEN(nn.Module):
     """The colour decoder and the discriminator serve only in training.
 
     Three options are not in the paper. With `relative`, the bins count in units of the input's mean. With
-    `interpolating`, the depth decoder mixes the coefficients of two classical fills and of the hole's four rims.
+    `interpolating`, the depth decoder mixes the coefficients of two classical fills and of the hole's four sides.
     `regression` is what the paper argues against: the depth is the mean over all bins, trained by its error alone.
     """
 
@@ -94,13 +94,11 @@ class DEN(nn.Module):
         self.bins = DepthBins(bins, nearest_m, farthest_m)
         self.discriminated, self.relative, self.interpolating = discriminated, relative, interpolating
         self.regression = regression
-        read_bins = layer(bins + CUES * interpolating, widths[0], size=1)
+        read_bins = layer(bins + GUESS_INPUTS * interpolating, widths[0], size=1)
         self.depth_encoder = FeaturePyramid(read_bins, widths, shared)
         self.colour_encoder = FeaturePyramid(layer(3, widths[0]), widths, shared)
-        self.depth_decoder, self.colour_decoder = (
-            Decoder(GUESSES if interpolating else bins, widths),
-            Decoder(3, widths),
-        )
+        self.depth_decoder = Decoder(GUESSES if interpolating else bins, widths)
+        self.colour_decoder = Decoder(3, widths)
         contents = sum(shared[level] for level in discriminated)
         self.discriminator = nn.Sequential(layer(contents, 48, stride=2), layer(48, 64, stride=2), nn.Conv2d(64, 1, 1))
         # Neighbouring bins start with like weights: the network need not learn their order.
@@ -127,7 +125,7 @@ class DEN(nn.Module):
             return self.bins.encode(depth), interpolate(depth) if self.interpolating else None
 
     def encode(self, coefficients: Tensor, guesses: Guesses | None, rgb: Tensor) -> tuple[Code, Code]:
-        seen = torch.cat([coefficients, guesses.cues], 1) if guesses else coefficients
+        seen = torch.cat([coefficients, guesses.inputs], 1) if guesses else coefficients
         return self.depth_encoder(seen), self.colour_encoder(rgb * 4 - 2)
 
     def depth_logits(self, content: list[Tensor], specific: list[Tensor], guesses: Guesses | None) -> Tensor:

@@ -90,7 +90,7 @@ def decompress_depth(format_name: str, data: Array) -> Array:
     values = decode_rvl(body) if "rvl" in format_name else decode_file(body, cv2.IMREAD_UNCHANGED)
     if values.ndim != 2 or values.dtype not in (np.uint16, np.float32):
         raise BadInputError(
-            f"Depth in the format '{format_name}' holds {values.dtype} pictures, not 16-bit depth. "
+            f"Depth in the format '{format_name}' holds {values.dtype} images, not 16-bit depth. "
             "Use the raw or the compressedDepth topic."
         )
     if not format_name.startswith("32F") or values.dtype == np.float32:

@@ -67,7 +67,7 @@ class Encoder:
         return self.class_of(COMPRESSED_IMAGE)(header=header, format=format_name, data=data)
 
     def camera_info(self, header: Message, camera: Camera) -> Message:
-        intrinsics = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, float(camera.fx > 0)]])
+        intrinsics = camera.matrix * (camera.fx > 0)
         return self.class_of(CAMERA_INFO)(
             header=header,
             height=camera.height,

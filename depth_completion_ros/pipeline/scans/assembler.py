@@ -14,9 +14,9 @@ from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 from depth_completion_ros.pipeline.odometry import Placing, named_fixed_frame
 from depth_completion_ros.pipeline.publishing import Publication
+from depth_completion_ros.pipeline.scans.colour import ColourInput
 from depth_completion_ros.pipeline.scans.deskewing import Deskewer
 from depth_completion_ros.pipeline.scans.outputs import ScanOutputs
-from depth_completion_ros.pipeline.scans.pictures import Pictures
 from depth_completion_ros.pipeline.scans.sweep import Sweep, SweepReader
 from depth_completion_ros.pipeline.scans.viewpoints import RealViewpoint, VirtualViewpoint
 from depth_completion_ros.settings import LidarSettings
@@ -32,18 +32,18 @@ class LidarAssembler(Assembler[LidarSettings]):
         super().__init__(settings, node_name, topics, health)
         self._sweeps, self._deskewer = SweepReader(self.tf), Deskewer(self.tf, health)
         self._virtual = VirtualViewpoint(self.tf, node_name, self._sweeps)
-        self._pictures = {
-            role: Pictures(topics[color_role(role)], health)
+        self._colours = {
+            role: ColourInput(topics[color_role(role)], health)
             for role in topics
             if camera_of_role(role) is not None and color_role(role) in topics
         }
         self._cameras = {
-            role: RealViewpoint(self.tf, node_name, name, topic, self._pictures.get(role))
+            role: RealViewpoint(self.tf, node_name, name, topic, self._colours.get(role))
             for role, topic in topics.items()
             if (name := camera_of_role(role)) is not None
         }
         self.recent = {role: camera.infos for role, camera in self._cameras.items()}
-        self.recent |= {color_role(role): pictures.recent for role, pictures in self._pictures.items()}
+        self.recent |= {color_role(role): colour.recent for role, colour in self._colours.items()}
         self._failing: set[str] = set()
         self._scans: deque[ScanFrame] = deque(maxlen=KEPT_SCANS)
         self._said_idle: list[str] = []
@@ -70,7 +70,7 @@ class LidarAssembler(Assembler[LidarSettings]):
         deskewed = waiting.once(self._deskewer.apply, as_measured, self.settings, may_wait)
         scan = waiting.once(self._with_memory, waiting, deskewed)
         if goes_ahead:  # with the colour images that are there
-            frames, notes = self._in_each_camera(scan, now_s, may_wait=False)[0] if self._pictures else [], list[str]()
+            frames, notes = self._in_each_camera(scan, now_s, may_wait=False)[0] if self._colours else [], list[str]()
         else:
             frames, notes = self._in_cameras(scan, as_measured, now_s, may_wait)
         cameras = self.outputs_of(frames)
@@ -115,7 +115,7 @@ class LidarAssembler(Assembler[LidarSettings]):
             try:
                 info, stamp = camera.paired_info(scan.sweep, now_s, may_wait)
                 if may_wait and role not in self._failing:
-                    self._wait_for_picture(role, stamp, now_s)
+                    self._wait_for_colour(role, stamp, now_s)
                 frames.append(camera.look_at(scan, info, stamp, self.settings))
             except (NotReadyError, BadInputError) as error:
                 if may_wait and isinstance(error, NotReadyError) and role not in self._failing:
@@ -133,14 +133,14 @@ class LidarAssembler(Assembler[LidarSettings]):
         notes = [note for frame in frames for note in cameras[frame.name].notes(frame)]
         return notes + [f"No depth for {self._cameras[role].name}. {error}" for role, error in errors.items()]
 
-    def _wait_for_picture(self, camera_role: str, stamp: int, now_s: float) -> None:
-        if pictures := self._pictures.get(camera_role):
-            pictures.wait_for(stamp, now_s, color_role(camera_role) in self.offered)
+    def _wait_for_colour(self, camera_role: str, stamp: int, now_s: float) -> None:
+        if colour := self._colours.get(camera_role):
+            colour.wait_for(stamp, now_s, color_role(camera_role) in self.offered)
 
     def _at_exposure(self, waiting: Waiting, now_s: float, may_wait: bool) -> Publication:
         camera, info, stamp = self._cameras[waiting.role], waiting.message, stamp_ns(waiting.message)
         if may_wait:
-            self._wait_for_picture(waiting.role, stamp, now_s)
+            self._wait_for_colour(waiting.role, stamp, now_s)
         scan = min(self._scans, key=lambda scan: abs(scan.cloud.stamp - stamp), default=None)
         if scan is None or abs(scan.cloud.stamp - stamp) > CLOCK_JUMP_NS:
             raise NotReadyError(

@@ -9,7 +9,6 @@ import numpy as np
 from depth_completion_ros.base.arrays import Array
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
 from depth_completion_ros.geometry.frame_names import names_world
-from depth_completion_ros.geometry.motion import deskewed
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import TransformBuffer
 from depth_completion_ros.pipeline.health import Health
@@ -20,8 +19,31 @@ from depth_completion_ros.settings import LidarSettings
 # Slower than these, a sweep is smeared by less than a LiDAR's own noise.
 STILL_M_S, STILL_DEG_S = 0.2, 3.0
 TURN_ON = "set fixed_frame to {}, unless the driver de-skews already"
+# At 30 m/s, the nearest of this many poses in a 0.1 s sweep is at most 3 mm off.
+POSES_A_SWEEP = 512
 
 log = logging.getLogger(__name__)
+
+
+def deskewed(
+    points: Array,
+    offsets_s: Array,
+    frame: str,
+    stamp: int,
+    fixed_frame: str,
+    target_from_fixed: Array,
+    tf: TransformBuffer,
+) -> Array:
+    """Points [3, N], each taken `offsets_s` after `stamp`, in the target's frame."""
+    first, last = float(offsets_s.min()), float(offsets_s.max())
+    # Float32 offsets can overshoot a transform at the sweep's very end by some nanoseconds.
+    knots_us = np.rint(np.linspace(first, last, POSES_A_SWEEP) * 1e6).astype(np.int64)
+    poses = (target_from_fixed @ tf.lookup_many(fixed_frame, frame, stamp + knots_us * 1000)).astype(np.float32)
+    knot = np.rint((offsets_s - first) * ((POSES_A_SWEEP - 1) / max(last - first, 1e-9))).astype(np.intp)
+    moved = np.empty_like(points)
+    for axis in range(3):
+        moved[axis] = poses[:, axis, 3].take(knot) + sum(poses[:, axis, i].take(knot) * points[i] for i in range(3))
+    return moved
 
 
 class Deskewer:

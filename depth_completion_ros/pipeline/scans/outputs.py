@@ -26,7 +26,7 @@ def colours_of(points: Array, cameras: Sequence[Outputs]) -> Array | None:
     """uint8 [N, 3]: from the first camera that sees each point, else grey. None unless a camera has a colour topic."""
     colours = None
     for outputs in reversed(cameras):
-        if isinstance(frame := outputs.frame, LidarFrame) and frame.read_picture:
+        if isinstance(frame := outputs.frame, LidarFrame) and frame.read_rgb:
             colours = np.full((points.shape[1], 3), NO_COLOUR, np.uint8) if colours is None else colours
             if frame.rgb is not None:
                 point, pixel, depth_m = project(transformed(frame.pose, points), frame.camera)

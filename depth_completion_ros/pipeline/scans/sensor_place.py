@@ -5,19 +5,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, sample_of
 from depth_completion_ros.base.errors import BadInputError, NotReadyError
 from depth_completion_ros.geometry.frame_names import names_lidar, names_optical, names_vehicle, names_world
 from depth_completion_ros.geometry.projection import transformed
 from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
-from depth_completion_ros.geometry.viewpoint import disorder, distance_outside, origin_is_on_the_ground
+from depth_completion_ros.geometry.viewpoint import (
+    CLEARLY_BETTER,
+    POINTS_COMPARED,
+    disorder,
+    distance_outside,
+    origin_is_on_the_ground,
+)
 from depth_completion_ros.pipeline.messages.clouds import Cloud
-from depth_completion_ros.pipeline.units import FAR, sample_of
+from depth_completion_ros.pipeline.units import FAR
 from depth_completion_ros.settings import LidarSettings
 
-FEWEST_POINTS, POINTS_COMPARED, MOST_CANDIDATES = 50, 4000, 24
-# Without rings, all viewpoints inside a room score alike, and then TF is the better witness.
-CLEARLY_BETTER = 0.05
+FEWEST_POINTS, MOST_CANDIDATES = 50, 24
 # A frame without a LiDAR's name must fit this much better than those with one.
 UNNAMED = 0.2
 # It does not matter which of two frames this close is taken.

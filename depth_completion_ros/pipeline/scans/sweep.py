@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, sample_of
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL
+from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, OPTICAL_FROM_OPENGL
 from depth_completion_ros.geometry.frame_names import names_optical, names_world
 from depth_completion_ros.geometry.misses import Misses, find_misses
 from depth_completion_ros.geometry.projection import transformed
@@ -15,12 +15,12 @@ from depth_completion_ros.geometry.transforms import TransformBuffer, frame_name
 from depth_completion_ros.geometry.viewpoint import share_along
 from depth_completion_ros.pipeline.messages.clouds import Cloud
 from depth_completion_ros.pipeline.scans.sensor_place import FEWEST_POINTS, SensorFinder
-from depth_completion_ros.pipeline.units import UnitCheck, sample_of, set_the_unit
+from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import LidarSettings
 
-X, _, Z = np.eye(3)
+X_AXIS, _, Z_AXIS = np.eye(3)
 # Viewers save a camera's cloud in OpenGL's axes: y up, and z backwards.
-BODY_FROM_OPENGL = BODY_FROM_OPTICAL @ np.diag([1.0, -1, -1, 1])
+BODY_FROM_OPENGL = BODY_FROM_OPTICAL @ OPTICAL_FROM_OPENGL
 # An organised cloud with more rows and columns than any LiDAR has beams.
 MOST_BEAMS = 128
 
@@ -109,7 +109,7 @@ class SweepReader:
             by_name = BODY_FROM_OPTICAL if names_optical(frame) else None
             if cloud.points.shape[1] < FEWEST_POINTS:
                 return by_name
-            turns = (None, X), (BODY_FROM_OPTICAL, Z), (BODY_FROM_OPENGL, -Z)
+            turns = (None, X_AXIS), (BODY_FROM_OPTICAL, Z_AXIS), (BODY_FROM_OPENGL, -Z_AXIS)
             fitting = [turn for turn, ahead in turns if share_along(sample_of(cloud.points), ahead, 70) > 0.98]
             self._turns = {frame: fitting[0] if len(fitting) == 1 else by_name}
             if fitting and min(cloud.shape) > MOST_BEAMS:
@@ -137,7 +137,7 @@ class SweepReader:
             key, points = (sweep.frame, turn.tobytes()), sweep.cloud.points
             if points.shape[1] >= FEWEST_POINTS and (self._forward is None or self._forward[0] != key):
                 # A sensor that scans only a sector may face away from the root's x.
-                by_root, own = (share_along(sample_of(points), axis, 45) for axis in (turn[:, 0], X))
+                by_root, own = (share_along(sample_of(points), axis, 45) for axis in (turn[:, 0], X_AXIS))
                 self._forward = key, turn if by_root > own / 4 else np.eye(3)
             return self._forward[1] if self._forward and self._forward[0] == key else turn
         return np.eye(3)

@@ -15,7 +15,7 @@ from depth_completion_ros.pipeline.cameras import CameraReader
 from depth_completion_ros.pipeline.frame import LidarFrame, ScanFrame, output_frames
 from depth_completion_ros.pipeline.messages.calibration import Calibration
 from depth_completion_ros.pipeline.messages.headers import Message, frame_of, stamp_ns
-from depth_completion_ros.pipeline.scans.pictures import Pictures
+from depth_completion_ros.pipeline.scans.colour import ColourInput
 from depth_completion_ros.pipeline.scans.sweep import Sweep, SweepReader
 from depth_completion_ros.pipeline.scans.virtual_camera import VirtualCamera, better_angles_deg, cloud_from_virtual
 from depth_completion_ros.settings import LidarSettings
@@ -38,13 +38,13 @@ class Viewpoint:
         calibration: Calibration,
         stamp: int,
         settings: LidarSettings,
-        read_picture: Callable[[], Array | None] | None = None,
+        read_rgb: Callable[[], Array | None] | None = None,
     ) -> LidarFrame:
         camera, parent, parent_from_camera = calibration
         parent_from_sensor = scan.sweep.pose_in(self._tf, parent, stamp)
         frame_id, links = output_frames(f"{self._node_name}/{self.name}", parent, parent_from_camera)
         pose = np.linalg.inv(parent_from_camera) @ parent_from_sensor
-        frame = LidarFrame(stamp, frame_id, camera, scan, pose, links, self.name, read_picture)
+        frame = LidarFrame(stamp, frame_id, camera, scan, pose, links, self.name, read_rgb)
         if scan.cloud.points.size and self._announced != (camera.shape, frame_id):
             self._announced = camera.shape, frame_id
             self._announce(frame, settings)
@@ -99,22 +99,22 @@ class VirtualViewpoint(Viewpoint):
 class RealViewpoint(Viewpoint):
     remedy = "Check the transform to the camera."
 
-    def __init__(self, tf: TransformBuffer, node_name: str, name: str, topic: str, pictures: Pictures | None) -> None:
+    def __init__(self, tf: TransformBuffer, node_name: str, name: str, topic: str, colour: ColourInput | None) -> None:
         super().__init__(tf, node_name, name)
         self._topic, self._reader, self.infos = topic, CameraReader(tf, topic), Recent(MAX_CAMERA_INFOS)
-        self.pictures = pictures
+        self.colour = colour
 
     def look_at(self, scan: ScanFrame, info: Message, stamp: int, settings: LidarSettings) -> LidarFrame:
         rectified = settings.image_geometry != "raw"
-        frame_id = settings.camera_frame or frame_of(info) or (self.pictures.frame if self.pictures else "")
+        frame_id = settings.camera_frame or frame_of(info) or (self.colour.frame if self.colour else "")
         calibration = self._reader.read(info, settings, rectified, frame_id, scan.sweep)
         if not calibration.frame:
             raise BadInputError(
                 f"{self._topic}: the CameraInfo has no frame_id. Set camera_frame to the camera's optical frame."
             )
         calibration = calibration._replace(camera=calibration.camera.scaled(settings.output_scale))
-        read_picture = self.pictures.paired(stamp, info, settings) if self.pictures else None
-        return self._frame(scan, calibration, stamp, settings, read_picture)
+        read_rgb = self.colour.paired(stamp, info, settings) if self.colour else None
+        return self._frame(scan, calibration, stamp, settings, read_rgb)
 
     def paired_info(self, sweep: Sweep, now_s: float, may_wait: bool) -> tuple[Message, int]:
         """The CameraInfo for a sweep, and the stamp that the output is to hold at."""

@@ -16,12 +16,12 @@ from depth_completion_ros.recordings.bags.advice import IMAGE_REMEDIES, INPUT_RE
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.tf_topics import is_within, other_robots
 
-IMAGES = (IMAGE, COMPRESSED_IMAGE)
+IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 ROLE_TYPES = {
     "points": (POINT_CLOUD,),
     "camera_info": (CAMERA_INFO,),
-    "depth": IMAGES,
-    "color": IMAGES,
+    "depth": IMAGE_TYPES,
+    "color": IMAGE_TYPES,
     "depth_camera_info": (CAMERA_INFO,),
     "color_camera_info": (CAMERA_INFO,),
 }
@@ -47,7 +47,7 @@ def recorded_cameras(bag: Bag) -> list[str]:
 
 def sensor_topics(bag: Bag, kinds: Sequence[str]) -> list[str]:
     cameras = [camera for camera in recorded_cameras(bag) if camera]
-    # The full circle and the echoed input lie beside a node's several cameras.
+    # The 360-degree cloud and the echoed input lie beside a node's several cameras.
     beside = {f"{camera.rpartition('/')[0]}/{topic}" for camera in cameras for topic in BESIDE_CAMERAS}
     ours = (*(f"{camera}/" for camera in cameras), *beside)
     fitting = {name for name, topic in bag.topics.items() if topic.type in kinds and not name.startswith(ours)}
@@ -64,26 +64,26 @@ def one_transport_each(topics: list[str]) -> list[str]:
 
 
 def named_content(topic: str) -> str:
-    """'depth', 'colour image' or nothing. The last part that tells counts, as in /depth_camera/color/image_raw."""
+    """'depth', 'colour' or nothing. The last part that tells counts, as in /depth_camera/color/image_raw."""
     for part in reversed(raw_topic(topic).lower().split("/")):
         if "depth" in part or COLOUR_WORDS.search(part):
-            return "depth" if "depth" in part else "colour image"
+            return "depth" if "depth" in part else "colour"
     return ""
 
 
 def image_topics(bag: Bag) -> tuple[list[str], list[str]]:
     """Those that hold depth, and those that hold colour images."""
-    firsts = {topic: bag.first(topic) for topic in one_transport_each(sensor_topics(bag, IMAGES))}
+    firsts = {topic: bag.first(topic) for topic in one_transport_each(sensor_topics(bag, IMAGE_TYPES))}
     encodings = {topic: encoding_of(message) for topic, message in firsts.items() if message is not None}
     deep = [topic for topic in encodings if encodings[topic] in DEPTH_TYPES or topic.endswith("compressedDepth")]
     depths = [topic for topic in deep if not any(word in topic.lower() for word in NOT_DEPTH)]
     grey = []
     # Only its name tells a 16-bit grey image from depth, and only beside a topic that is named as depth.
     if "depth" in map(named_content, depths):
-        kinds = {("mono16", ""), ("mono16", "colour image"), ("16UC1", "colour image")}
+        kinds = {("mono16", ""), ("mono16", "colour"), ("16UC1", "colour")}
         grey = [topic for topic in depths if (encodings[topic], named_content(topic)) in kinds]
-    colour_images = [topic for topic in encodings if topic in grey or topic not in deep]
-    return [topic for topic in depths if topic not in grey], colour_images
+    colours = [topic for topic in encodings if topic in grey or topic not in deep]
+    return [topic for topic in depths if topic not in grey], colours
 
 
 def of_same_robot(bag: Bag, main: str, topics: list[str]) -> list[str]:
@@ -136,7 +136,7 @@ def frames_from_images(bag: Bag, topics: Iterable[str]) -> dict[str, str]:
     found = {}
     for topic in topics:
         if topic in bag.topics and bag.topics[topic].type == CAMERA_INFO and frame_on(bag, topic) == "":
-            beside = [image for image in sensor_topics(bag, IMAGES) if camera_info_beside(image) == topic]
+            beside = [image for image in sensor_topics(bag, IMAGE_TYPES) if camera_info_beside(image) == topic]
             if len(frames := {frame for image in beside if (frame := frame_on(bag, image))}) == 1:
                 found[topic] = frames.pop()
     return found
@@ -167,52 +167,46 @@ def names_grey(topic: str) -> bool:
 
 def colour_for(bag: Bag, depth: str) -> str:
     """A colour image that the depth is registered to, or can be."""
-    colour_images, frame = of_same_robot(bag, depth, image_topics(bag)[1]), frame_on(bag, depth)
-    calibrated = [topic for topic in colour_images if info_for(bag, topic) in bag.topics]
-    usable = [topic for topic in colour_images if topic in calibrated or frame_on(bag, topic) == frame]
+    colours, frame = of_same_robot(bag, depth, image_topics(bag)[1]), frame_on(bag, depth)
+    calibrated = [topic for topic in colours if info_for(bag, topic) in bag.topics]
+    usable = [topic for topic in colours if topic in calibrated or frame_on(bag, topic) == frame]
     in_colour = [topic for topic in usable if not names_grey(topic)] or usable
     best = [topic for topic in in_colour if frame_on(bag, topic) == frame] or in_colour
-    if colour_images and not best:
-        log.warning(
-            "Working from depth alone: none of %s shares its frame or has a CameraInfo.", ", ".join(colour_images)
-        )
+    if colours and not best:
+        log.warning("Working from depth alone: none of %s shares its frame or has a CameraInfo.", ", ".join(colours))
     shared = [len(set(PurePosixPath(topic).parents) & set(PurePosixPath(depth).parents)) for topic in best]
     nearest = [("color", topic) for topic, length in zip(best, shared, strict=True) if length == max(shared)]
     return at_most_one(nearest, "colour images")
 
 
-def colour_image_beside(bag: Bag, info_topic: str, colour_images: list[str], raw: bool) -> str:
+def colour_beside(bag: Bag, info_topic: str, colours: list[str], raw: bool) -> str:
     """A camera's best colour image. Any will do, because a LiDAR's depth does not depend on it."""
 
     def faults(topic: str) -> tuple[bool, ...]:
         is_grey = names_grey(topic) or encoding_of(bag.first(topic)).startswith("mono")
         return is_grey, names_rectified(topic) == raw
 
-    return min((topic for topic in colour_images if info_for(bag, topic) == info_topic), key=faults, default=NONE)
+    return min((topic for topic in colours if info_for(bag, topic) == info_topic), key=faults, default=NONE)
 
 
 def lidar_cameras(bag: Bag, main: str, asked: Mapping[str, str], raw: bool) -> dict[str, str]:
     """The CameraInfos and their colour images, by role. Either is found from the other."""
-    infos, colour_images = (
+    infos, colours = (
         [one if one == NONE else checked(bag, role, one, ROLE_TYPES[role]) for one in listed(asked.get(role, ""))]
         for role in (CAMERA_ROLE, COLOR_ROLE)
     )
     if NONE in infos and len(infos) > 1:
         raise BadInputError("--camera-info none asks for the virtual camera alone. Leave it out, or the others.")
-    if (
-        not infos
-        and colour_images
-        and all(info_for(bag, colour_image) in bag.topics for colour_image in set(colour_images) - {NONE})
-    ):
-        infos = [info_for(bag, colour_image) for colour_image in colour_images if colour_image != NONE]
+    if not infos and colours and all(info_for(bag, topic) in bag.topics for topic in set(colours) - {NONE}):
+        infos = [info_for(bag, topic) for topic in colours if topic != NONE]
     if not infos:
         found = [(CAMERA_ROLE, topic) for topic in of_same_robot(bag, main, sensor_topics(bag, [CAMERA_INFO]))]
         infos = [at_most_one(found, "cameras")]
     cameras = {} if infos == [NONE] else camera_roles(infos)
-    if cameras and not colour_images:
+    if cameras and not colours:
         available = image_topics(bag)[1]
-        colour_images = [colour_image_beside(bag, info, available, raw) for info in infos]
-    return cameras | color_roles(cameras, colour_images)
+        colours = [colour_beside(bag, info, available, raw) for info in infos]
+    return cameras | color_roles(cameras, colours)
 
 
 def discover(bag: Bag, asked: Mapping[str, str], prefer: str = "", raw: bool = False) -> dict[str, str]:

@@ -13,7 +13,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.files import in_natural_order
 from depth_completion_ros.pipeline.messages.encoding import IMAGE
 from depth_completion_ros.pipeline.messages.headers import Message
-from depth_completion_ros.recordings.bags.storage import DAMAGE, STORAGES, Record, Storage, Topic, uncompressed
+from depth_completion_ros.recordings.bags.storage import BAG_DAMAGE, STORAGES, Record, Storage, Topic, uncompressed
 from depth_completion_ros.recordings.bags.types import ros1_types, ros2_types
 
 log = logging.getLogger(__name__)
@@ -100,7 +100,7 @@ class Bag:
             if topic.from_ros1:
                 return decode_ros1(record.data, topic.type)
             return ros2_types().deserialize_cdr(uncompressed(record.data), topic.type)
-        except (SerdeError, AssertionError, IndexError, *DAMAGE) as error:
+        except (SerdeError, AssertionError, IndexError, *BAG_DAMAGE) as error:
             raise BadInputError(f"A message on {record.topic} is damaged and is left out.") from error
 
     def first(self, topic: str) -> Message | None:

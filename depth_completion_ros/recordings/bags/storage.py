@@ -18,7 +18,7 @@ from mcap.reader import NonSeekingReader, SeekingReader
 from rosbags.rosbag1 import reader as ros1
 
 # What the three libraries raise at the point where a file stops making sense.
-DAMAGE = (
+BAG_DAMAGE = (
     McapError,
     ros1.ReaderError,
     sqlite3.DatabaseError,
@@ -63,7 +63,7 @@ class Storage:
         path.open("rb").close()  # a file that may not be read is not a damaged one
         try:
             self._indexed = self._read_index()
-        except DAMAGE:
+        except BAG_DAMAGE:
             self._indexed, self.cut_off = False, True
         if not self._indexed:
             self.topics = {}
@@ -77,7 +77,7 @@ class Storage:
                 yield from self._by_index(names) if (names := [name for name in wanted if name in self.topics]) else ()
             else:
                 yield from (record for record in self._from_start() if wanted is None or record.topic in wanted)
-        except DAMAGE:
+        except BAG_DAMAGE:
             self.cut_off = True
 
     def _read_index(self) -> bool:

@@ -14,14 +14,14 @@ LAYOUT = """\
   [data_depth_annotated/]train|val/DRIVE/proj_depth/groundtruth/image_0N/*.png
   or [depth_selection/val_selection_cropped/]velodyne_raw/*.png and groundtruth_depth/*.png"""
 UNITS_A_METRE = 256
-FOCAL_PX = 721.5
+KITTI_FOCAL_PX = 721.5
 SELECTIONS = {"val_selection_cropped": "val", "test_depth_completion_anonymous": "test"}
 
 
 def load(name: str, scan: Path, truth: Path | None) -> Example:
     measured = read_depth(scan, UNITS_A_METRE)
     return Example(
-        name, read_depth(truth, UNITS_A_METRE) if truth else np.zeros_like(measured), measured, focal_px=FOCAL_PX
+        name, read_depth(truth, UNITS_A_METRE) if truth else np.zeros_like(measured), measured, focal_px=KITTI_FOCAL_PX
     )
 
 

@@ -16,7 +16,7 @@ LAYOUT = """\
   or nyu_depth_v2_labeled.mat, with splits.mat beside it for the official split
   or depth/*.png (16-bit millimetres) and color/*.jpg|png"""
 LABELLED = "nyu_depth_v2_labeled.mat"
-FOCAL_PX = 518.9 / 2
+NYU_FOCAL_PX = 518.9 / 2
 PROTOCOL_POINTS = 500
 
 
@@ -33,7 +33,7 @@ def example(name: str, depth_m: Array, rgb: Array) -> Example:
     if depth_m.shape == (480, 640):
         depth_m = depth_m[::2, ::2][6:-6, 8:-8]
         rgb = cv2.resize(np.ascontiguousarray(rgb), (320, 240), interpolation=cv2.INTER_AREA)[6:-6, 8:-8]
-    return Example(name, zero_holes(depth_m), rgb=np.ascontiguousarray(rgb), focal_px=FOCAL_PX)
+    return Example(name, zero_holes(depth_m), rgb=np.ascontiguousarray(rgb), focal_px=NYU_FOCAL_PX)
 
 
 def load_h5(path: Path) -> Example:

@@ -16,7 +16,7 @@ from depth_completion_ros.pipeline.messages.encoding import packed_rgb
 from depth_completion_ros.recordings.exports.cloud_files import write_cloud
 from depth_completion_ros.recordings.exports.poses import Shot
 
-View = tuple[Shot, Mapping[str, PurePosixPath]]
+ShotFiles = tuple[Shot, Mapping[str, PurePosixPath]]
 
 LENSES = {"plumb_bob": ("k1", "k2", "p1", "p2", "k3"), "equidistant": ("k1", "k2", "k3", "k4")}
 SEED_NAME, SEED_POINTS, SEED_VIEWS = "seed.ply", 200_000, 50
@@ -37,7 +37,7 @@ def camera_entry(camera: Camera) -> dict[str, float]:
     return entry | {"w": camera.width, "h": camera.height} | dict(zip(names, camera.lens.coefficients, strict=False))
 
 
-def write_seed(views: Sequence[View], root: Path, unit_m: float) -> None:
+def write_seed(views: Sequence[ShotFiles], root: Path, unit_m: float) -> None:
     chosen, rng = views[:: -(-len(views) // SEED_VIEWS)], np.random.default_rng(0)
     parts: list[Array] = []
     for shot, files in chosen:
@@ -50,7 +50,7 @@ def write_seed(views: Sequence[View], root: Path, unit_m: float) -> None:
     write_cloud(root / SEED_NAME, dict(zip(("x", "y", "z", "rgb"), np.hstack(parts), strict=True)))
 
 
-def transforms_json(views: Sequence[View], root: Path, unit_m: float) -> dict[str, Any] | None:
+def transforms_json(views: Sequence[ShotFiles], root: Path, unit_m: float) -> dict[str, Any] | None:
     """Of the views that have colour, intrinsics and a pose, if there are any. It writes the cloud that it names."""
     views = [(shot, files) for shot, files in views if shot.has_color and shot.camera and shot.pose is not None]
     lenses = {shot.camera.lens for shot, _ in views if shot.camera}

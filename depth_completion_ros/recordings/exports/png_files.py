@@ -10,7 +10,7 @@ import numpy as np
 from ruamel.yaml import YAML
 
 from depth_completion_ros.base.arrays import Array, zero_holes
-from depth_completion_ros.base.pictures import encoded
+from depth_completion_ros.base.visualisation import encoded
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.pipeline.messages.images import SATURATED
 from depth_completion_ros.pipeline.publishing import Publication
@@ -39,12 +39,11 @@ def uncertainty_units(uncertainty: Array) -> Array:
 
 def write_camera_yaml(path: Path, camera: Camera, name: str, unit_m: float) -> None:
     """As ROS's camera_calibration_parsers read it. With the unit, `run` reads the export back."""
-    k = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
     matrices = {
-        "camera_matrix": k,
+        "camera_matrix": camera.matrix,
         "distortion_coefficients": np.array([camera.lens.coefficients], float),
         "rectification_matrix": np.eye(3),
-        "projection_matrix": np.hstack([k, np.zeros((3, 1))]),
+        "projection_matrix": np.hstack([camera.matrix, np.zeros((3, 1))]),
     }
     content = {
         "format_version": EXPORT_FORMAT_VERSION,

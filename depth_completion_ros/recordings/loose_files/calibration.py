@@ -17,9 +17,9 @@ from depth_completion_ros.recordings.loose_files.entries import Entry, read_entr
 from depth_completion_ros.recordings.loose_files.listing import files_at, reading
 from depth_completion_ros.recordings.loose_files.pairing import by_name
 
-SUFFIXES = (".txt", ".csv", ".yaml", ".yml", ".json", ".xml", ".npy")
+CALIBRATION_SUFFIXES = (".txt", ".csv", ".yaml", ".yml", ".json", ".xml", ".npy")
 # The cosine between an upright camera's y axis and the way down is at least this.
-UPRIGHT = 0.7
+UPRIGHT_COSINE = 0.7
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ def calibration_files(path: Path, frames: Sequence[Path]) -> dict[Path, tuple[Pa
     if path.is_dir():
         names = ["calib.txt", *kitti.RAW_FILES]
         shared = next((path / name for name in names if (path / name).is_file()), path)
-        own = by_name(frames, others) if (others := files_at(path, SUFFIXES)) else {}
+        own = by_name(frames, others) if (others := files_at(path, CALIBRATION_SUFFIXES)) else {}
         if shared == path and (missing := next((frame for frame in frames if frame not in own), None)):
             raise BadInputError(
                 f"--calibration {path} holds no file named as {missing.name}, nor {' or '.join(names)}. "
@@ -65,7 +65,7 @@ def read_pose(text: str) -> Array:
 def warn_if_inverted(lidar_from_camera: Array) -> None:
     """Tools differ in which way round they give a pose. Some cameras do lie on their side, so it is not refused."""
     inverse = np.linalg.inv(lidar_from_camera)
-    if -lidar_from_camera[2, 1] < UPRIGHT < -inverse[2, 1]:
+    if -lidar_from_camera[2, 1] < UPRIGHT_COSINE < -inverse[2, 1]:
         placement = " ".join(f"{round(value, 6) + 0:g}" for value in Link.from_pose("", "", inverse).placement)
         log.warning(
             "This pose puts the camera on its side or upside down, and its inverse would stand it upright. If it was "

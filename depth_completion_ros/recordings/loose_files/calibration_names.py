@@ -11,7 +11,7 @@ from depth_completion_ros.recordings.loose_files.entries import Entry, flat
 
 OPENCV_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4", "taux", "tauy")
 PINHOLE = ("fx", "fy", "cx", "cy")
-CAMERA, LIDAR = "cam(era)?", "(lidar|velo(dyne)?)"
+CAM, VELO = "cam(era)?", "(lidar|velo(dyne)?)"
 # Every format: each part of a calibration, and its names without case, underscores and spaces.
 NAMES = {
     "camera_matrix": r"cameramat(rix)?|(camera)?intrinsics?(matrix)?|(cam)?k|mtx",
@@ -35,8 +35,8 @@ NAMES = {
     "principal_point": r"principalpoint",
     "radial": r"radial(distortion)?(coef\w*)?",
     "tangential": r"tangential(distortion)?(coef\w*)?",
-    "lidar_from_camera": rf"t{LIDAR}{CAMERA}|{LIDAR}from{CAMERA}|(tr?)?{CAMERA}(to|2){LIDAR}|cameraextrinsicmat",
-    "camera_from_lidar": rf"t{CAMERA}{LIDAR}|{CAMERA}from{LIDAR}|(tr?)?{LIDAR}(to|2){CAMERA}",
+    "lidar_from_camera": rf"t{VELO}{CAM}|{VELO}from{CAM}|(tr?)?{CAM}(to|2){VELO}|cameraextrinsicmat",
+    "camera_from_lidar": rf"t{CAM}{VELO}|{CAM}from{VELO}|(tr?)?{VELO}(to|2){CAM}",
     "depth_scale": r"(png)?depth(map)?(scale|scalefactor|factor|shift|units?|unitm)|factordepth",
     "format_version": "formatversion",
 }

@@ -6,19 +6,18 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.recfunctions import unstructured_to_structured
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, sample_of
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.projection import transformed
-from depth_completion_ros.geometry.viewpoint import disorder
+from depth_completion_ros.geometry.viewpoint import CLEARLY_BETTER, POINTS_COMPARED, disorder
 from depth_completion_ros.pipeline.messages.clouds import VIEWPOINT_FIELDS, check_point_count
-from depth_completion_ros.pipeline.units import FEWEST_VALUES, sample_of
+from depth_completion_ros.pipeline.units import FEWEST_VALUES
 from depth_completion_ros.recordings.loose_files.bins import KITTI_FIELDS, read_bin
 from depth_completion_ros.recordings.loose_files.tables import CloudFile, read_pcd, read_ply
 
 CLOUD_SUFFIXES = (".pcd", ".ply", ".bin", ".npz")
 # An array with more columns than this is an image.
 MOST_COLUMNS = 9
-POINTS_COMPARED, CLEARLY_BETTER = 4000, 0.05
 
 
 def open_array(path: Path) -> Array:

@@ -15,7 +15,7 @@ from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.base.validation import read_yaml
 
 # JSON is quick to parse, and a phone's holds the pose of every frame too.
-LARGEST_BYTES, LARGEST_JSON_BYTES = 2**20, 2**25
+LARGEST_CALIBRATION_BYTES, LARGEST_JSON_BYTES = 2**20, 2**25
 MOST_ENTRIES = 20_000
 OPENCV_DIALECT = re.compile(r"%YAML:|!!opencv")
 JSON_COMMENTS = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -108,7 +108,7 @@ def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[Entry]:
 
 def read_entries(path: Path) -> list[Entry]:
     is_json = path.suffix.lower() in (".json", "")  # Record3D's is called `metadata`
-    if path.stat().st_size > (LARGEST_JSON_BYTES if is_json else LARGEST_BYTES):
+    if path.stat().st_size > (LARGEST_JSON_BYTES if is_json else LARGEST_CALIBRATION_BYTES):
         raise BadInputError("It is too large for a calibration.")
     text = read_text(path)
     if path.suffix.lower() in (".yaml", ".yml", ".json", ".xml") or text.lstrip().startswith("{"):

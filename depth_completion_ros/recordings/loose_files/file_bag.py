@@ -13,6 +13,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array, is_measured
 from depth_completion_ros.base.errors import BadInputError
+from depth_completion_ros.base.masks import square
 from depth_completion_ros.base.names import CAMERA_ROLE, COLOR_ROLE
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.transforms import Link
@@ -38,9 +39,9 @@ from depth_completion_ros.recordings.loose_files.calibration import (
 from depth_completion_ros.recordings.loose_files.camera_files import CameraFile, depth_unit_m
 from depth_completion_ros.recordings.loose_files.clouds import holds_cloud, read_cloud, with_viewpoint
 from depth_completion_ros.recordings.loose_files.depth_images import image_bytes, image_size, read_depth
-from depth_completion_ros.recordings.loose_files.listing import colour_image_files, frame_files, reading
-from depth_completion_ros.recordings.loose_files.organised import CloudCamera, camera_of, colour_image_of
-from depth_completion_ros.recordings.loose_files.pairing import by_stamp, colour_images_by_stamp, frame_name
+from depth_completion_ros.recordings.loose_files.listing import colour_files, frame_files, reading
+from depth_completion_ros.recordings.loose_files.organised import CloudCamera, camera_of, colour_of
+from depth_completion_ros.recordings.loose_files.pairing import by_stamp, colours_by_stamp, frame_name
 
 LIDAR_FRAME, CAMERA_FRAME = "lidar", "camera_optical_frame"
 # What a folder holds is told from the first of this many files that can be read.
@@ -51,7 +52,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class FileOptions:
-    colour_images: Path | None = None
+    colours: Path | None = None
     color_in_order: bool = False
     own_color: bool = True
     """Whether a depth camera's cloud is completed with the colours that it holds."""
@@ -89,11 +90,9 @@ class FileBag(Bag):
             raise BadInputError("--bin-fields is for .bin files. Leave it out.")
         self.frame_names = {stamp: frame_name(file) for stamp, file in self._frames.items()}
         self._calibrations = calibration_files(options.calibration, files) if options.calibration else {}
-        self._colour_images: dict[int, Path] = {}
-        if options.colour_images:
-            self._colour_images = colour_images_by_stamp(
-                colour_image_files(options.colour_images), self._frames, options.color_in_order
-            )
+        self._colours: dict[int, Path] = {}
+        if options.colours:
+            self._colours = colours_by_stamp(colour_files(options.colours), self._frames, options.color_in_order)
         with reading(files[0]):
             has_clouds = holds_cloud(files[0])
         self.cloud_camera = self._find_cloud_camera() if has_clouds else None
@@ -113,8 +112,8 @@ class FileBag(Bag):
                 if (cloud := self._read_cloud(file)).table.ndim < 2:
                     return None
                 if found := camera_of(cloud):
-                    if options.own_color and colour_image_of(cloud.table) is not None:
-                        self._colour_images = self._frames
+                    if options.own_color and colour_of(cloud.table) is not None:
+                        self._colours = self._frames
                     log.info("%s is a depth camera's cloud, and is completed as its depth image.", file.name)
                     return found
         return None
@@ -124,7 +123,7 @@ class FileBag(Bag):
         main, info = str(self.path), str(options.calibration or "")
         if options.camera_pose and not (self._is_lidar and info):
             raise BadInputError("--camera-pose places a LiDAR's camera. It needs clouds, and --calibration.")
-        if self._colour_images and self._is_lidar and not info:
+        if self._colours and self._is_lidar and not info:
             raise BadInputError("--color needs the camera's --calibration, to know where the points fall.")
         if self._is_lidar:
             self.roles = {"points": main} | ({CAMERA_ROLE: info} if info else {})
@@ -138,12 +137,10 @@ class FileBag(Bag):
         if info and self._is_lidar:
             self._offer("/tf_static", TRANSFORMS, self._transforms)
             warn_if_inverted(self._lidar_from_camera(first))
-        if self._colour_images:
-            self.roles[COLOR_ROLE] = f"the colour images at {options.colour_images or main}"
+        if self._colours:
+            self.roles[COLOR_ROLE] = f"the colour images at {options.colours or main}"
             self.roles |= {} if self._is_lidar else {"color_camera_info": self.roles["depth_camera_info"]}
-            self._offer(
-                self.roles[COLOR_ROLE], COMPRESSED_IMAGE if options.colour_images else IMAGE, self._colour_image
-            )
+            self._offer(self.roles[COLOR_ROLE], COMPRESSED_IMAGE if options.colours else IMAGE, self._colour)
         self._offer(main, POINT_CLOUD if self._is_lidar else IMAGE, self._frame)
         return self
 
@@ -151,12 +148,12 @@ class FileBag(Bag):
         self.topics[topic], self._readers[topic] = Topic(kind, False, len(self._stamps_of(topic))), read
 
     def _stamps_of(self, topic: str) -> Collection[int]:
-        return self._colour_images if topic == self.roles.get(COLOR_ROLE) else self._frames
+        return self._colours if topic == self.roles.get(COLOR_ROLE) else self._frames
 
     def records(self, topics: Collection[str]) -> Iterator[Record]:
         # The frame comes last, after all that it needs.
         wanted = sorted((topic for topic in self.topics if topic in topics), key=str(self.path).__eq__)
-        for stamp in sorted({*self._frames, *self._colour_images}):
+        for stamp in sorted({*self._frames, *self._colours}):
             yield from (Record(topic, stamp, b"") for topic in wanted if stamp in self._stamps_of(topic))
 
     def decode(self, record: Record) -> Message:
@@ -165,7 +162,7 @@ class FileBag(Bag):
     @property
     def period_s(self) -> float:
         """The usual time between two frames."""
-        steps = sorted(np.diff(list(self._frames)).tolist() or np.diff(list(self._colour_images)).tolist())
+        steps = sorted(np.diff(list(self._frames)).tolist() or np.diff(list(self._colours)).tolist())
         return steps[(len(steps) - 1) // 2] / 1e9 if steps else math.inf
 
     @cached_property
@@ -178,7 +175,7 @@ class FileBag(Bag):
         if self._first_depth is None:
             return False
         mask = is_measured(decode_depth(self._first_depth)).view(np.uint8)
-        return bool(np.count_nonzero(cv2.erode(mask, np.ones((3, 3), np.uint8))) < 0.1 * np.count_nonzero(mask))
+        return bool(np.count_nonzero(cv2.erode(mask, square(3))) < 0.1 * np.count_nonzero(mask))
 
     @property
     def holds_whole_numbers(self) -> bool:
@@ -210,12 +207,12 @@ class FileBag(Bag):
                 raise BadInputError("It is not from the same depth camera as the first cloud. Run it by itself.")
             return self._encoder.image(self._encoder.header(stamp, CAMERA_FRAME), depth)
 
-    def _colour_image(self, stamp: int) -> Message:
+    def _colour(self, stamp: int) -> Message:
         header = self._encoder.header(stamp, CAMERA_FRAME)
-        with reading(path := self._colour_images[stamp]):
-            if self._options.colour_images:
+        with reading(path := self._colours[stamp]):
+            if self._options.colours:
                 return self._encoder.compressed(header, path.suffix[1:].lower(), image_bytes(path))
-            if (rgb := colour_image_of(self._read_cloud(path).table)) is None or rgb.ndim != 3:
+            if (rgb := colour_of(self._read_cloud(path).table)) is None or rgb.ndim != 3:
                 raise BadInputError("It holds no colour image.")
             return self._encoder.image(header, rgb)
 
@@ -226,13 +223,13 @@ class FileBag(Bag):
         """For a calibration that gives none."""
         if self.cloud_camera:
             return self.cloud_camera.camera.width, self.cloud_camera.camera.height
-        if self._is_lidar and not self._colour_images:
+        if self._is_lidar and not self._colours:
             width, height = (2 * np.ceil(camera.k[:2, 2])).clip(1, 2**31).astype(int).tolist()
             return kitti.USUAL_SIZE if camera.first_camera_from_lidar is not None else (width, height)
         # A phone gives the matrix of its colour image, which is larger than its depth.
-        sizes = [size_at(self._colour_images if self._is_lidar else self._frames, stamp)]
+        sizes = [size_at(self._colours if self._is_lidar else self._frames, stamp)]
         with suppress(BadInputError):  # it is reported as its frame is read
-            sizes += [size_at(self._colour_images, stamp)] if self._colour_images else []
+            sizes += [size_at(self._colours, stamp)] if self._colours else []
         return min(sizes, key=lambda size: np.abs(np.log(np.maximum(2 * camera.k[:2, 2], 1) / size)).sum())
 
     def _check_size(self, camera: CameraFile, stamp: int) -> None:
@@ -241,7 +238,7 @@ class FileBag(Bag):
         except BadInputError:  # it is reported as its frame is read
             return
         kitti.check_is_whole(camera, size, self._options.calibration)
-        if self._is_lidar and not self._colour_images:
+        if self._is_lidar and not self._colours:
             log.info(
                 "%s gives no image size, so %dx%d is taken. --color gives another.", self._options.calibration, *size
             )

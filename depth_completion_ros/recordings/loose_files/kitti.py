@@ -14,7 +14,7 @@ from depth_completion_ros.recordings.loose_files.entries import Entry, flat, mat
 
 RAW_FILES = ("calib_cam_to_cam.txt", "calib_velo_to_cam.txt")
 # KITTI's own cameras: their focal lengths, and the least and the usual size of their whole images.
-FOCAL_PX, SMALLEST_SIZE, USUAL_SIZE = (705, 725), (1224, 370), (1242, 375)
+FOCAL_RANGE_PX, SMALLEST_SIZE, USUAL_SIZE = (705, 725), (1224, 370), (1242, 375)
 
 
 def is_kitti(entries: Sequence[Entry]) -> bool:
@@ -66,7 +66,9 @@ def camera_entries(entries: Sequence[Entry], number: int) -> list[Entry]:
 
 def check_is_whole(camera: CameraFile, size: tuple[int, int], where: object) -> None:
     """A crop keeps the principal point near its middle, so nothing else would notice."""
-    is_kitti_s = FOCAL_PX[0] < camera.k[0, 0] < FOCAL_PX[1] and np.allclose(2 * camera.k[:2, 2], USUAL_SIZE, atol=45)
+    is_kitti_s = FOCAL_RANGE_PX[0] < camera.k[0, 0] < FOCAL_RANGE_PX[1] and np.allclose(
+        2 * camera.k[:2, 2], USUAL_SIZE, atol=45
+    )
     # A matrix alone has no P, and is how KITTI gives the crops' own intrinsics.
     if is_kitti_s and camera.p.any() and np.less(size, SMALLEST_SIZE).any():
         raise BadInputError(

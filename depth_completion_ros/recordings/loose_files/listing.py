@@ -19,7 +19,7 @@ IMAGE_SUFFIXES = (".png", ".tif", ".tiff", ".pgm")
 FRAME_SUFFIXES = (*CLOUD_SUFFIXES, ".npy", *IMAGE_SUFFIXES)
 COLOUR_SUFFIXES = (*IMAGE_SUFFIXES, ".jpg", ".jpeg", ".ppm", ".bmp")
 # What readers raise at the point where a file stops making sense.
-DAMAGE = (
+FILE_DAMAGE = (
     ValueError,
     LookupError,
     TypeError,
@@ -45,7 +45,7 @@ def reading(path: Path) -> Iterator[None]:
         raise BadInputError(str(error) if str(path) in str(error) else f"{path}: {error}") from error
     except PermissionError as error:
         raise BadInputError(f"{path} may not be read. Change its permissions.") from error
-    except (*DAMAGE, OSError, Image.DecompressionBombError) as error:
+    except (*FILE_DAMAGE, OSError, Image.DecompressionBombError) as error:
         raise BadInputError(f"{path} is cut off, damaged or no {path.suffix} file. Save it again.") from error
 
 
@@ -74,7 +74,7 @@ def frame_files(path: Path) -> list[Path]:
     return files
 
 
-def colour_image_files(path: Path) -> list[Path]:
+def colour_files(path: Path) -> list[Path]:
     files = files_at(path, COLOUR_SUFFIXES)
     if not (files := [file for file in files if file.suffix.lower() not in IMAGE_SUFFIXES or not holds_depth(file)]):
         raise BadInputError(f"--color {path} has no 8-bit colour image. Give {', '.join(COLOUR_SUFFIXES)} files.")

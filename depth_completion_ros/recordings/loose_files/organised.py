@@ -6,14 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import least_squares
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, sample_of
 from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.geometry.lens import Lens
-from depth_completion_ros.pipeline.units import sample_of
 from depth_completion_ros.recordings.loose_files.clouds import coordinates
 from depth_completion_ros.recordings.loose_files.tables import CloudFile
 
-SHORTEST_SIDE_PX, FEWEST_POINTS, POINTS_FITTED = 24, 100, 2000
+SHORTEST_SIDE_PX, FEWEST_FITTED, POINTS_FITTED = 24, 100, 2000
 # Nine in ten points must fall this near their own pixels. A pinhole that does better than the second needs no lens.
 WORST_PX, EXACT_PX = 1.0, 0.2
 # A LiDAR's narrow sector also fits a camera, but its columns are finer than its rows.
@@ -90,7 +89,7 @@ def camera_of(cloud: CloudFile) -> CloudCamera | None:
     if len(shape) < 2 or min(shape) < SHORTEST_SIDE_PX or (points := from_the_sensor(cloud)) is None:
         return None
     some, pixels = sampled(points)
-    if some.shape[1] < FEWEST_POINTS:
+    if some.shape[1] < FEWEST_FITTED:
         return None
     pinholes = [CloudCamera(pinhole(axes @ some, pixels, shape), axes) for axes in AXES if (axes[2] @ some > 0).all()]
     upright = [
@@ -104,7 +103,7 @@ def camera_of(cloud: CloudFile) -> CloudCamera | None:
     return CloudCamera(camera, axes) if miss_px(camera, axes @ some, pixels) <= WORST_PX else None
 
 
-def colour_image_of(table: Array) -> Array | None:
+def colour_of(table: Array) -> Array | None:
     """uint8 RGB [H, W, 3], from PCL's packed field or from PLY's three."""
     names = table.dtype.names or ()
     if packed := next((name for name in ("rgb", "rgba") if name in names and table.dtype[name].itemsize == 4), None):

@@ -9,7 +9,7 @@ from depth_completion_ros.base.errors import BadInputError
 
 # Seconds since 1970 and their fraction, wherever the point is: that covers milli-, micro- and nanoseconds.
 TIME_IN_NAME = re.compile(r"(?<!\d)(1\d{9})(\d*)(?:([._])(\d+))?")
-FIRST_STAMP_NS, PERIOD_NS = 10**9, 10**8
+FIRST_STAMP_NS, ASSUMED_PERIOD_NS = 10**9, 10**8
 Key = tuple[int | str, ...]
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ def stamps_in_names(files: Sequence[Path]) -> list[int] | None:
 
 
 def by_stamp(files: Sequence[Path]) -> dict[int, Path]:
-    stamps = stamps_in_names(files) or [FIRST_STAMP_NS + index * PERIOD_NS for index in range(len(files))]
+    stamps = stamps_in_names(files) or [FIRST_STAMP_NS + index * ASSUMED_PERIOD_NS for index in range(len(files))]
     return dict(sorted(zip(stamps, files, strict=True)))
 
 
@@ -83,23 +83,23 @@ def by_name(frames: Sequence[Path], others: Sequence[Path]) -> dict[Path, Path]:
     return {}
 
 
-def colour_images_by_stamp(colour_images: Sequence[Path], frames: dict[int, Path], in_order: bool) -> dict[int, Path]:
+def colours_by_stamp(colours: Sequence[Path], frames: dict[int, Path], in_order: bool) -> dict[int, Path]:
     """Paired by the times in their names, or else by the rest of those. Order alone would hide a dropped frame."""
     files = list(frames.values())
     if in_order:
-        if len(colour_images) != len(files):
+        if len(colours) != len(files):
             raise BadInputError(
-                f"--color-in-order has {len(colour_images)} colour images for {len(files)} frames. Give as many."
+                f"--color-in-order has {len(colours)} colour images for {len(files)} frames. Give as many."
             )
-        return dict(zip(frames, colour_images, strict=True))
-    if stamps_in_names(files) and stamps_in_names(colour_images):
-        return by_stamp(colour_images)
-    if pairs := by_name(files, colour_images):
+        return dict(zip(frames, colours, strict=True))
+    if stamps_in_names(files) and stamps_in_names(colours):
+        return by_stamp(colours)
+    if pairs := by_name(files, colours):
         if missing := [file.name for file in files if file not in pairs]:
             log.warning("%d of %d frames have no colour image, the first %s.", len(missing), len(files), missing[0])
         return {stamp: pairs[file] for stamp, file in frames.items() if file in pairs}
     raise BadInputError(
         f"The names do not show which colour image is whose: the frames run from {files[0].name} to {files[-1].name}, "
-        f"and the images from {colour_images[0].name} to {colour_images[-1].name}. Give each its frame's number or "
+        f"and the images from {colours[0].name} to {colours[-1].name}. Give each its frame's number or "
         "time, and let both start with the same one. Or add --color-in-order, if neither has lost a file."
     )

@@ -5,17 +5,17 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.spatial import KDTree
 
-from depth_completion_ros.base.arrays import Array
+from depth_completion_ros.base.arrays import Array, sample_of
 from depth_completion_ros.base.errors import BadInputError
 from depth_completion_ros.geometry.camera import BODY_FROM_OPTICAL, OPTICAL_FROM_OPENGL
 from depth_completion_ros.geometry.projection import transformed
-from depth_completion_ros.pipeline.units import FEWEST_VALUES, sample_of
+from depth_completion_ros.pipeline.units import FEWEST_VALUES
 
 PAIRS, FRAMES_APART, POINTS_MOVED, POINTS_SEARCHED = 3, 5, 1000, 30_000
 # As shares of a point's range: a larger miss is a surface that one frame does not show, and a smaller one is noise.
-LARGEST_MISS, NOISE = 0.1, 0.002
+LARGEST_MISS, LEAST_MISS = 0.1, 0.002
 # As shares of a miss. On real drives and rooms, no wrong convention fitted better than the right one at all.
-BETTER, CLEARLY_BETTER = 0.9, 0.7
+BETTER, FAR_BETTER = 0.9, 0.7
 # Whose else the poses may be, and the sensor's pose in that frame.
 NOT_A_LIDAR_S = {"a camera's, whose z axis is forward": BODY_FROM_OPTICAL.T}
 NOT_A_CAMERA_S = {"for a frame whose x axis is forward": BODY_FROM_OPTICAL, "in OpenGL's axes": OPTICAL_FROM_OPENGL}
@@ -23,7 +23,7 @@ NOT_A_CAMERA_S = {"for a frame whose x axis is forward": BODY_FROM_OPTICAL, "in 
 
 def misses(readings: Mapping[str, Array], count: int, points_of: Callable[[int], Array]) -> dict[str, float]:
     """For each reading, how far one frame's points land from another's."""
-    step, sums = min(FRAMES_APART, count - 1), dict.fromkeys(readings, NOISE)
+    step, sums = min(FRAMES_APART, count - 1), dict.fromkeys(readings, LEAST_MISS)
     firsts = {(count - 1 - step) * pair // (PAIRS - 1) for pair in range(PAIRS) if step}
     for first in firsts:
         moved, searched = sample_of(points_of(first), POINTS_MOVED), sample_of(points_of(first + step), POINTS_SEARCHED)
@@ -43,7 +43,7 @@ def whose_poses(poses: Array, mounts: Mapping[str, Array], is_lidar: bool, point
     readings |= {f"the inverse of {name}": np.linalg.inv(poses) @ mount for name, mount in mounts.items()}
     miss = misses(readings, len(poses), points_of)
     chosen = next(name for name in mounts if BETTER * miss[name] <= min(miss[other] for other in mounts))
-    if miss[best := min(miss, key=miss.__getitem__)] > CLEARLY_BETTER * miss[chosen]:
+    if miss[best := min(miss, key=miss.__getitem__)] > FAR_BETTER * miss[chosen]:
         return chosen
     raise BadInputError(
         f"The frames fit each other much better if these poses are {best}. Give the pose of the "

@@ -14,15 +14,15 @@ from depth_completion_ros.recordings.loose_files.entries import matrix_of, read_
 from depth_completion_ros.recordings.loose_files.listing import reading
 from depth_completion_ros.recordings.loose_files.pairing import FIRST_STAMP_NS
 
-LARGEST_BYTES, HEADER_CHARACTERS = 2**27, 2000
+LARGEST_TRAJECTORY_BYTES, HEADER_CHARACTERS = 2**27, 2000
 TUM_COLUMNS = (
     r"ts?|.*(time|stamp).*",
     *(rf"([tp]|pos.*)?_?{axis}" for axis in "xyz"),
     *(rf"(q|ori).*{axis}" for axis in "xyzw"),
 )
-FORMATS = "TUM's 'time x y z qx qy qz qw', or KITTI's 3x4 matrix row by row"
+POSE_FORMATS = "TUM's 'time x y z qx qy qz qw', or KITTI's 3x4 matrix row by row"
 # A pose this near a frame's time is its own, as in TUM's tools. Across a longer gap, the path would be a guess.
-SAME_TIME_S, LONGEST_GAP_S = 0.02, 0.6
+SAME_TIME_S, POSE_GAP_S = 0.02, 0.6
 
 
 class Trajectory(NamedTuple):
@@ -52,12 +52,12 @@ class Trajectory(NamedTuple):
         times, wanted = self.times_s, np.array(stamps) / 1e9
         before, after = np.r_[-np.inf, times], np.r_[times, np.inf]
         before, after = before[np.searchsorted(times, wanted)], after[np.searchsorted(times, wanted)]
-        is_missed = (np.minimum(wanted - before, after - wanted) > SAME_TIME_S) & (after - before > LONGEST_GAP_S)
+        is_missed = (np.minimum(wanted - before, after - wanted) > SAME_TIME_S) & (after - before > POSE_GAP_S)
         if is_missed.any():
             raise BadInputError(
                 f"Its times do not fit the frames: {is_missed.sum()} of {len(wanted)} have no pose, the first at "
                 f"{wanted[is_missed][0]:.3f} s. The poses run from {times[0]:.3f} to {times[-1]:.3f} s, and may lie "
-                f"{LONGEST_GAP_S} s apart. Put both on one clock, or skip those frames with --start and --duration."
+                f"{POSE_GAP_S} s apart. Put both on one clock, or skip those frames with --start and --duration."
             )
         if len(times) == 1:
             return self.world_from_sensor.repeat(len(wanted), 0)
@@ -69,7 +69,7 @@ class Trajectory(NamedTuple):
 def read_tum(rows: Array, numbers: list[int]) -> Trajectory:
     times, quaternions = rows[:, 0], rows[:, 4:]
     if (bad := np.flatnonzero(np.abs(np.linalg.norm(quaternions, axis=1) - 1) > 0.05)).size:
-        raise BadInputError(f"Line {numbers[bad[0]]} does not end in a unit quaternion. Give {FORMATS}.")
+        raise BadInputError(f"Line {numbers[bad[0]]} does not end in a unit quaternion. Give {POSE_FORMATS}.")
     while times[0] > 1e11:  # milli-, micro- or nanoseconds since 1970
         times = times / 1000
     if (bad := np.flatnonzero(np.diff(times) <= 0)).size:
@@ -81,7 +81,9 @@ def read_kitti(rows: Array, numbers: list[int]) -> Trajectory:
     matrices = rows.reshape(len(rows), -1, 4)
     for number, matrix in zip(numbers, matrices, strict=True):
         if not is_rotation(matrix[:3, :3]) or matrix[3:, :3].any():
-            raise BadInputError(f"Line {number} holds no rotation with a translation to its right. Give {FORMATS}.")
+            raise BadInputError(
+                f"Line {number} holds no rotation with a translation to its right. Give {POSE_FORMATS}."
+            )
     return Trajectory(poses(matrices[:, :3, 3], Rotation.from_matrix(matrices[:, :3, :3])), None)
 
 
@@ -95,8 +97,10 @@ def named_columns(headers: list[list[str]]) -> list[int]:
 
 
 def read_trajectory(path: Path) -> Trajectory:
-    if not path.is_file() or path.stat().st_size > LARGEST_BYTES:
-        raise BadInputError(f"--poses {path} is no file of at most {LARGEST_BYTES >> 20} MB. Give one in {FORMATS}.")
+    if not path.is_file() or path.stat().st_size > LARGEST_TRAJECTORY_BYTES:
+        raise BadInputError(
+            f"--poses {path} is no file of at most {LARGEST_TRAJECTORY_BYTES >> 20} MB. Give one in {POSE_FORMATS}."
+        )
     with reading(path):
         return parse_trajectory(read_text(path))
 
@@ -108,7 +112,7 @@ def parse_trajectory(text: str) -> Trajectory:
     width, header = len(lines.get(start, ())), words_by_line(text[:HEADER_CHARACTERS].replace("#", ""))
     columns = named_columns([words for number, words in header.items() if number < start and len(words) == width])
     if not columns and width not in (8, 12, 16):
-        raise BadInputError(f"Its first pose has {width} values. Give a line for each pose: {FORMATS}.")
+        raise BadInputError(f"Its first pose has {width} values. Give a line for each pose: {POSE_FORMATS}.")
     if uneven := next((number for number, words in lines.items() if len(words) != width), None):
         raise BadInputError(f"Line {uneven} has {len(lines[uneven])} values, and the first pose {width}. Correct it.")
     picked = {number: [words[at] for at in columns or range(width)] for number, words in lines.items()}

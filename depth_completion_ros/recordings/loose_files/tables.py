@@ -137,10 +137,8 @@ def read_pcd(path: Path) -> CloudFile:
     height, width = (int(header.get(key, ["1"])[0]) for key in ("HEIGHT", "WIDTH"))
     count = int(header["POINTS"][0]) if "POINTS" in header else height * width
     check_point_count(count)
-    body, encoding = (
-        read_body(path, start, count, count * sum(max(int(one), 1) for one in counts)),
-        header["DATA"][0].lower(),
-    )
+    body = read_body(path, start, count, count * sum(max(int(one), 1) for one in counts))
+    encoding = header["DATA"][0].lower()
     if encoding == "ascii":
         check_length(count, len(rows := text_lines(body)))
         table = text_rows(rows, kind)

@@ -17,6 +17,7 @@ from depth_completion_ros.recordings.bags.writing import new_bag
 from depth_completion_ros.simulation.demo import sensors
 from depth_completion_ros.simulation.demo.scenes import HARD_ROOM, HARD_STREET, ROOM, STREET
 from depth_completion_ros.simulation.demo.shapes import Shape
+from depth_completion_ros.simulation.scan_patterns import even_rings
 
 START_NS, PERIOD_NS = 1_700_000_000 * 10**9, 10**8
 STREET_CAMERA = Camera(1216, 352, 720.0, 720.0, 607.5, 140.0)
@@ -51,7 +52,7 @@ def lidar_messages(
     camera: Camera = STREET_CAMERA,
     scene: Sequence[Shape] = STREET,
 ) -> Iterator[Recorded]:
-    rng, rays = np.random.default_rng(0), sensors.lidar_rays(beams, columns)
+    rng, rays = np.random.default_rng(0), even_rings(beams, columns)
     mounts = {"lidar": placed(0, 0, 1.75), "camera_optical": placed(0.2, 0, 1.65) @ BODY_FROM_OPTICAL}
     links = [(START_NS, Link.from_pose("base_link", *mount)) for mount in mounts.items()]
     yield "/tf_static", START_NS, encoder.transforms(links)

@@ -1,6 +1,7 @@
 """The demo's street and room."""
 
-from depth_completion_ros.simulation.demo.shapes import Shape, Triple
+from depth_completion_ros.simulation.demo.shapes import Shape
+from depth_completion_ros.simulation.solids import Triple
 
 
 def car(x: float, y: float) -> list[Shape]:

@@ -10,22 +10,8 @@ from depth_completion_ros.geometry.camera import Camera
 from depth_completion_ros.recordings.datasets.holes import ragged_patches, smooth_noise
 from depth_completion_ros.simulation.demo.shapes import Shape, cast
 
-LIDAR_REACH_M = 100.0
+DEMO_REACH_M = 100.0
 STEREO_BASELINE_M = 0.09
-
-
-def lidar_rays(beams: int, columns: int, top_deg: float = 12.0, bottom_deg: float = -18.0) -> Array:
-    """Unit rays [3, beams * columns] of one turn, beam by beam."""
-    elevation = np.radians(np.linspace(top_deg, bottom_deg, beams))[:, None]
-    azimuth = np.linspace(np.pi, -np.pi, columns, endpoint=False)
-    axes = np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation) + 0 * azimuth
-    return np.stack(axes).reshape(3, -1)
-
-
-def scattered_rays(count: int, rng: np.random.Generator, top_deg: float = 52.0, bottom_deg: float = -7.0) -> Array:
-    """Unit rays [3, count] of a scanner that never repeats its pattern, with the field of a Mid-360."""
-    azimuth, elevation = rng.uniform(-np.pi, np.pi, count), np.radians(rng.uniform(bottom_deg, top_deg, count))
-    return np.stack([np.cos(elevation) * np.cos(azimuth), np.cos(elevation) * np.sin(azimuth), np.sin(elevation)])
 
 
 def is_black(shapes: Sequence[Shape], hit: Array) -> Array:
@@ -36,7 +22,7 @@ def scan(shapes: Sequence[Shape], origins: Array, rays: Array) -> Array:
     """float32 points relative to their origins, and NaN where nothing returns. Black returns one ray in seven."""
     distance, hit = cast(shapes, origins, rays)
     absorbed = is_black(shapes, hit) & (np.random.default_rng(0).random(len(hit)) > 1 / 7)
-    return (rays * np.where((distance < LIDAR_REACH_M) & ~absorbed, distance, np.nan)).astype(np.float32)
+    return (rays * np.where((distance < DEMO_REACH_M) & ~absorbed, distance, np.nan)).astype(np.float32)
 
 
 def render(shapes: Sequence[Shape], camera: Camera, world_from_camera: Array) -> tuple[Array, Array]:

@@ -6,8 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from depth_completion_ros.base.arrays import Array
-
-Triple = tuple[float, float, float]
+from depth_completion_ros.simulation.solids import Triple
 
 
 class Shape(NamedTuple):

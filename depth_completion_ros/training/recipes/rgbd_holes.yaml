@@ -1,4 +1,4 @@
-# The network of `rgbd_holes`, which judges the holes for every depth camera's model. This wants a GPU.
+# The network of `rgbd_holes`, which classifies the holes for every depth camera's model. This wants a GPU.
 format_version: 1
 network: {kind: holes}
 steps: 23000

@@ -1,4 +1,4 @@
-# The second stage of the shipped `rgbd`, on one CPU core: holes that are things, at the size at which it works.
+# The second stage of the shipped `rgbd`, on one CPU core: holes that are objects, at the size at which it works.
 # The shipped weights had --set data.real_frames=FOLDER, with the frames that the model card credits.
 extends: rgbd
 network: {standing: true}

@@ -12,19 +12,19 @@ from depth_completion_ros.base.compiled import compiled
 
 # (row, column) offsets. Rows count upwards.
 BELOW, LEFT, RIGHT, ABOVE = range(4)
-NEIGHBOURS = ((-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
+NEIGHBOUR_CELLS = ((-1, 0), (0, -1), (0, 1), (1, 0), (-1, -1), (-1, 1), (1, -1), (1, 1))
 ACROSS, UP, RISE, LOG_RATIO, CHANGE = range(5)
-CUE_COUNT = 32
+INPUT_FEATURES = 32
 
 
 class Described(NamedTuple):
-    """`cues` is [32, H, W], and `near` [5, 8, H, W]: from each return to its neighbours', as `ACROSS` and the others.
+    """`inputs` is [32, H, W], and `near` [5, 8, H, W]: from each return to its neighbours', as `ACROSS` and the others.
 
     `RISE` is in heights of the row, and `CHANGE` is that of inverse range, as a share of the return's own.
     `priors` is [3, H, 1]: each row's height, and the slopes that an upright wall and a level floor have in it.
     """
 
-    cues: Array
+    inputs: Array
     near: Array
     priors: Array
 
@@ -47,7 +47,7 @@ def pad_places(cells: Array, padded: Array) -> None:
 def compare_with_neighbours(padded: Array, row_heights: Array, near: Array) -> None:
     height, width = near.shape[2:]
     for row in range(height):
-        for side, (up, across) in enumerate(NEIGHBOURS):
+        for side, (up, across) in enumerate(NEIGHBOUR_CELLS):
             for part in (ACROSS, UP, RISE):
                 own, other, step = padded[part, row + 1], padded[part, row + 1 + up], near[part, side, row]
                 scale = ONE / row_heights[row] if part == RISE else ONE
@@ -61,17 +61,17 @@ def compare_with_neighbours(padded: Array, row_heights: Array, near: Array) -> N
 
 
 @compiled
-def compare_with_planes(near: Array, floor_slopes: Array, cues: Array) -> None:
+def compare_with_planes(near: Array, floor_slopes: Array, inputs: Array) -> None:
     """How far the rows above and below are from lying on one plane, and on a level floor."""
     for row in range(near.shape[2]):
         up, down, floor = near[CHANGE, ABOVE, row], near[CHANGE, BELOW, row], floor_slopes[row]
         rise, fall = near[RISE, ABOVE, row], near[RISE, BELOW, row]
         for column in range(len(up)):
             bend = up[column] * clip(abs(fall[column]), f32(0.2), f32(2))
-            cues[0, row, column] = bend + down[column] * clip(abs(rise[column]), f32(0.2), f32(2))
+            inputs[0, row, column] = bend + down[column] * clip(abs(rise[column]), f32(0.2), f32(2))
         for column in range(len(up)):
-            cues[1, row, column] = up[column] / (floor * max(rise[column], f32(0.2)) - f32(1e-3))
-            cues[2, row, column] = down[column] / (floor * min(fall[column], f32(-0.2)) + f32(1e-3))
+            inputs[1, row, column] = up[column] / (floor * max(rise[column], f32(0.2)) - f32(1e-3))
+            inputs[2, row, column] = down[column] / (floor * min(fall[column], f32(-0.2)) + f32(1e-3))
 
 
 def row_priors(rows: Array) -> Array:
@@ -82,23 +82,23 @@ def row_priors(rows: Array) -> Array:
 
 
 def describe(cells: Array, rows: Array) -> Described:
-    """Of contiguous arrays as `scans.cells` makes them. Each cue is scaled so that what matters lies within 1."""
+    """Of contiguous arrays as `scans.cells` makes them. Each input is scaled so that what matters lies within 1."""
     shape, priors = cells.shape[1:], row_priors(rows)
-    padded, near = np.empty((4, shape[0] + 2, shape[1] + 2), f32), np.empty((5, len(NEIGHBOURS), *shape), f32)
-    cues = np.empty((CUE_COUNT, *shape), f32)
+    padded, near = np.empty((4, shape[0] + 2, shape[1] + 2), f32), np.empty((5, len(NEIGHBOUR_CELLS), *shape), f32)
+    inputs = np.empty((INPUT_FEATURES, *shape), f32)
     pad_places(cells, padded)
     compare_with_neighbours(padded, priors[0].ravel(), near)
-    compare_with_planes(near, priors[2].ravel(), cues[-3:])
+    compare_with_planes(near, priors[2].ravel(), inputs[-3:])
     (range_m, x, y, elevation, last_echo_m), (_, gap_below, gap_above, width), ratio = cells, rows, near[LOG_RATIO]
-    np.multiply(ratio, 2, out=cues[:8])
+    np.multiply(ratio, 2, out=inputs[:8])
     gains = (
         (ratio[ABOVE], 15),
         (ratio[BELOW], 15),
         (ratio[LEFT], 25),
         (ratio[RIGHT], 25),
         (ratio[ABOVE], 80),
-        (cues[-3], 40),
-        (cues[-3], 6),
+        (inputs[-3], 40),
+        (inputs[-3], 6),
         (ratio[LEFT] + ratio[RIGHT], 60),
         (x, 1),
         (y, 1),
@@ -115,6 +115,6 @@ def describe(cells: Array, rows: Array) -> Described:
         (np.log(range_m) - f32(2.2), 0.5),
         (range_m * elevation, 0.4),
     )
-    for cue, (values, gain) in zip(cues[8:-2], gains, strict=True):
-        np.multiply(values, f32(gain), out=cue)
-    return Described(cues, near, priors)
+    for plane, (values, gain) in zip(inputs[8:-2], gains, strict=True):
+        np.multiply(values, f32(gain), out=plane)
+    return Described(inputs, near, priors)

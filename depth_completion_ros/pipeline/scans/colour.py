@@ -1,4 +1,4 @@
-"""The pictures of a camera that a LiDAR is rendered into. They colour its outputs, and never change the depth."""
+"""The images of a camera that a LiDAR is rendered into. They colour its outputs, and never change the depth."""
 
 import logging
 from collections.abc import Callable
@@ -30,7 +30,7 @@ def rectifying_maps(raw: Camera, rectified: Camera, raw_from_rectified: tuple[fl
     return columns.reshape(rectified.shape), rows.reshape(rectified.shape)
 
 
-class Pictures:
+class ColourInput:
     def __init__(self, topic: str, health: Health) -> None:
         self._topic, self._health = topic, health
         self.recent = Recent(MAX_COLOUR_IMAGES)
@@ -42,24 +42,24 @@ class Pictures:
         return frame_of(self.recent.messages[-1]) if self.recent.messages else ""
 
     def wait_for(self, stamp: int, now_s: float, is_offered: bool) -> None:
-        """Raises while a better picture for this stamp is likely to come."""
+        """Raises while a better colour image for this stamp is likely to come."""
         self._first_s = now_s if self._first_s is None else self._first_s
         first_is_awaited = is_offered and not self.recent.messages and now_s - self._first_s < FIRST_MESSAGES_S
         if first_is_awaited or self.recent.may_improve(stamp - SAME_EXPOSURE_NS, now_s):
             raise NotReadyError(f"Waiting for {self._topic}.")
 
     def paired(self, stamp: int, info: Message, settings: LidarSettings) -> Callable[[], Array | None]:
-        """What gives the picture for this stamp. It is decoded only if an output needs it."""
+        """What gives the colour image for this stamp. It is decoded only if an output needs it."""
         return partial(self._rgb, self.recent.nearest(stamp), stamp, info, settings)
 
     def _rgb(self, message: Message | None, stamp: int, info: Message, settings: LidarSettings) -> Array | None:
         try:
             if message is None:
-                raise BadInputError("No picture has come.")
+                raise BadInputError("No colour image has come.")
             if abs(offset_s := (stamp_ns(message) - stamp) / 1e9) > settings.sync_tolerance_s:
                 raise BadInputError(
-                    f"The nearest picture is stamped {offset_s:+.3f} s from the depth. Put both drivers on one clock, "
-                    "or raise sync_tolerance_s; if the pictures come late, raise max_wait_s."
+                    f"The nearest colour image is stamped {offset_s:+.3f} s from the depth. Put both drivers on one "
+                    "clock, or raise sync_tolerance_s; if the colour images come late, raise max_wait_s."
                 )
             return self._on_output_pixels(decode_colour(message), info, settings)
         except BadInputError as error:
@@ -71,7 +71,7 @@ class Pictures:
         if not same_aspect(rgb.shape, camera.shape):
             raise BadInputError(
                 f"It is {rgb.shape[1]}x{rgb.shape[0]}, and its CameraInfo says {camera.width}x{camera.height}. "
-                "Name the picture that belongs to this camera."
+                "Name the colour image that belongs to this camera."
             )
         if rgb.shape[:2] != camera.shape:
             rgb = cv2.resize(rgb, camera.shape[::-1], interpolation=cv2.INTER_AREA)

@@ -8,32 +8,32 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from depth_completion_ros.networks.blocks import NEARNESS_OF_ONE_METRE
+from depth_completion_ros.networks.blocks import LOG_DEPTH_OFFSET
 
 REACH = 16
-# Above any nearness, so that one number holds a distance and a nearness, and the maximum is the closest cell's.
+# Above any negative log depth, so that one number holds that and a distance, and the maximum is the closest cell's.
 STEP = 32.0
 
 
 class Level(NamedTuple):
-    """Images of one size, in nearness. They are kept apart, so that each operation stays within the CPU's cache."""
+    """Images of one size, in negative log depth. They are kept apart, so that each operation stays in the cache."""
 
     candidates: list[Tensor]
-    """The rims to the left, right, top and bottom, the lines across and along, the cell's nearest and farthest."""
+    """The boundary to the left, right, top and bottom, the lines across and along, the cell's nearest and farthest."""
     exists: list[Tensor]
     closeness: list[Tensor]
-    """Of the four rims: 1 next door, and 0 out of reach."""
+    """Of the boundary on each side: 1 next door, and 0 out of reach."""
     share: Tensor
     """Of the cell's pixels that are measured."""
     mean: Tensor
 
 
-def rims(nearness: Tensor, reach: int = REACH) -> Iterator[tuple[Tensor, Tensor]]:
-    """Each of the four rims' nearness, 0 for none, and distance in cells. A cell is not its own rim.
+def boundaries(neg_log_depth: Tensor, reach: int = REACH) -> Iterator[tuple[Tensor, Tensor]]:
+    """On each of a cell's four sides: the first other measurement, or 0, and its distance in cells.
 
     A running maximum, by doubling steps: ONNX has no such operator. `reach` is a power of two.
     """
-    keyed = nearness + nearness.clamp(max=1) * (STEP * (reach - 1))
+    keyed = neg_log_depth + neg_log_depth.clamp(max=1) * (STEP * (reach - 1))
 
     def part(image: Tensor, across: bool, cells: int) -> tuple[Tensor, Tensor]:
         """Without its last cells, and without its first."""
@@ -53,7 +53,7 @@ def rims(nearness: Tensor, reach: int = REACH) -> Iterator[tuple[Tensor, Tensor]
 
 
 def level_of(nearest: Tensor, farthest: Tensor, mean: Tensor, share: Tensor, reach: int) -> Level:
-    values, distances = zip(*rims(mean, reach), strict=True)
+    values, distances = zip(*boundaries(mean, reach), strict=True)
     found, weights = [value.clamp(max=1) for value in values], [distance.reciprocal() for distance in distances]
     lines = [(values[a] * weights[a] + values[b] * weights[b]) / (weights[a] + weights[b]) for a, b in ((0, 1), (2, 3))]
     occupied = nearest.clamp(max=1)
@@ -68,15 +68,15 @@ def levels_of(depth: Tensor, count: int, reach: int = REACH) -> list[Level]:
     share = F.avg_pool2d(measured, 2)
     occupied = (share * 4).clamp(max=1)
     inverse, farthest_m = F.max_pool2d(measured / depth.clamp(1e-6, 1e6), 2), F.max_pool2d(depth, 2)
-    nearest = (NEARNESS_OF_ONE_METRE + inverse.clamp(min=1e-6).log()) * occupied
+    nearest = (LOG_DEPTH_OFFSET + inverse.clamp(min=1e-6).log()) * occupied
     # Mirrored, so that max pooling finds the farthest and 0 still means none.
-    remoteness = (NEARNESS_OF_ONE_METRE + farthest_m.clamp(1e-6, 1e6).log()) * occupied
-    farthest = (2 * NEARNESS_OF_ONE_METRE - remoteness) * occupied
+    remoteness = (LOG_DEPTH_OFFSET + farthest_m.clamp(1e-6, 1e6).log()) * occupied
+    farthest = (2 * LOG_DEPTH_OFFSET - remoteness) * occupied
     mean = (nearest + farthest) * 0.5
     levels = [level_of(nearest, farthest, mean, share, REACH)]
     for _ in range(1, count):
         nearest, remoteness = F.max_pool2d(nearest, 2), F.max_pool2d(remoteness, 2)
         total, share = F.avg_pool2d(mean * share, 2), F.avg_pool2d(share, 2)
-        mean, farthest = total / (share + 1e-12), (2 * NEARNESS_OF_ONE_METRE - remoteness) * nearest.clamp(max=1)
+        mean, farthest = total / (share + 1e-12), (2 * LOG_DEPTH_OFFSET - remoteness) * nearest.clamp(max=1)
         levels.append(level_of(nearest, farthest, mean, share, reach))
     return levels

@@ -1,4 +1,4 @@
-"""Depth, error and uncertainty as RGB pictures."""
+"""Depth, error and uncertainty as RGB images."""
 
 import math
 from functools import cache
@@ -8,6 +8,7 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array, is_measured, zero_holes
 from depth_completion_ros.base.completion import Completion
+from depth_completion_ros.base.masks import square
 
 Span = tuple[float, float]
 ERROR_SPAN: Span = (0.003, 0.3)
@@ -37,12 +38,12 @@ def on_log_scale(values: Array, span: Span, colour_map: int) -> Array:
     return np.asarray(cv2.applyColorMap(levels, palette(colour_map)))
 
 
-def depth_picture(depth_m: Array, span: Span) -> Array:
+def colourised_depth(depth_m: Array, span: Span) -> Array:
     """Near is red and far is blue."""
     return on_log_scale(depth_m, (span[1], span[0]), cv2.COLORMAP_TURBO)
 
 
-def error_picture(relative_error: Array) -> Array:
+def colourised_error(relative_error: Array) -> Array:
     return on_log_scale(relative_error, ERROR_SPAN, cv2.COLORMAP_PLASMA)
 
 
@@ -51,14 +52,12 @@ def thickened(sparse: Array) -> Array:
     if np.count_nonzero(sparse > 0) > sparse.size / 4:
         return sparse
     values, size = zero_holes(sparse), max(2, round(max(sparse.shape) / 380))
-    return np.where(values > 0, values, cv2.dilate(values, np.ones((size, size), np.uint8)))
+    return np.where(values > 0, values, cv2.dilate(values, square(size)))
 
 
-def over_photograph(
-    depth_m: Array, rgb: Array | None, span: Span, opacity: float = 0.5, brightness: float = 1
-) -> Array:
-    """The photograph turns grey under the depth, so that its own colours are not read as distances."""
-    coloured = depth_picture(depth_m, span)
+def over_colour(depth_m: Array, rgb: Array | None, span: Span, opacity: float = 0.5, brightness: float = 1) -> Array:
+    """The colour image turns grey under the depth, so that its own colours are not read as distances."""
+    coloured = colourised_depth(depth_m, span)
     if rgb is None:
         return coloured
     grey = cv2.cvtColor(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
@@ -68,11 +67,11 @@ def over_photograph(
 
 
 def preview(depth_m: Array, contour_m: Array | None, rgb: Array | None, span: Span, longest_side_px: int) -> Array:
-    """Depth with light contours, over the photograph if there is one. Holes are dark, and no contour covers one."""
+    """Depth with light contours, over the colour image if there is one. Holes are dark, and no contour covers one."""
     shrink = min(1, longest_side_px / max(depth_m.shape))
     size = [max(1, round(side * shrink)) for side in depth_m.shape[::-1]]
     small_m = cv2.resize(depth_m, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    image = over_photograph(small_m, None if rgb is None else cv2.resize(rgb, size), span, 0.65, brightness=0.35)
+    image = over_colour(small_m, None if rgb is None else cv2.resize(rgb, size), span, 0.65, brightness=0.35)
     if contour_m is None:
         return image
     light = cv2.resize(((contour_m > 0) & (depth_m > 0)) * np.uint8(60), size)
@@ -83,12 +82,12 @@ def scale_text(span: Span) -> str:
     return f"red {span[0]:.3g} m, blue {span[1]:.3g} m"
 
 
-def with_footnote(picture: Array, text: str) -> Array:
+def with_footnote(image: Array, text: str) -> Array:
     """In the lower left corner, drawn in place."""
     (width, height), _ = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
-    picture[-height - 10 :, : width + 10] //= 4
-    cv2.putText(picture, text, (5, len(picture) - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (235, 235, 235), 1, cv2.LINE_AA)
-    return picture
+    image[-height - 10 :, : width + 10] //= 4
+    cv2.putText(image, text, (5, len(image) - 6), cv2.FONT_HERSHEY_SIMPLEX, 0.45, (235, 235, 235), 1, cv2.LINE_AA)
+    return image
 
 
 def before_and_after(
@@ -104,31 +103,31 @@ def before_and_after(
     return np.concatenate(halves, axis=int(height > width))
 
 
-def captioned(picture: Array, caption: str) -> Array:
-    bar = np.full((26, picture.shape[1], 3), 24, np.uint8)
+def captioned(image: Array, caption: str) -> Array:
+    bar = np.full((26, image.shape[1], 3), 24, np.uint8)
     cv2.putText(bar, caption, (8, 18), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (235, 235, 235), 1, cv2.LINE_AA)
-    return np.vstack([bar, picture])
+    return np.vstack([bar, image])
 
 
 def panels(measured_m: Array, result: Completion, span: Span, rgb: Array | None = None) -> dict[str, Array]:
     """Input, depth, contour and uncertainty, by caption. The depth lies over `rgb`."""
     depth_caption = f"Depth: {scale_text(span)}" + ", black unknown" * (rgb is None)
     return {
-        "Input": depth_picture(thickened(measured_m), span),
-        depth_caption: over_photograph(result.depth, rgb, span),
-        "Contour": depth_picture(result.contour, span),
-        "Uncertainty: dark 0.3 %, bright 30 %": error_picture(result.uncertainty),
+        "Input": colourised_depth(thickened(measured_m), span),
+        depth_caption: over_colour(result.depth, rgb, span),
+        "Contour": colourised_depth(result.contour, span),
+        "Uncertainty: dark 0.3 %, bright 30 %": colourised_error(result.uncertainty),
     }
 
 
-def tiled(pictures: dict[str, Array], columns: int) -> Array:
+def tiled(images: dict[str, Array], columns: int) -> Array:
     tiles = [
-        np.pad(captioned(picture, caption), ((0, 0), (1, 1), (0, 0)), constant_values=24)
-        for caption, picture in pictures.items()
+        np.pad(captioned(image, caption), ((0, 0), (1, 1), (0, 0)), constant_values=24)
+        for caption, image in images.items()
     ]
     return np.vstack([np.hstack(tiles[first : first + columns]) for first in range(0, len(tiles), columns)])
 
 
-def encoded(picture: Array, suffix: str) -> bytes:
+def encoded(image: Array, suffix: str) -> bytes:
     options = [cv2.IMWRITE_JPEG_QUALITY, 80] if suffix == ".jpg" else []
-    return cv2.imencode(suffix, cv2.cvtColor(picture, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+    return cv2.imencode(suffix, cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
