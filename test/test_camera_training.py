@@ -104,7 +104,7 @@ def test_a_plane_is_fitted_and_followed_beyond_its_data():
     level = levels_of(1 / (0.5 + 0.002 * columns - 0.001 * rows)[None, None], 2)[1]
     moments = plane_moments(level.mean, level.share, 4)
     log_z, _ = fitted(moments.sums.sum((2, 3), keepdim=True), row(10), row(-5))  # in cells of 16 pixels
-    assert (log_z + moments.unit_nearness - 16).exp().item() == pytest.approx(0.5 + 0.32 + 0.08, rel=3e-3)
+    assert (log_z + moments.reference - 16).exp().item() == pytest.approx(0.5 + 0.32 + 0.08, rel=3e-3)
 
 
 def test_scaling_the_guided_networks_input_scales_its_output():

@@ -64,7 +64,7 @@ def test_weights_that_are_rounded_to_four_bits_fail_the_check(name):
 @pytest.mark.parametrize("scale", [1e-4, 1, 1e4])
 def test_the_check_holds_for_an_output_of_any_scale_and_sign(scale):
     def giving(values):
-        architecture = SimpleNamespace(output_names=["features"])
+        architecture = SimpleNamespace(traits=SimpleNamespace(output_names=["features"]))
         return SimpleNamespace(
             architecture=architecture, description="", run=lambda _: {"features": scale * values}, prepare=lambda: None
         )

@@ -192,7 +192,7 @@ def test_hidden_rings_are_hidden_of_earlier_sweeps_though_the_beams_start_off_th
     trial = hide_rings("", frame, np.random.default_rng(0))
     for one in (trial, trial.with_rings(8)):
         assert not one.cloud.kept.all()
-        assert np.array_equal(one.past.frames[0].measured[:, ::-1], one.cloud.returns()[0].T)
+        assert np.array_equal(one.past.frames[0].measured[:, ::-1], one.cloud.returns()[0])
     halved = trial.thinned(0.5, np.random.default_rng(0)).past.frames[0].measured
     assert halved.shape[1] == pytest.approx(trial.cloud.kept.sum() / 2, rel=0.05)
 

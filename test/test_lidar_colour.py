@@ -135,11 +135,11 @@ def test_the_preview_shows_near_warmer_than_far_and_a_dim_photograph_where_there
     assert red[405, 160] - blue[405, 160] > 30 > 0 > red[340, 160] - blue[340, 160]
 
 
-def test_the_report_shows_the_depth_over_the_photograph(cli, tmp_path):
+def test_the_report_shows_the_depth_over_the_colour_image(cli, tmp_path):
     bag = write_bag(tmp_path / "in", with_colour(lidar_recording(1), image_rect=GREEN))
     cli("evaluate", bag, "--report", tmp_path / "report.html", "--sweep-frames", 0)
     found = re.search(
-        r'over the photograph[^"]*"data:image/jpeg;base64,([^"]+)', (tmp_path / "report.html").read_text()
+        r'over the colour image[^"]*"data:image/jpeg;base64,([^"]+)', (tmp_path / "report.html").read_text()
     )
     bgr = cv2.imdecode(np.frombuffer(base64.b64decode(found[1]), np.uint8), cv2.IMREAD_COLOR)
     assert tuple(bgr[5, 5]) == pytest.approx(GREEN, abs=4) and bgr[150:170, 140:180, 2].max() > 100

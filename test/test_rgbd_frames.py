@@ -75,8 +75,8 @@ def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assert publication_of(assembler, COLOUR_INFO, colour(), depth()).notes == ()
     assert assemble(assembler, depth(T0 + SECOND), now_s=1.0).rgb is None
     assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
-    _, (frame,), notes, *_ = newest(assembler, 2.0)
-    assert frame.rgb is None and "no colour is coming on /color" in notes[0]
+    publication = newest(assembler, 2.0)
+    assert publication.frames[0].rgb is None and "no colour is coming on /color" in publication.notes[0]
 
 
 def test_a_run_of_late_colour_is_waited_for_and_not_blamed_on_the_driver():

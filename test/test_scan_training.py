@@ -34,7 +34,7 @@ def test_training_computes_the_ranges_and_errors_that_inference_does(lidar):
     example = ScanExample(placed, layout.rows, width, np.stack([x, y, np.ones(500)]))
     sample = make_scan_sample(example, (height, width), Augmentation(flip=False), rng)
     batch = type(sample)(*(part[None] for part in sample))
-    (features,) = load_network(MODELS_FOLDER / "lidar_scan.safetensors")[0](batch.cues)
+    (features,) = load_network(MODELS_FOLDER / "lidar_scan.safetensors")[0](batch.inputs)
     log_range, error = (part[0, :500].detach().numpy() for part in blended_rays(batch, fitted_planes(batch, features)))
     found = lidar.complete_scan(points).along(cartesian(layout.grid.azimuth_at(x), layout.grid.elevation_at(y), 1).T)
     known = found.uncertainty < 1

@@ -17,7 +17,7 @@ from depth_completion_ros.pipeline.assembler import Assembler, Waiting
 from depth_completion_ros.pipeline.frame import Frame, LidarFrame
 from depth_completion_ros.pipeline.health import Health
 from depth_completion_ros.pipeline.messages.headers import Message
-from depth_completion_ros.pipeline.sensors import assembler_for
+from depth_completion_ros.recordings.bags.replay import assembler_for
 from depth_completion_ros.recordings.bags.types import bag_encoder, ros2_types
 
 WARM_UP_FRAMES = 3
