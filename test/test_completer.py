@@ -107,6 +107,21 @@ def test_few_beams_in_a_large_image_do_as_well_as_in_a_small_one(lidar):
     assert errors[1] < 1.25 * errors[0]
 
 
+def test_lines_that_lie_farther_apart_than_in_training_are_filled_between(lidar):
+    truth = scanned([GROUND, WALL, BOX], Camera(640, 400, 320, 320, 319.5, 200), 16)[1]
+    sparse = np.zeros_like(truth)
+    sparse[::60, ::2] = truth[::60, ::2]
+    result, seen = lidar.complete(sparse), (truth > 0) & (truth < 40)
+    assert np.isfinite(result.depth[seen]).mean() > 0.6 and relative_error(result.dense, truth, seen) < 0.025
+
+
+def test_returns_that_are_seen_through_a_nearer_surface_are_not_published(lidar):
+    sparse = np.zeros((200, 400), np.float32)
+    sparse[::5, ::2], sparse[50:150:5, 100:300:2], sparse[52:148:15, 110:290:14] = 20, 5, 20
+    result = lidar.complete(sparse)
+    assert not (result.depth[55:145, 110:290] > 10).any() and (result.dense[55:145, 110:290] < 10).all()
+
+
 @pytest.mark.parametrize("turns", [1, 3])
 def test_a_camera_on_its_side_does_as_well(lidar, turns):
     sparse, truth = scanned(STREET, Camera(640, 256, 500, 500, 320, 128), 32)

@@ -298,3 +298,14 @@ def test_the_shipped_weights_are_as_accurate_as_they_were(lidar):
             dense = lidar.complete_scan(sensors.scan(STREET, place, rays).T).along(asked.T).dense
             errors.append(100 * np.abs(np.log(dense[truth < 60] / truth[truth < 60])).mean())
     assert np.mean(errors) < 1.03 * 0.477
+
+
+def test_between_real_rings_the_uncertainty_is_about_the_error(lidar, real_data):
+    ratios = []
+    for path in sorted((real_data.parent / "sweeps").glob("*/0.npz")):
+        if "ring" in (sweep := np.load(path)):
+            points, ring, hidden = sweep["points"], sweep["ring"], sweep["ring"] % 2 == 1
+            found = lidar.complete_scan(points[~hidden], ring[~hidden] // 2).along(points[hidden])
+            error = abs(np.log(found.dense / np.linalg.norm(points[hidden], axis=1)))
+            ratios.append(error[found.uncertainty < 1].mean() / found.uncertainty[found.uncertainty < 1].mean())
+    assert np.median(ratios) == pytest.approx(1, abs=0.25)

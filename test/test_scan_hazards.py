@@ -64,17 +64,31 @@ def test_a_floor_that_slopes_down_is_filled(lidar):
 
 
 @pytest.mark.parametrize("rays", [RINGS, SCATTER], ids=["rings", "scatter"])
-def test_shelves_end_where_they_do(lidar, rays):
-    scene = ROOM + [box((-4, 6), (y, y + 0.7), (z, z + 0.04)) for y in (1.1, -1.7) for z in (0.2, 0.65, 1.1, 1.55)]
-    assert in_the_air(scene, filled(lidar, measure(scene, rays))) < 40
+@pytest.mark.parametrize(("aside_m", "lowest_m"), [(1.2, 0.2), (1.2, 0.45), (1.7, 0.2)])
+def test_shelves_end_where_they_do(lidar, rays, aside_m, lowest_m):
+    sides, heights = (aside_m, -aside_m - 0.6), lowest_m + 0.5 * np.arange(4)
+    scene = ROOM + [box((-4, 6), (y, y + 0.6), (z, z + 0.04)) for y in sides for z in heights]
+    assert in_the_air(scene, filled(lidar, measure(scene, rays))) < 15
 
 
-def test_a_mixed_return_stays_one_point(lidar):
-    scene = [*ROOM, box((3, 4), (-0.6, 0.4), (0, 2.5))]
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mixed_return_stays_one_point(lidar, seed):
+    rng = np.random.default_rng(seed)
+    scene = ROOM + [box((x, x + 0.4), (y, y + 0.5), (0, 2.5)) for x, y in rng.uniform((2, -3), (5, 3), (3, 2))]
     range_m = shapes.cast(scene, AT, RINGS)[0].reshape(16, -1)
-    beside = np.roll(range_m, 1, 1)
-    mixed = np.where(abs(beside - range_m) > 1, (range_m + beside) / 2, range_m)
+    beside, share = np.roll(range_m, 1, 1), rng.uniform(0.2, 0.8)
+    mixed = np.where(abs(beside - range_m) > 0.5, share * range_m + (1 - share) * beside, range_m)
     assert in_the_air(scene, filled(lidar, (RINGS * mixed.ravel()).T)) < 10
+
+
+def test_posts_that_the_returns_show_are_not_withheld(lidar):
+    places = np.random.default_rng(0).uniform((-5, -5, 0.05), (6, 4, 0.3), (25, 3))
+    scene = [box((x, x + width), (y, y + width), (0, 2)) for x, y, width in places] + ROOM
+    rays = scattered_rays(300_000, -10, 13, seed=5)
+    range_m, shape = shapes.cast(scene, AT, rays)
+    on_a_post = (shape >= 0) & (shape < len(places))
+    found_m = lidar.complete_scan(measure(scene, SCATTER)).along(rays.T[on_a_post]).depth
+    assert np.mean(abs(found_m / range_m[on_a_post] - 1) < 0.1) > 0.82
 
 
 def test_legs_that_return_nothing_are_not_painted_over_without_rings(lidar):
@@ -89,6 +103,14 @@ def test_a_levelled_scan_is_completed_as_the_tilted_one_is(lidar, tilt_deg):
     scan = lidar.complete_scan(levelled)
     assert share_erased(scan, scene, 1) < 0.05 and in_the_air(ROOM, scan.cloud() + AT.T) < 30
     assert len(scan.cloud()) == pytest.approx(len(lidar.complete_scan(turn.inv().apply(levelled)).cloud()), rel=0.02)
+
+
+def test_so_is_one_whose_ring_field_hides_a_slight_tilt(lidar):
+    turn = Rotation.from_euler("y", 1, degrees=True)
+    rays, ring = turn.as_matrix() @ RINGS, np.arange(RINGS.shape[1]) // 1500
+    levelled = (rays * shapes.cast(ROOM, AT, rays)[0]).T
+    own_cloud = lidar.complete_scan(turn.inv().apply(levelled), ring).cloud()
+    assert len(lidar.complete_scan(levelled, ring).cloud()) == pytest.approx(len(own_cloud), rel=0.02)
 
 
 @pytest.mark.parametrize("rays", [RINGS, SCATTER], ids=["rings", "scatter"])

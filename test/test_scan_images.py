@@ -68,3 +68,35 @@ def test_in_dense_the_sky_is_far_away_and_has_no_streaks(lidar):
         lidar, [GROUND, *fence, Shape((-9, 0, 5), (1, 1, 10))], rays_at(np.linspace(-15, 15, 32)), POSES["level"]
     )[0].dense[:110]
     assert sky.min() > 60 and np.abs(np.diff(np.log(sky), axis=1)).max() < 0.02
+
+
+def test_in_dense_a_ceiling_goes_on_above_the_scan(lidar):
+    result, truth, _ = look(lidar, [*YARD, Shape((0, 0, 4), (40, 40, 1))], RINGS, POSES["level"])
+    assert np.quantile(abs(result.dense / truth - 1)[:80], 0.95) < 0.04
+
+
+def test_in_dense_a_thin_post_ends_above_the_scan(lidar):
+    result, truth, _ = look(lidar, [*YARD, Shape((3, 0, 1.2), (0.06, 0.06, 2.4))], RINGS, POSES["level"])
+    assert (result.dense > 0.5 * truth)[:40].all()
+
+
+def test_in_dense_the_robots_own_body_does_not_hide_the_floor_from_a_camera_ahead_of_it(lidar):
+    body, pose = Shape((0.5, 0, 0.7), (1.2, 0.5, 1.3)), optical_at(1.2, 0, 1.3)
+    result, truth, _ = look(lidar, [*YARD, body], rays_at(np.linspace(-25, 15, 32)), pose)
+    assert np.quantile(abs(result.dense / truth - 1)[300:], 0.9) < 0.04
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_camera_that_is_mounted_apart_sees_no_background_on_a_posts_edge(lidar, seed):
+    rng = np.random.default_rng(seed)
+    places = zip(rng.uniform(4, 8, 7), np.linspace(-2.7, 2.7, 7), rng.uniform(0.04, 0.2, 7), strict=True)
+    posts = [Shape((x, y, 1.5), (width, width, 3)) for x, y, width in places]
+    result, truth, shape = look(lidar, [*YARD, *posts], RINGS, optical_at(0.1, 0.3, 1.3))
+    assert np.mean((result.depth > 1.1 * truth)[130:260][shape[130:260] >= len(YARD)]) < 0.02
+
+
+def test_rain_draws_no_contours(lidar):
+    rng, points = np.random.default_rng(0), points_of(YARD, rays_at(np.linspace(-15, 15, 64), 1024))
+    drops = rng.random(len(points)) < 0.01
+    points[drops] *= rng.uniform(0.1, 0.8, (drops.sum(), 1))
+    assert np.isnan(lidar.complete_scan(points).seen_by(CAMERA, camera_from_lidar(POSES["level"])).contour).all()

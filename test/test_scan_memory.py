@@ -148,6 +148,15 @@ def test_a_result_does_not_depend_on_which_earlier_frames_were_completed(lidar):
     assert clouds[0] == clouds[1] and clouds[0][0] == 3
 
 
+def test_a_moving_scanner_whose_cells_are_finer_than_odometry_joins_no_earlier_returns(lidar):
+    sequence, rng = lidar.sequence(), np.random.default_rng(0)
+    for step in range(8):
+        at = AT + np.array([[step / 10], [0], [0]])
+        points = measure(CLUTTER + ROOM, scattered_rays(20_000, -15, 30, seed=step), at, seed=step)
+        scan = sequence.complete_scan(points, time_s=step / 10, pose=placed(*rng.normal(at.ravel(), 0.01)))
+    assert sequence.status == IN_USE and not scan.remembered.size
+
+
 def test_odometry_that_jumps_empties_the_memory(lidar):
     scan, points, sequence = still_run(lidar, [CLUTTER + ROOM] * 5, poses=[placed(0, 0, 0)] * 4 + [placed(0.5, 0.4, 0)])
     assert "contradict" in sequence.status and np.array_equal(scan.cloud(), lidar.complete_scan(points).cloud())
