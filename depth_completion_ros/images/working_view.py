@@ -18,7 +18,7 @@ NARROWEST_GAP_PX = 3
 MOST_PIXELS = 2_400_000
 MARGIN_PX = 4
 # The guided network fills holes as well at this size as at a larger one.
-GUIDED_PIXELS = 77_000
+GUIDED_PIXELS = 110_000
 
 
 def mirrored_to(image: Array, shape: tuple[int, int]) -> Array:
