@@ -69,6 +69,12 @@ def test_a_step_has_a_contour_and_almost_nothing_between_its_surfaces(lidar):
     assert result.uncertainty[:, 158:162].mean() > 5 * result.uncertainty[:, 60:100].mean()
 
 
+def test_a_large_jump_between_a_few_points_has_a_contour_in_every_row(lidar):
+    truth = np.where(np.hypot(*(np.indices((200, 400)) - 100)) < 60, 5.0, 20.0)
+    contour = lidar.complete(truth * (np.random.default_rng(0).random(truth.shape) < 0.005)).contour
+    assert np.isfinite(contour[45:155]).any(1).mean() > 0.98
+
+
 def test_nothing_is_drawn_above_the_scan(lidar):
     sparse = lines(np.full((240, 320), 8.0))
     sparse[:80] = np.nan

@@ -312,6 +312,38 @@ def test_a_fill_meets_the_measurements_without_a_seam(rgbd):
     assert np.abs(dense - ripples)[crack].mean() < 0.005
 
 
+def hall_with_a_disc(depth_m):
+    """Also gives each pixel's distance from the disc's edge, which is negative inside it."""
+    (truth, _, colour), outside_px = hall(), np.hypot(ROWS - 150, COLUMNS - 200) - 60
+    truth[outside_px < 0] = depth_m
+    return truth, exposed(colour), outside_px
+
+
+def test_a_fill_that_touches_only_an_object_is_not_behind_it(rgbd):
+    truth, rgb, outside_px = hall_with_a_disc(3)
+    depth = truth * ~((outside_px < 0) & (outside_px > -3))
+    touching = (depth == 0) & (cv2.dilate(depth, np.ones((3, 3))) == 3)
+    assert touching.sum() > 300 and (rgbd.complete(depth, rgb).dense[touching] < 3.1).all()
+
+
+@pytest.mark.parametrize(("near_m", "hole_px"), [(1, 1), (1, 4), (2.5, 6)])
+def test_no_likely_fill_lies_between_an_object_and_the_wall(rgbd, near_m, hole_px):
+    truth, _, outside_px = hall_with_a_disc(near_m)
+    likely = rgbd.complete(truth * (abs(outside_px) > hole_px)).likely[:250]
+    assert np.count_nonzero((likely > 1.1 * near_m) & (likely < 4 / 1.1)) < 5
+
+
+def test_dense_keeps_a_narrow_step_in_a_camera_whose_other_edges_are_sharp(rgbd):
+    truth, _, colour = hall()
+    truth[100:200, 100:200], truth[100:200, 200], truth[50:150, 400:500] = 2, 3, 2
+    assert (rgbd.complete(truth, exposed(colour)).dense[100:200, 200] == 3).all()
+
+
+def test_colour_that_is_nearly_black_counts_as_none(rgbd, room):
+    depth, rgb, _ = room
+    assert np.array_equal(rgbd.complete(depth, exposed(rgb, 0.02)).dense, rgbd.complete(depth).dense)
+
+
 def test_the_steps_in_which_a_far_wall_is_measured_are_no_contours(rgbd, room):
     disparity = 350 / np.linspace(5, 7, 640) + cv2.resize(np.random.default_rng(0).normal(0, 0.7, (40, 54)), (640, 480))
     assert np.isfinite(rgbd.complete(350 / np.rint(disparity), cv2.resize(room[1], (640, 480))).contour).mean() < 0.001
