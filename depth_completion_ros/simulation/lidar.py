@@ -35,9 +35,9 @@ def beam_angles(view: View, on_a_car: bool, noise: np.random.Generator) -> tuple
     elif has_rings:
         gap, step = rng.log_uniform(2, 30) / view.focal, rng.log_uniform(1, 6) / view.focal
     else:
-        gap = step = (rng.log_uniform(8, 16) if rng.chance(0.5) else rng.log_uniform(2.6, 18)) / view.focal
+        gap = step = (rng.log_uniform(6, 12) if rng.chance(0.5) else rng.log_uniform(2, 13)) / view.focal
     shape = int((top - bottom) / gap) + 2, int((right - left) / step) + 2
-    pattern = rings(shape, gap, step, rng, noise) if has_rings else without_rings(shape, gap, rng, noise)
+    pattern = rings(shape, gap, step, rng, noise) if has_rings else without_rings(shape, gap, 0.85, rng, noise)
     elevations = top - gap * rng.random() - np.r_[0, np.cumsum(pattern.gaps)]
     return left + step * pattern.x, np.interp(pattern.y, np.arange(shape[0]), elevations), pattern.beam
 

@@ -62,9 +62,12 @@ def lines(shape: tuple[int, int], rng: Rng, noise: np.random.Generator) -> tuple
     return x + shape[1] / 2, y + shape[0] / 2, beam.astype(int)
 
 
-def without_rings(shape: tuple[int, int], cell: float, rng: Rng, noise: np.random.Generator) -> Pattern:
+def without_rings(
+    shape: tuple[int, int], cell: float, scatter_chance: float, rng: Rng, noise: np.random.Generator
+) -> Pattern:
+    """Scattered rays, or else lines."""
     height, width = shape
-    if rng.chance(0.3):
+    if rng.chance(scatter_chance):
         count = int(height * width * rng.log_uniform(0.2, 1.5))
         x, y = np.sort(noise.uniform(-0.5, width - 0.5, count)), noise.uniform(-0.5, height - 0.5, count)
         beam = np.zeros(count, int)
@@ -78,7 +81,7 @@ def random_pattern(shape: tuple[int, int], rng: Rng, noise: np.random.Generator)
     if rng.chance(0.6):
         gap = math.radians(rng.log_uniform(0.15, 6))
         return rings(shape, gap, min(math.radians(rng.log_uniform(0.08, 0.8)), gap * 1.5), rng, noise)
-    return without_rings(shape, math.radians(rng.log_uniform(0.07, 1.5 if rng.chance(0.85) else 4)), rng, noise)
+    return without_rings(shape, math.radians(rng.log_uniform(0.07, 1.5 if rng.chance(0.85) else 4)), 0.3, rng, noise)
 
 
 def even_rings(beams: int, columns: int, top_deg: float = 12.0, bottom_deg: float = -18.0) -> Array:
