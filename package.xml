@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>depth_completion_ros</name>
-  <version>0.3.0</version>
+  <version>0.4.0</version>
   <description>Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera</description>
   <maintainer email="maintainers@example.org">The depth_completion_ros maintainers</maintainer>
   <license>Apache-2.0</license>

@@ -22,7 +22,7 @@ NUMPY_LIMIT = ",<2" if any(version.startswith("1.") for version in installed_ver
 
 setup(
     name=NAME,
-    version="0.3.0",
+    version="0.4.0",
     description="Dense depth, contours and uncertainty from a sparse LiDAR or a holey depth camera, for ROS 2",
     license="Apache-2.0",
     maintainer="The depth_completion_ros maintainers",

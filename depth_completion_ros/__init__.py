@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 # ONNX Runtime stores a device ID and uploads events unless this is set before it loads. Every entry point passes here.
 os.environ["ORT_DISABLE_TELEMETRY"] = os.environ.get("ORT_DISABLE_TELEMETRY") or "1"
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = ["Completer", "Completion", "DepthCompletionError", "Scan"]
 
 # Imported on first use, because `ros2 launch` imports this package in a Python that lacks its libraries.

@@ -389,3 +389,8 @@ def test_bench_takes_the_size_of_its_built_in_input(cli):
     assert "all stages" in cli("bench", "--model", "rgbd", "--size", 160, 90, *quick)
     assert "over the limit" in cli("bench", "--model", "lidar", "--size", 9000, 9000, *quick, status=1)
     assert "--model lidar or" in cli("bench", "--size", 16, 900, *quick, status=1)
+
+
+def test_bench_takes_loose_files(cli, tmp_path):
+    np.save(tmp_path / "scan.npy", scan([GROUND, WALL, BOX], 1.5, 16, 360).T)
+    assert "the full circle, all stages" in cli("bench", tmp_path / "scan.npy", "--repeats", 1, "--live-seconds", 0)
