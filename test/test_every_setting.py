@@ -167,6 +167,7 @@ EXPECTED = {
 
 @pytest.mark.parametrize("kind", EXPECTED)
 def test_a_setting_acts_unless_a_refusal_or_a_warning_is_expected(inputs, tmp_path, capsys, caplog, kind):
+    pytest.importorskip("torch")  # which is the other engine
     usual, found = outcome(inputs[kind], tmp_path / "usual"), defaultdict(set)
     assert usual
     for name, value in CHANGES.items():
@@ -216,4 +217,6 @@ def test_start_and_duration_choose_among_a_cameras_frames(cli, inputs, tmp_path)
     [("procedural-lidar", ["--start", 1]), ("a cloud", ["--split", "val"]), ("a cloud", ["--holes", "patches"])],
 )
 def test_an_option_for_another_kind_of_source_is_refused(cli, inputs, source, option):
+    if source not in inputs:
+        pytest.importorskip("torch")
     assert option[0] in cli("evaluate", *inputs.get(source, [source]), *option, status=1)
