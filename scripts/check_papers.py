@@ -113,14 +113,14 @@ def check_siunet(options):
     (options.output / "sparsity.png").write_bytes(plot_png(curves, SWEEP_TITLES["dropped_percent"], "MAE, mm"))
 
 
-def imprint(model, pictures):
-    """How far each picture bends a wall at 2 m, a fifth of which is in small holes: the spread of the change, in mm."""
+def imprint(model, images):
+    """How far each colour image bends a wall at 2 m, a fifth of which is in small holes: the spread of the change, in mm."""
     completer, spreads = Completer(model, max_uncertainty=10), []
-    for picture in pictures:
-        rows, columns = np.indices(picture.shape[:2]) * 200 // picture.shape[1]
+    for image in images:
+        rows, columns = np.indices(image.shape[:2]) * 200 // image.shape[1]
         hole = (rows % 20 < 9) & (columns % 20 < 9)
         wall = np.where(hole, 0, np.float32(2))
-        painted, plain = (completer.complete(wall, rgb).dense for rgb in (picture, np.full_like(picture, 128)))
+        painted, plain = (completer.complete(wall, rgb).dense for rgb in (image, np.full_like(image, 128)))
         spreads.append((painted - plain)[hole].std())
     return 1000 * np.mean(spreads)
 
@@ -131,13 +131,13 @@ def check_den(options):
     arguments = *options.cameras, "--holes=borrowed", "--frames=2", "--max-uncertainty=10"
     results = evaluated(options.output / "den.json", models, *arguments)
     scores = [source["scores"]["all"] for source in results.get("sources", [results])]
-    pictures = [read_frame(*next(iter(rgbd_pairs(folder).items()))).rgb for folder in options.cameras]
+    images = [read_frame(*next(iter(rgbd_pairs(folder).items()))).rgb for folder in options.cameras]
     rows = [
         [
             name,
             np.exp(np.mean([np.log(one[key]["error_ratio"]) for one in scores])),
             100 * np.mean([one[key]["mixed_share"] for one in scores if "mixed_share" in one[key]]),
-            imprint(key, pictures) if name in models else 0,
+            imprint(key, images) if name in models else 0,
         ]
         for name, key in (models | {name: name for name in ("nearest fill", "linear")}).items()
     ]
