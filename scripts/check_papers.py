@@ -114,7 +114,7 @@ def check_siunet(options):
 
 
 def imprint(model, images):
-    """How far each colour image bends a wall at 2 m, a fifth of which is in small holes: the spread of the change, in mm."""
+    """How far each image bends a wall at 2 m, a fifth of which is in small holes: the spread of the change, in mm."""
     completer, spreads = Completer(model, max_uncertainty=10), []
     for image in images:
         rows, columns = np.indices(image.shape[:2]) * 200 // image.shape[1]
