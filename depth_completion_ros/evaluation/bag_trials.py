@@ -11,20 +11,13 @@ import numpy as np
 
 from depth_completion_ros.base.arrays import Array, zero_holes
 from depth_completion_ros.base.errors import BadInputError
-from depth_completion_ros.evaluation.hiding import (
-    BORROWED_HOLES,
-    hide_holes_of,
-    hold_out,
-    whole_frame,
-)
+from depth_completion_ros.evaluation.hiding import BORROWED_HOLES, hide_holes_of, hold_out, whole_frame
 from depth_completion_ros.evaluation.trial import Trial
 from depth_completion_ros.pipeline.frame import Frame, ImageFrame
 from depth_completion_ros.pipeline.messages.headers import Message, stamp_ns
 from depth_completion_ros.pipeline.messages.images import FLOAT_DEPTH, decode_depth, encoding_of
 from depth_completion_ros.pipeline.units import UnitCheck
-from depth_completion_ros.recordings.bags.discovery import (
-    frame_on,
-)
+from depth_completion_ros.recordings.bags.discovery import frame_on
 from depth_completion_ros.recordings.bags.reading import Bag
 from depth_completion_ros.recordings.bags.replay import Replay
 

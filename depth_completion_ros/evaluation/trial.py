@@ -44,9 +44,8 @@ class CloudInput(NamedTuple):
 
     def returns(self) -> tuple[Array, Array | None]:
         """[3, N], and their rings."""
-        return self.frame.scan.cloud.points.compress(self.kept, axis=1), None if self.ring is None else self.ring[
-            self.kept
-        ]
+        points = self.frame.scan.cloud.points.compress(self.kept, axis=1)
+        return points, None if self.ring is None else self.ring[self.kept]
 
 
 @dataclass(frozen=True)

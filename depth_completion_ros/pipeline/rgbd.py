@@ -20,10 +20,7 @@ from depth_completion_ros.pipeline.messages.images import (
 )
 from depth_completion_ros.pipeline.odometry import Placing
 from depth_completion_ros.pipeline.publishing import Publication
-from depth_completion_ros.pipeline.registration import (
-    Registered,
-    Registration,
-)
+from depth_completion_ros.pipeline.registration import Registered, Registration
 from depth_completion_ros.pipeline.units import UnitCheck, set_the_unit
 from depth_completion_ros.settings import RgbdSettings
 
