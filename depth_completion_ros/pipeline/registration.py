@@ -62,8 +62,8 @@ class Registered(NamedTuple):
 class Registration:
     """One for each stream. `infos` are the CameraInfos that have come, by their image's role."""
 
-    def __init__(self, tf: TransformBuffer, topics: dict[str, str], settings: RgbdSettings) -> None:
-        self._tf, self._topics, self._settings = tf, topics, settings
+    def __init__(self, tf: TransformBuffer, topics: dict[str, str]) -> None:
+        self._tf, self._topics = tf, topics
         self.infos = {role: Recent(MAX_CAMERA_INFOS) for role in ("depth", "color")}
         self._cameras = {role: CameraReader(tf, topics.get(f"{role}_camera_info", "")) for role in self.infos}
         self._unusable: dict[str, BadInputError] = {}
@@ -74,11 +74,11 @@ class Registration:
     def apply(
         self, depth_m: Array, image_frame: str, stamp: int, settings: RgbdSettings, notes: list[str]
     ) -> Registered:
-        self._settings, self._unusable = settings, {}
-        calibration = self._calibration("depth", stamp, depth_m.shape, image_frame)
+        self._unusable = {}
+        calibration = self._calibration("depth", stamp, depth_m.shape, image_frame, settings)
         view = Registered(depth_m, calibration, (calibration and calibration.frame) or image_frame, depth_m.shape)
         if self.colour_layout:
-            view = self._registered(view, stamp)
+            view = self._registered(view, stamp, settings)
         if view.calibration is None and self._unusable:
             raise next(iter(self._unusable.values()))
         if view.calibration is None and (topic := self._topics["depth_camera_info"]):
@@ -90,15 +90,17 @@ class Registration:
             notes.append("There is no calibration file, so there is no cloud.")
         return view
 
-    def _calibration(self, image_role: str, stamp: int, shape: tuple[int, ...], frame: str) -> Calibration | None:
+    def _calibration(
+        self, image_role: str, stamp: int, shape: tuple[int, ...], frame: str, settings: RgbdSettings
+    ) -> Calibration | None:
         """None also for an unusable one, because with registered depth the other camera's serves for both."""
         info = self.infos[image_role].nearest(stamp)
         if info is None or (image_role == "depth" and self._is_unset(info)):
             return None
-        geometry = self._settings.image_geometry
+        geometry = settings.image_geometry
         rectified = geometry == "rectified" or (geometry == "auto" and names_rectified(self._topics[image_role]))
         try:
-            return self._cameras[image_role].read(info, self._settings, rectified, frame_of(info) or frame, shape=shape)
+            return self._cameras[image_role].read(info, settings, rectified, frame_of(info) or frame, shape=shape)
         except BadInputError as error:
             self._unusable[image_role] = error
             return None
@@ -108,15 +110,15 @@ class Registration:
         colour_is_due = self.infos["color"].messages and not self.colour_layout
         return bool(colour_is_due) and not (numbers(depth_info, "k").any() or numbers(depth_info, "p").any())
 
-    def _registered(self, view: Registered, stamp: int) -> Registered:
+    def _registered(self, view: Registered, stamp: int, settings: RgbdSettings) -> Registered:
         """The depth as the colour camera sees it."""
         assert self.colour_layout
         depth, own, own_frame, _ = view
         colour_frame, colour_shape = self.colour_layout
-        colour = self._calibration("color", stamp, colour_shape, colour_frame)
+        colour = self._calibration("color", stamp, colour_shape, colour_frame, settings)
         colour_frame = (colour and colour.frame) or colour_frame
         is_larger = colour_shape[0] > depth.shape[0] and same_aspect(depth.shape, colour_shape)
-        enlarges = is_larger and self._settings.output_size == "color"
+        enlarges = is_larger and settings.output_size == "color"
         if enlarges:
             check_upsampling(depth.shape, colour_shape)
         shape = colour_shape if enlarges else depth.shape

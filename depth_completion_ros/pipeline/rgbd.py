@@ -45,7 +45,7 @@ class RgbdAssembler(Assembler[RgbdSettings]):
     def __init__(self, settings: RgbdSettings, node_name: str, topics: dict[str, str], health: Health) -> None:
         super().__init__(settings, node_name, topics, health)
         self._colours = self.recent["color"] = Recent(MAX_COLOUR_IMAGES)
-        self._registration = Registration(self.tf, topics, settings)
+        self._registration = Registration(self.tf, topics)
         self.recent |= {f"{role}_camera_info": infos for role, infos in self._registration.infos.items()}
         self._units = UnitCheck("The float depth", set_the_unit("float_depth_unit_m"))
         self._first_s: float | None = None
