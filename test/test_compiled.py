@@ -52,6 +52,7 @@ def test_a_damaged_cache_costs_only_time(tmp_path, damaged):
 def test_a_depth_cameras_node_does_without_numba():
     code = (
         "import sys, numpy, depth_completion_ros.pipeline.publishing, depth_completion_ros.pipeline.rgbd;"
+        "import depth_completion_ros.pipeline.scans.assembler;"
         "c = depth_completion_ros.Completer('rgbd', 'cpu'); c.warm_up(); c.complete(numpy.ones((9, 9)));"
         "print('numba' in sys.modules)"
     )

@@ -76,7 +76,8 @@ def test_when_colour_stops_depth_goes_on_and_soon_stops_waiting():
     assert assemble(assembler, depth(T0 + SECOND), now_s=1.0).rgb is None
     assembler.receive(*depth(T0 + 2 * SECOND), 2.0)
     publication = newest(assembler, 2.0)
-    assert publication.frames[0].rgb is None and "no colour is coming on /color" in publication.notes[0]
+    (frame,) = publication.frames
+    assert frame.rgb is None and "no colour is coming on /color" in publication.notes[0]
 
 
 def test_a_run_of_late_colour_is_waited_for_and_not_blamed_on_the_driver():

@@ -301,8 +301,10 @@ def test_the_shipped_weights_are_as_accurate_as_they_were(lidar):
 
 
 def test_between_real_rings_the_uncertainty_is_about_the_error(lidar, real_data):
-    ratios = []
-    for path in sorted((real_data.parent / "sweeps").glob("*/0.npz")):
+    ratios, paths = [], sorted((real_data.parent / "sweeps").glob("*/0.npz"))
+    if not paths:
+        pytest.skip("the real sweeps cannot be redistributed; they belong in sweeps/, beside the recordings' folder")
+    for path in paths:
         if "ring" in (sweep := np.load(path)):
             points, ring, hidden = sweep["points"], sweep["ring"], sweep["ring"] % 2 == 1
             found = lidar.complete_scan(points[~hidden], ring[~hidden] // 2).along(points[hidden])

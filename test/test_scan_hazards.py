@@ -40,12 +40,18 @@ def in_the_air(scene, points):
     return np.count_nonzero(np.min([np.linalg.norm(part.clip(0), axis=1) for part in outside], 0) > 0.15)
 
 
-def share_erased(scan, scene, objects, at=AT):
-    """Of the rays that meet the first `objects` within the scanners' field, those published as what lies behind."""
+def published_on(scan, scene, objects, at=AT):
+    """Published and true range of the rays that meet the first `objects` within the scanners' field."""
     rays = scattered_rays(300_000, -10, 13, seed=5)
     range_m, shape = shapes.cast(scene, at, rays)
     on_it = (shape >= 0) & (shape < objects)
-    return np.mean(scan.along(rays.T[on_it]).depth > 1.1 * range_m[on_it])
+    return scan.along(rays.T[on_it]).depth, range_m[on_it]
+
+
+def share_erased(scan, scene, objects, at=AT):
+    """Of those rays, the ones that are published as what lies behind."""
+    found_m, true_m = published_on(scan, scene, objects, at)
+    return np.mean(found_m > 1.1 * true_m)
 
 
 @pytest.mark.parametrize(("edge_m", "width_m", "depth_m"), [(2.8, 0.7, 1), (3.2, 1.1, 0.5), (3.2, 30, 0.15)])
@@ -64,31 +70,43 @@ def test_a_floor_that_slopes_down_is_filled(lidar):
 
 
 @pytest.mark.parametrize("rays", [RINGS, SCATTER], ids=["rings", "scatter"])
-@pytest.mark.parametrize(("aside_m", "lowest_m"), [(1.2, 0.2), (1.2, 0.45), (1.7, 0.2)])
-def test_shelves_end_where_they_do(lidar, rays, aside_m, lowest_m):
-    sides, heights = (aside_m, -aside_m - 0.6), lowest_m + 0.5 * np.arange(4)
-    scene = ROOM + [box((-4, 6), (y, y + 0.6), (z, z + 0.04)) for y in sides for z in heights]
+@pytest.mark.parametrize(
+    ("sides", "width_m", "heights"),
+    [
+        ((1.1, -1.7), 0.7, (0.2, 0.65, 1.1, 1.55)),
+        ((1.2, -1.8), 0.6, (0.2, 0.7, 1.2, 1.7)),
+        ((1.2, -1.8), 0.6, (0.45, 0.95, 1.45, 1.95)),
+        ((1.7, -2.3), 0.6, (0.2, 0.7, 1.2, 1.7)),
+    ],
+)
+def test_shelves_end_where_they_do(lidar, rays, sides, width_m, heights):
+    scene = ROOM + [box((-4, 6), (y, y + width_m), (z, z + 0.04)) for y in sides for z in heights]
     assert in_the_air(scene, filled(lidar, measure(scene, rays))) < 15
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_mixed_return_stays_one_point(lidar, seed):
+def mixed_among_pillars(seed):
     rng = np.random.default_rng(seed)
-    scene = ROOM + [box((x, x + 0.4), (y, y + 0.5), (0, 2.5)) for x, y in rng.uniform((2, -3), (5, 3), (3, 2))]
+    pillars = [box((x, x + 0.4), (y, y + 0.5), (0, 2.5)) for x, y in rng.uniform((2, -3), (5, 3), (3, 2))]
+    return pillars, rng.uniform(0.2, 0.8), 0.5
+
+
+@pytest.mark.parametrize(
+    ("objects", "share", "least_jump_m"),
+    [([box((3, 4), (-0.6, 0.4), (0, 2.5))], 0.5, 1), *map(mixed_among_pillars, range(3))],
+)
+def test_a_mixed_return_stays_one_point(lidar, objects, share, least_jump_m):
+    scene = ROOM + objects
     range_m = shapes.cast(scene, AT, RINGS)[0].reshape(16, -1)
-    beside, share = np.roll(range_m, 1, 1), rng.uniform(0.2, 0.8)
-    mixed = np.where(abs(beside - range_m) > 0.5, share * range_m + (1 - share) * beside, range_m)
+    beside = np.roll(range_m, 1, 1)
+    mixed = np.where(abs(beside - range_m) > least_jump_m, share * range_m + (1 - share) * beside, range_m)
     assert in_the_air(scene, filled(lidar, (RINGS * mixed.ravel()).T)) < 10
 
 
 def test_posts_that_the_returns_show_are_not_withheld(lidar):
     places = np.random.default_rng(0).uniform((-5, -5, 0.05), (6, 4, 0.3), (25, 3))
     scene = [box((x, x + width), (y, y + width), (0, 2)) for x, y, width in places] + ROOM
-    rays = scattered_rays(300_000, -10, 13, seed=5)
-    range_m, shape = shapes.cast(scene, AT, rays)
-    on_a_post = (shape >= 0) & (shape < len(places))
-    found_m = lidar.complete_scan(measure(scene, SCATTER)).along(rays.T[on_a_post]).depth
-    assert np.mean(abs(found_m / range_m[on_a_post] - 1) < 0.1) > 0.82
+    found_m, true_m = published_on(lidar.complete_scan(measure(scene, SCATTER)), scene, len(places))
+    assert np.mean(abs(found_m / true_m - 1) < 0.1) > 0.82
 
 
 def test_legs_that_return_nothing_are_not_painted_over_without_rings(lidar):
